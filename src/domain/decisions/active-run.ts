@@ -1,0 +1,13 @@
+import { refusal } from "../refusal.ts"
+import type { Run } from "../run.ts"
+import type { Session } from "../session.ts"
+
+/** The active run. With `expectedRunId`, a stale caller is refused rather than let loose on another run. */
+export const requireActiveRun = ({ id, run }: Session, expectedRunId: string | undefined): Run => {
+  if (run?.runId.startsWith(expectedRunId ?? "")) return run
+  if (expectedRunId === undefined) {
+    throw refusal("turn_idle", `Session ${id} has no active run. Start one with: drover send ${id} TASK`)
+  }
+  const actual = run === undefined ? "the session is idle" : `the active run is ${run.runId}`
+  throw refusal("run_changed", `Run ${expectedRunId} is not active: ${actual}. See: drover sessions status ${id}`)
+}

@@ -1,0 +1,54 @@
+import { operations } from "../operations/index.ts"
+import { refusal } from "../refusal.ts"
+import type { CommandOf, Decider, ResultOf, SessionCommandName } from "./command.ts"
+import type { Decision } from "./decision.ts"
+import * as queueing from "./queueing.ts"
+import { respond } from "./requests.ts"
+import * as settings from "./settings.ts"
+import * as starting from "./starting.ts"
+import { promote, steer } from "./steering.ts"
+import { interrupt, replace } from "./stopping.ts"
+
+const deciders: { readonly [Name in SessionCommandName]: Decider<Name> } = {
+  create: settings.create,
+  launch: starting.launch,
+  start: starting.start,
+  message: starting.message,
+  "follow-up": starting.followUp,
+  steer,
+  promote,
+  replace,
+  interrupt,
+  "queue-pause": queueing.pause,
+  "queue-resume": queueing.resume,
+  "queue-reorder": queueing.reorder,
+  "queue-edit": queueing.edit,
+  "queue-withdraw": queueing.withdraw,
+  "requests-respond": respond,
+  rename: settings.rename,
+  archive: settings.archive,
+  unarchive: settings.unarchive,
+  "authorization-set": settings.setAuthorization,
+  "authorization-clear": settings.clearAuthorization,
+}
+
+export const sessionCommandNames = Object.keys(deciders) as ReadonlyArray<SessionCommandName>
+
+export type Decided<Name extends SessionCommandName> = ResultOf<Name> & {
+  readonly sessionId: string
+  /** The position just before the command's events, from which a wait or a watch misses nothing. */
+  readonly afterSequence: number
+}
+
+/** Records a command's events on `decision` and returns its outcome, or throws a `Refusal`. */
+export const decide = <Name extends SessionCommandName>(
+  decision: Decision,
+  name: Name,
+  command: CommandOf<Name>,
+): Decided<Name> => {
+  if (decision.facts.draining && operations[name].startsWork) {
+    throw refusal("host_draining", "The host is stopping and takes no new work. Try again when it has exited.")
+  }
+  const result = deciders[name](decision, command)
+  return { ...result, sessionId: decision.session.id, afterSequence: decision.facts.nextSequence - 1 }
+}

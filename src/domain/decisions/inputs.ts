@@ -1,0 +1,60 @@
+import { capped, isOwner } from "../authority.ts"
+import type { Input } from "../input.ts"
+import { formatBytes, limits } from "../limits.ts"
+import { refusal } from "../refusal.ts"
+import type { Session } from "../session.ts"
+import type { KeptEnvironment } from "../values.ts"
+import type { PreparedMessage } from "./command.ts"
+import type { Decision } from "./decision.ts"
+
+const DERIVED_TITLE_CHARACTERS = 80
+
+/** The first line of a message, as the title of a session that was given none. */
+export const titleFrom = ({ content }: PreparedMessage): string => {
+  const line = /\S[^\n\r]{0,400}/.exec(content.text)?.[0] ?? content.attachments?.[0]?.name ?? ""
+  const characters = Array.from(line.trimEnd())
+  const cut = characters.length > DERIVED_TITLE_CHARACTERS
+  return cut ? `${characters.slice(0, DERIVED_TITLE_CHARACTERS - 1).join("")}…` : characters.join("")
+}
+
+export const keepEnvironment = (decision: Decision, environment: KeptEnvironment | undefined): void => {
+  if (environment === undefined || JSON.stringify(environment) === JSON.stringify(decision.session.environment)) return
+  decision.record({ type: "session.environment_changed", data: environment })
+}
+
+/** Adds the caller to an input's authors. The lowest cap among them applies to its run. */
+export const authorship = ({ facts: { caller } }: Decision, earlier?: Input): Pick<Input, "authors" | "cap"> =>
+  isOwner(caller)
+    ? { authors: earlier?.authors, cap: earlier?.cap }
+    : { authors: [...new Set([...(earlier?.authors ?? []), caller.id])], cap: capped(caller.cap, earlier?.cap) }
+
+export interface NewInput {
+  readonly message: PreparedMessage
+  readonly environment?: KeptEnvironment | undefined
+}
+
+export const newRunId = ({ session, facts }: Decision): string =>
+  session.firstRunIdUsed ? facts.newId("dr") : session.id
+
+/** Stores an input's text. The caller's next event says where the input goes. */
+export const acceptInput = (decision: Decision, runId: string, { message, environment }: NewInput): Input => {
+  keepEnvironment(decision, environment)
+  if (!decision.session.titled)
+    decision.record({ type: "session.renamed", data: {}, text: { title: titleFrom(message) } })
+  const inputId = decision.facts.newId("in")
+  const textAt = decision.record({ type: "input.accepted", runId, data: { inputId }, text: message.content })
+  return { inputId, textAt, bytes: message.bytes, ...authorship(decision) }
+}
+
+/** Unread steers count too, so that there is always room for them to return. */
+export const requireQueueRoom = ({ id, queue, run }: Session, moreEntries: number, moreBytes: number): void => {
+  const waiting = [...queue.entries, ...(run?.unreadSteers ?? [])]
+  const advice = `Let it run, or make room with: drover sessions queue withdraw ${id} FOLLOW_UP`
+  if (moreEntries > 0 && waiting.length + moreEntries > limits.queueEntries) {
+    throw refusal("queue_capacity_reached", `The queue is at its limit of ${limits.queueEntries} entries. ${advice}`)
+  }
+  if (moreBytes > 0 && waiting.reduce((sum, { bytes }) => sum + bytes, moreBytes) > limits.queueBytes) {
+    const limit = formatBytes(limits.queueBytes)
+    throw refusal("queue_byte_capacity_reached", `The queue would pass its limit of ${limit}. ${advice}`)
+  }
+}

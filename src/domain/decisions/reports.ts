@@ -1,0 +1,99 @@
+import type { DataOf, TextOf } from "../events.ts"
+import { noUsage, usageSince } from "../usage.ts"
+import type { RequestDetails, StopReason, Usage } from "../values.ts"
+import type { Decision } from "./decision.ts"
+import { cancelRequests, openRequest } from "./requests.ts"
+import { recordSteerProgress, type SteerProgress } from "./steering.ts"
+import { type Ending, endLostRun, endRun, requestStop } from "./stopping.ts"
+
+type ItemEvent = "output.text" | "tool.started" | "tool.completed"
+
+type ItemReport = {
+  [T in ItemEvent]: { readonly type: T; readonly data: Omit<DataOf<T>, "createdOrder">; readonly text: TextOf<T> }
+}[ItemEvent]
+
+/**
+ * The commands that the host itself issues, to say what an agent, a timer or a restart did.
+ * Each names its run, and one about a run that is over changes nothing, so none needs a receipt.
+ */
+export type Report = { readonly runId: string | undefined } & (
+  | ItemReport
+  | { readonly type: "input.deliver" }
+  | { readonly type: "steer.advance"; readonly inputId: string; readonly progress: SteerProgress }
+  | { readonly type: "request.open"; readonly request: DataOf<"request.opened">; readonly details: RequestDetails }
+  | { readonly type: "request.withdraw"; readonly requestId: string }
+  | { readonly type: "usage.add"; readonly usage: Partial<Usage>; readonly cumulative: boolean }
+  | { readonly type: "context.save"; readonly contextId: string; readonly resumable: boolean }
+  | { readonly type: "run.stop"; readonly reason: StopReason }
+  | { readonly type: "run.end"; readonly ending: Ending }
+  | { readonly type: "run.lose" }
+)
+
+const addItem = (decision: Decision, runId: string | undefined, { type, data, text }: ItemReport): void => {
+  const { openItem, itemCount } = decision.session
+  const createdOrder = openItem?.nodeId === data.nodeId ? openItem.createdOrder : itemCount + 1
+  // TypeScript loses the tie between the three fields once they are taken apart.
+  decision.record({ type, runId, data: { ...data, createdOrder }, text } as Parameters<Decision["record"]>[0])
+}
+
+const addUsage = (decision: Decision, runId: string | undefined, usage: Partial<Usage>, cumulative: boolean): void => {
+  const before = decision.session.usageTotals
+  const data = cumulative
+    ? { ...usageSince(before, usage), totals: { ...before, ...usage, cost_usd: usage.cost_usd ?? before.cost_usd } }
+    : usageSince(noUsage, usage)
+  decision.record({ type: "usage.updated", runId, data })
+}
+
+const saveContext = (decision: Decision, contextId: string, resumable: boolean): void => {
+  const { context } = decision.session
+  if (context?.contextId === contextId && context.resumable === resumable) return
+  decision.record({ type: "session.context_saved", data: { contextId, resumable } })
+}
+
+const isContextLoss = (ending: Ending): boolean => ending.outcome === "failed" && ending.error.code === "not_resumable"
+
+export const decideReport = (decision: Decision, report: Report): void => {
+  const { session } = decision
+  const run = session.run?.runId === report.runId ? session.run : undefined
+  // What arrives between runs is kept, and belongs to none of them.
+  const runId = run?.runId
+  switch (report.type) {
+    case "output.text":
+    case "tool.started":
+    case "tool.completed":
+      addItem(decision, runId, report)
+      break
+    case "usage.add":
+      addUsage(decision, runId, report.usage, report.cumulative)
+      break
+    case "context.save":
+      saveContext(decision, report.contextId, report.resumable)
+      break
+    case "request.open":
+      openRequest(decision, run, report.request, report.details)
+      break
+    case "request.withdraw":
+      cancelRequests(decision, report.requestId)
+      break
+    case "input.deliver":
+      if (run?.delivered === false) {
+        decision.record({ type: "input.delivered", runId, data: { inputId: run.input.inputId } })
+      }
+      break
+    case "steer.advance":
+      if (run) recordSteerProgress(decision, run, report.inputId, report.progress)
+      break
+    case "run.stop":
+      if (run) requestStop(decision, run, report.reason)
+      break
+    case "run.end":
+      if (run && isContextLoss(report.ending) && session.context?.resumable) {
+        decision.record({ type: "session.context_lost", data: {} })
+      }
+      if (run) endRun(decision, run, report.ending)
+      break
+    case "run.lose":
+      if (run) endLostRun(decision, run)
+      break
+  }
+}

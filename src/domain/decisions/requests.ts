@@ -1,0 +1,145 @@
+import { can } from "../authority.ts"
+import type { DataOf } from "../events.ts"
+import { pickByPrefix } from "../ids.ts"
+import { limits } from "../limits.ts"
+import type { Response } from "../operations/control.ts"
+import { refusal } from "../refusal.ts"
+import type { PendingRequest, Run } from "../run.ts"
+import { effectiveMode, type Session } from "../session.ts"
+import type { Answers, RequestDetails, Resolution } from "../values.ts"
+import { requireActiveRun } from "./active-run.ts"
+import type { Decider } from "./command.ts"
+import type { Decision } from "./decision.ts"
+
+type Request = DataOf<"request.opened">
+
+/** How the session's mode and standing grants answer a request, if they do. No mode answers a question. */
+const standingAnswer = (session: Session, { kind, grant, workspaceEdit }: Request): Resolution | undefined => {
+  if (kind !== "permission") return undefined
+  if (grant !== undefined && session.grants.includes(grant)) return "allowed"
+  switch (effectiveMode(session)) {
+    case "deny-unapproved":
+      return "denied"
+    case "ask-for-approval":
+      return undefined
+    case "accept-edits":
+      return workspaceEdit ? "allowed" : undefined
+    case "yolo":
+      return "allowed"
+  }
+}
+
+export const openRequest = (
+  decision: Decision,
+  run: Run | undefined,
+  request: Request,
+  details: RequestDetails,
+): void => {
+  const answerable = run !== undefined && run.stopping === undefined && run.requests.length < limits.pendingRequests
+  const resolution = answerable ? standingAnswer(decision.session, request) : "cancelled"
+  const { requestId, kind } = request
+  const runId = run?.runId
+  decision.record(
+    resolution === undefined
+      ? { type: "request.opened", runId, data: request, text: { details } }
+      : { type: "request.decided", runId, data: { requestId, kind, resolution }, text: { details } },
+  )
+}
+
+const closeRequests = (decision: Decision, resolve: (request: PendingRequest) => Resolution | undefined): void => {
+  const { run } = decision.session
+  for (const request of run?.requests ?? []) {
+    const resolution = resolve(request)
+    if (resolution === undefined) continue
+    decision.record({ type: "request.closed", runId: run?.runId, data: { requestId: request.requestId, resolution } })
+  }
+}
+
+export const cancelRequests = (decision: Decision, onlyId?: string): void =>
+  closeRequests(decision, ({ requestId }) => ((onlyId ?? requestId) === requestId ? "cancelled" : undefined))
+
+/** Applies a changed mode or a new grant to the permissions that are already pending. */
+export const reviewRequests = (decision: Decision): void =>
+  closeRequests(decision, (request) => standingAnswer(decision.session, request))
+
+const isAnswers = (value: unknown): value is Answers =>
+  Array.isArray(value) && value.every((row) => Array.isArray(row) && row.every((cell) => typeof cell === "string"))
+
+/** Typed text is the JSON form only if it opens like one, so that "[x] done" stays an answer. */
+const typedAnswers = (text: string): Answers => {
+  if (!/^\s*\[\s*\[/.test(text)) return [[text]]
+  try {
+    const parsed: unknown = JSON.parse(text)
+    if (isAnswers(parsed)) return parsed
+  } catch {}
+  throw refusal(
+    "invalid_answer",
+    `Answers in JSON are an array of string arrays, one per question: [["yes"],["a","b"]]`,
+  )
+}
+
+const answerQuestion = ({ questionCount }: Request, response: Response): Answers => {
+  if (response.kind !== "answers" && response.kind !== "text") {
+    throw refusal("invalid_answer", "This request is a question. Give an answer, or reject it with --reject.")
+  }
+  const answers = response.kind === "answers" ? response.answers : typedAnswers(response.text)
+  if (answers.length === questionCount) return answers
+  throw refusal(
+    "invalid_answer",
+    `The request asks ${questionCount} question(s) and got ${answers.length} answer(s). Give one array each: [["yes"],["a","b"]]`,
+  )
+}
+
+const isAccepted = ({ kind }: Request, response: Response): boolean => {
+  if (response.kind === "confirm") return response.accepted
+  const word = response.kind === "text" ? response.text.trim() : undefined
+  if (word === "allow" || word === "deny") return word === "allow"
+  const advice =
+    kind === "permission"
+      ? "A permission takes allow or deny."
+      : "An authentication request never takes a credential. Follow its instructions, then answer allow, or deny."
+  throw refusal("invalid_answer", advice)
+}
+
+const interpret = (request: Request, response: Response): { resolution: Resolution; answers?: Answers } => {
+  if (response.kind === "reject") return { resolution: "denied" }
+  if (request.kind === "question") return { resolution: "answered", answers: answerQuestion(request, response) }
+  return { resolution: isAccepted(request, response) ? "allowed" : "denied" }
+}
+
+const requirePending = ({ session, facts }: Decision, prefix: string): PendingRequest => {
+  const request = pickByPrefix(prefix, session.run?.requests ?? [], ({ requestId }) => requestId)
+  if (request !== undefined) return request
+  const advice = `See what is pending with: drover sessions requests list ${session.id}`
+  throw facts.hadRequest(prefix)
+    ? refusal("request_closed", `Request ${prefix} is already closed. ${advice}`)
+    : refusal("request_not_found", `The session has no request "${prefix}". ${advice}`)
+}
+
+const standingGrant = ({ grants }: Session, { grant }: Request, resolution: Resolution): string => {
+  if (grant === undefined || resolution !== "allowed") {
+    throw refusal("invalid_answer", "--always goes with allow, on a permission.")
+  }
+  if (grants.length < limits.standingGrants) return grant
+  throw refusal("invalid_answer", `The session is at its limit of ${limits.standingGrants} grants made with --always.`)
+}
+
+export const respond: Decider<"requests-respond"> = (decision, command) => {
+  const request = requirePending(decision, command.requestId)
+  const { runId, input } = requireActiveRun(decision.session, command.runId)
+  const capability = request.kind === "permission" ? "sessions:approve" : "sessions:respond"
+  if (!can(decision.facts.caller, capability)) {
+    throw refusal("capability_missing", `Resolving a ${request.kind} request needs the capability ${capability}.`)
+  }
+  const { requestId } = request
+  const { resolution, answers } = interpret(request, command.response)
+  const grant = command.always ? standingGrant(decision.session, request, resolution) : undefined
+  decision.record({
+    type: "request.closed",
+    runId,
+    data: { requestId, resolution, grant },
+    text: answers && { answers },
+  })
+  reviewRequests(decision)
+  return { effect: "interaction-resolved", runId, inputId: input.inputId, requestId }
+}

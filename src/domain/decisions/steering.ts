@@ -1,0 +1,113 @@
+import { isAbove } from "../authority.ts"
+import { factsOf } from "../input.ts"
+import { limits } from "../limits.ts"
+import type { SteerReceipt } from "../operations/control.ts"
+import { refusal } from "../refusal.ts"
+import type { Run, Steer } from "../run.ts"
+import { effectiveMode } from "../session.ts"
+import type { AuthorizationMode } from "../vocabulary.ts"
+import { requireActiveRun } from "./active-run.ts"
+import type { Decider } from "./command.ts"
+import type { Decision } from "./decision.ts"
+import { acceptInput, requireQueueRoom } from "./inputs.ts"
+import { liftNeedlessPause, requireFollowUp } from "./queueing.ts"
+import { requireWithinCap } from "./starting.ts"
+
+const requireSteerableRun = (decision: Decision, expectedRunId: string | undefined): Run => {
+  const { session } = decision
+  const run = requireActiveRun(session, expectedRunId)
+  const instead = `Queue the message instead: drover send ${session.id} --queue`
+  if (!session.setup.steering) {
+    throw refusal("steering_unsupported", `The ${session.setup.runner} runner cannot steer a run. ${instead}`)
+  }
+  if (run.stopping !== undefined) throw refusal("run_changed", `Run ${run.runId} is stopping. ${instead}`)
+  if (run.unreadSteers.length >= limits.unreadSteers) {
+    const message = `The run is at its limit of ${limits.unreadSteers} unread steers. ${instead}`
+    throw refusal("steering_capacity_reached", message)
+  }
+  requireWithinCap(decision, effectiveMode(session))
+  return run
+}
+
+const requireAuthorsCap = ({ session }: Decision, cap: AuthorizationMode | undefined): void => {
+  const mode = effectiveMode(session)
+  if (cap === undefined || !isAbove(mode, cap)) return
+  throw refusal(
+    "authorization_above_cap",
+    `The run's mode is ${mode}, and this follow-up's author is capped at ${cap}.`,
+  )
+}
+
+/** The receipt as it will stand if the agent takes the steer. It is pending until then. */
+const pendingReceipt = (decision: Decision, durableTextSha256: string): SteerReceipt => {
+  decision.pending = true
+  return { delivery: "queued", durableTextSha256, minimumCreatedOrder: decision.session.itemCount + 1 }
+}
+
+export const steer: Decider<"steer"> = (decision, command) => {
+  const { runId } = requireSteerableRun(decision, command.expectedRunId)
+  requireQueueRoom(decision.session, 1, command.message.bytes)
+  const input = acceptInput(decision, runId, command)
+  const { idempotencyKey } = decision.facts
+  decision.record({ type: "input.steered", runId, textAt: input.textAt, data: { ...factsOf(input), idempotencyKey } })
+  const receipt = pendingReceipt(decision, command.message.sha256)
+  return { effect: "steered-run", runId, inputId: input.inputId, receipt }
+}
+
+export const promote: Decider<"promote"> = (decision, { followUpId, expectedRunId }) => {
+  const { runId } = requireSteerableRun(decision, expectedRunId)
+  const { inputId, textAt, cap, runId: queuedRunId } = requireFollowUp(decision.session, followUpId)
+  requireAuthorsCap(decision, cap)
+  const { idempotencyKey, textDigest } = decision.facts
+  decision.record({ type: "input.promoted", runId, data: { inputId, queuedRunId, idempotencyKey } })
+  liftNeedlessPause(decision)
+  const receipt = pendingReceipt(decision, textDigest(textAt))
+  return { effect: "promoted-follow-up", runId, inputId, queueRevision: decision.session.queue.revision, receipt }
+}
+
+const settleReceipt = (decision: Decision, unread: Steer, receipt?: SteerReceipt): void => {
+  if (!unread.taken) decision.settlements.push({ ...unread.receipt, receipt })
+}
+
+/** How far a steer has come: the agent has it, has put it before its model, or has consumed it without a message. */
+export type SteerProgress = "taken" | "read" | "handled"
+
+export const recordSteerProgress = (decision: Decision, run: Run, inputId: string, progress: SteerProgress): void => {
+  const { runId } = run
+  const unread = run.unreadSteers.find((candidate) => candidate.inputId === inputId)
+  if (unread === undefined) return
+  settleReceipt(decision, unread, progress === "handled" ? { delivery: "handled" } : undefined)
+  if (progress === "read") {
+    const item = { nodeId: inputId, createdOrder: decision.session.itemCount + 1, kind: "user_message" } as const
+    decision.record({ type: "input.delivered", runId, textAt: unread.textAt, data: { inputId, ...item } })
+  } else if (progress === "handled") {
+    decision.record({ type: "input.delivered", runId, data: { inputId } })
+  } else if (!unread.taken) {
+    decision.record({ type: "input.taken", runId, data: { inputId } })
+  }
+}
+
+/** Puts the steers that the agent never read at the front of the queue, in the order that they were sent. */
+export const returnUnreadSteers = (decision: Decision, run: Run): void => {
+  for (const unread of run.unreadSteers.toReversed()) {
+    const { runId, returnedSteer } = unread.promoted ?? {
+      runId: decision.facts.newId("dr"),
+      returnedSteer: { runId: run.runId, idempotencyKey: unread.receipt.key },
+    }
+    settleReceipt(decision, unread)
+    decision.record({
+      type: "input.returned",
+      runId,
+      textAt: unread.textAt,
+      data: { ...factsOf(unread), returnedSteer },
+    })
+  }
+}
+
+/** After a crash nobody knows whether the agent read them, so they are never sent again. */
+export const abandonUnreadSteers = (decision: Decision, { runId, unreadSteers }: Run): void => {
+  for (const unread of unreadSteers) {
+    settleReceipt(decision, unread, { delivery: "unavailable" })
+    decision.record({ type: "input.unconfirmed", runId, data: { inputId: unread.inputId } })
+  }
+}

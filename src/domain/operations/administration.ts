@@ -1,0 +1,82 @@
+import * as Schema from "effect/Schema"
+import { AgentDefinition, RunnerCapabilities } from "../values.ts"
+import { AbsolutePath, Count, Flag, query, stream, task } from "./declare.ts"
+
+const agentLookup = {
+  /** The folder whose project definitions count too. */
+  directory: AbsolutePath,
+  /** The caller's `PATH`, on which the agents' programs are looked for. */
+  path: Schema.optional(Schema.String),
+}
+
+const AgentView = Schema.Struct({
+  ...AgentDefinition.fields,
+  installed: Schema.Boolean,
+  default: Schema.Boolean,
+  capabilities: RunnerCapabilities,
+})
+export type AgentView = typeof AgentView.Type
+
+const DefinitionProblem = Schema.Struct({ file: Schema.String, message: Schema.String })
+export type DefinitionProblem = typeof DefinitionProblem.Type
+
+const ActiveRun = Schema.Struct({ sessionId: Schema.String, runId: Schema.String })
+export type ActiveRun = typeof ActiveRun.Type
+
+const ProjectionStatus = Schema.Struct({
+  name: Schema.String,
+  version: Count,
+  sequence: Count,
+  lag: Count,
+  /** A `rebuilding` projection can be read meanwhile. Readers of one that is `building` wait for it. */
+  state: Schema.Literal("ready", "rebuilding", "building"),
+  builtThrough: Schema.optional(Count),
+})
+export type ProjectionStatus = typeof ProjectionStatus.Type
+
+const Difference = Schema.Struct({ projection: Schema.String, row: Schema.String, problem: Schema.String })
+export type Difference = typeof Difference.Type
+
+export const administrationOperations = {
+  "agents-list": task({
+    description: "List the agents, which of them are installed, and what each can do.",
+    needs: "owner",
+    input: agentLookup,
+    outcome: { agents: Schema.Array(AgentView), problems: Schema.Array(DefinitionProblem) },
+  }),
+  "agents-show": task({
+    description: "Show one agent's definition.",
+    needs: "owner",
+    input: { ...agentLookup, name: Schema.NonEmptyString },
+    outcome: { agent: AgentView },
+  }),
+  "agents-validate": task({
+    description: "Check one definition, by name or by file, or all of them.",
+    needs: "owner",
+    input: { ...agentLookup, name: Schema.optional(Schema.NonEmptyString), file: Schema.optional(AbsolutePath) },
+    outcome: { valid: Schema.Array(Schema.String) },
+  }),
+  "host-status": query({
+    description: "Show the host's version, position and active runs.",
+    needs: "owner",
+    stable: true,
+    input: {},
+    outcome: {
+      state: Schema.Literal("running"),
+      draining: Schema.Boolean,
+      pid: Count,
+      version: Schema.String,
+      hostInstanceId: Schema.String,
+      protocolRevision: Count,
+      headSequence: Count,
+      activeRuns: Schema.Array(ActiveRun),
+    },
+  }),
+  "host-stop": stream({
+    description: "Drain the host. One line names the runs left, and the stream is cut when the host has exited.",
+    needs: "owner",
+    stable: true,
+    input: { force: Flag },
+    outcome: Schema.Struct({ pid: Count, activeRuns: Schema.Array(ActiveRun) }),
+  }),
+}

@@ -1,0 +1,164 @@
+import * as Schema from "effect/Schema"
+import { limits } from "../limits.ts"
+import { Cursor, PauseReason, RequestDetails, RequestKind, RunError, Strings, Workspace } from "../values.ts"
+import { usageGroupings, waitConditions } from "../vocabulary.ts"
+import { AbsolutePath, Count, Flag, Id, Milliseconds, nextCursor, page, query, stream } from "./declare.ts"
+import {
+  FollowUpView,
+  Item,
+  ProcessView,
+  SessionDetail,
+  SessionView,
+  StatusView,
+  Turn,
+  UsageView,
+  WaitSnapshot,
+  WatchRecord,
+} from "./views.ts"
+
+const sessionId = Id
+const Ids = Schema.Array(Id).pipe(Schema.minItems(1), Schema.maxItems(limits.sessionsPerWait))
+const timeoutMs = Schema.optional(Milliseconds)
+
+export const observationOperations = {
+  list: query({
+    description: "List sessions, newest first: those of one checkout, of one repository, or all.",
+    needs: ["sessions:discover"],
+    input: { checkout: Schema.optional(AbsolutePath), project: Schema.optional(AbsolutePath), archived: Flag, ...page },
+    outcome: { sessions: Schema.Array(SessionView), nextCursor },
+  }),
+  ps: query({
+    description: "List active and resumable sessions, newest first, with their requests, queues and usage.",
+    needs: ["sessions:discover"],
+    stable: true,
+    input: { all: Flag, ...page },
+    outcome: { sessions: Schema.Array(ProcessView), nextCursor },
+  }),
+  status: query({
+    description: "Show a session's state, now or as of a past event.",
+    needs: ["sessions:read"],
+    input: { sessionId, at: Schema.optional(Count) },
+    outcome: StatusView.fields,
+  }),
+  read: query({
+    description: "Show a session with its latest items.",
+    needs: ["sessions:read"],
+    input: { sessionId, limit: page.limit, maxBytes: page.maxBytes },
+    outcome: {
+      session: SessionDetail,
+      workspace: Workspace,
+      status: StatusView,
+      error: Schema.optional(RunError),
+      items: Schema.Array(Item),
+      highWaterMark: Count,
+    },
+  }),
+  turns: query({
+    description: "List a session's runs, newest first.",
+    needs: ["sessions:read"],
+    input: { sessionId, ...page },
+    outcome: { turns: Schema.Array(Turn), nextCursor },
+  }),
+  items: query({
+    description: "Page through a transcript. The cursor pins a snapshot.",
+    needs: ["sessions:read"],
+    input: {
+      sessionId,
+      after: Schema.optional(Count),
+      around: Schema.optional(Count),
+      runId: Schema.optional(Id),
+      ...page,
+    },
+    outcome: { items: Schema.Array(Item), highWaterMark: Count, nextCursor },
+  }),
+  "queue-list": query({
+    description: "List a session's queued follow-ups.",
+    needs: ["sessions:read"],
+    fieldNeeds: { includeBodies: "sessions:queue" },
+    input: { sessionId, includeBodies: Flag },
+    outcome: {
+      sessionId: Schema.String,
+      queueState: StatusView.fields.queueState,
+      queuePauseReason: Schema.optional(PauseReason),
+      queueRevision: Count,
+      items: Schema.Array(FollowUpView),
+    },
+  }),
+  "requests-list": query({
+    description: "List a session's pending requests.",
+    needs: ["sessions:read"],
+    input: { sessionId },
+    outcome: {
+      sessionId: Schema.String,
+      requests: Schema.Array(
+        Schema.Struct({
+          requestId: Schema.String,
+          runId: Schema.String,
+          kind: RequestKind,
+          details: Schema.optional(RequestDetails),
+        }),
+      ),
+    },
+  }),
+  usage: query({
+    description: "Sum tokens and cost.",
+    needs: ["sessions:read"],
+    input: {
+      sessionId: Schema.optional(Id),
+      sinceMs: Schema.optional(Count),
+      by: Schema.optional(Schema.Literal(...usageGroupings)),
+    },
+    outcome: { rows: Schema.Array(Schema.Struct({ key: Schema.String, usage: UsageView })), total: UsageView },
+  }),
+  locate: query({
+    description: "Find a run, the latest run of a session, or the latest run of all, and the cursor before it.",
+    needs: ["sessions:read"],
+    stable: true,
+    input: { id: Schema.optional(Id) },
+    outcome: { sessionId: Schema.String, runId: Schema.String, afterSequence: Count },
+  }),
+  "wait-boundary": query({
+    description: "Wait until a run ends or needs input.",
+    needs: ["sessions:read"],
+    stable: true,
+    input: {
+      ids: Ids,
+      exactRun: Flag,
+      after: Schema.optional(Count),
+      all: Flag,
+      /** Only the end of a run counts as a boundary. */
+      untilEnd: Flag,
+      /** Answers at once with the state as it is, where `timeoutMs: 0` would say `timeout`. */
+      peek: Flag,
+      timeoutMs,
+    },
+    outcome: { snapshots: Schema.Array(WaitSnapshot) },
+  }),
+  wait: query({
+    description: "Wait until one of some sessions meets a condition.",
+    needs: ["sessions:read"],
+    input: {
+      sessionIds: Ids,
+      condition: Schema.Literal(...waitConditions),
+      afterStateRevision: Schema.optional(Count),
+      timeoutMs,
+    },
+    outcome: { timedOut: Schema.Boolean, matchedSessionIds: Strings, states: Schema.Array(StatusView) },
+  }),
+  watch: stream({
+    description: "Replay the log after a cursor, then follow it.",
+    needs: { oneOf: ["sessions:discover", "sessions:read"] },
+    fieldNeeds: { deltas: "sessions:read" },
+    stable: true,
+    input: {
+      sessionIds: Schema.optional(Ids),
+      after: Schema.optional(Cursor),
+      /** A position in this home's log, as a receipt gives it. 0 replays everything. */
+      afterSequence: Schema.optional(Count),
+      types: Schema.optional(Strings),
+      deltas: Flag,
+      follow: Flag,
+    },
+    outcome: WatchRecord,
+  }),
+}

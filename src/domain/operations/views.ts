@@ -1,0 +1,195 @@
+import * as Schema from "effect/Schema"
+import {
+  Attachment,
+  Binding,
+  Cursor,
+  HeldReason,
+  Kind,
+  Mode,
+  PauseReason,
+  RequestDetails,
+  RequestKind,
+  ReturnedSteer,
+  RunError,
+  Thinking,
+  Usage,
+  Workspace,
+} from "../values.ts"
+import { exitCodeOfWaitState, type WaitState } from "../vocabulary.ts"
+import { Count } from "./declare.ts"
+
+// The records that queries and streams answer with.
+
+const Activity = Schema.Literal("idle", "starting", "running", "needs_input")
+const RunOutcome = Schema.Literal("completed", "failed", "cancelled")
+const QueueState = Schema.Literal("running", "paused")
+const NullOrString = Schema.NullOr(Schema.String)
+
+export const SessionView = Schema.Struct({
+  sessionId: Schema.String,
+  title: Schema.String,
+  projectPath: Schema.String,
+  agent: Schema.String,
+  state: Activity,
+  lastOutcome: Schema.optional(RunOutcome),
+  archived: Schema.Boolean,
+  createdAt: Count,
+  updatedAt: Count,
+  quarantinedAt: Schema.optional(Count),
+})
+export type SessionView = typeof SessionView.Type
+
+export const SessionDetail = Schema.Struct({
+  ...SessionView.fields,
+  runner: Schema.String,
+  model: NullOrString,
+  runtime: Schema.String,
+  thinking: Schema.NullOr(Thinking),
+  bindings: Schema.Array(Binding),
+})
+
+export const StatusView = Schema.Struct({
+  sessionId: Schema.String,
+  state: Activity,
+  stateRevision: Count,
+  activeRunId: NullOrString,
+  latestRunId: NullOrString,
+  authorization: Mode,
+  queueState: QueueState,
+  queuePauseReason: Schema.optional(PauseReason),
+  queueRevision: Count,
+  pendingFollowUpCount: Count,
+  pendingRequestCount: Count,
+})
+export type StatusView = typeof StatusView.Type
+
+export const Item = Schema.Struct({
+  nodeId: Schema.String,
+  runId: Schema.optional(Schema.String),
+  createdOrder: Count,
+  role: Schema.Literal("user", "assistant", "tool", "system"),
+  kind: Kind,
+  timestampMs: Count,
+  text: Schema.String,
+  attachments: Schema.optional(Schema.Array(Attachment)),
+  continues: Schema.optional(Schema.Literal(true)),
+  tool: Schema.optional(Schema.String),
+  toolCallId: Schema.optional(Schema.String),
+  arguments: Schema.optional(Schema.String),
+  failed: Schema.optional(Schema.Boolean),
+  originalBytes: Schema.optional(Count),
+})
+export type Item = typeof Item.Type
+
+export const Turn = Schema.Struct({
+  runId: Schema.String,
+  status: Schema.Union(Schema.Literal("running"), RunOutcome),
+  createdAt: Count,
+  updatedAt: Count,
+  usage: Schema.Struct({ kind: Schema.Literal("total"), ...Usage.fields }),
+  error: Schema.optional(RunError),
+})
+export type Turn = typeof Turn.Type
+
+export const FollowUpView = Schema.Struct({
+  followUpId: Schema.String,
+  runId: Schema.String,
+  position: Count,
+  createdAt: Count,
+  text: Schema.optional(Schema.String),
+  attachments: Schema.optional(Schema.Array(Attachment)),
+  returnedSteer: Schema.optional(ReturnedSteer),
+  heldReason: Schema.optional(HeldReason),
+})
+export type FollowUpView = typeof FollowUpView.Type
+
+export const UsageView = Schema.Struct({ kind: Schema.Literal("delta", "total"), ...Usage.fields })
+
+export const RequestView = Schema.Struct({
+  id: Schema.String,
+  kind: RequestKind,
+  sequence: Count,
+  /** Absent for a caller that may not read transcripts. */
+  details: Schema.optional(RequestDetails),
+})
+export type RequestView = typeof RequestView.Type
+
+export const QueueView = Schema.Struct({
+  state: QueueState,
+  pending: Count,
+  revision: Count,
+  reason: Schema.optional(PauseReason),
+})
+export type QueueView = typeof QueueView.Type
+
+export const WaitSnapshot = Schema.Struct({
+  session_id: Schema.String,
+  run_id: NullOrString,
+  state: Schema.Literal(...(Object.keys(exitCodeOfWaitState) as Array<WaitState>)),
+  sequence: Count,
+  final: NullOrString,
+  final_truncated: Schema.optional(Schema.Literal(true)),
+  usage: UsageView,
+  usage_total: UsageView,
+  pending_requests: Schema.Array(RequestView),
+  queue: QueueView,
+  error: Schema.optional(RunError),
+  interrupted: Schema.optional(Schema.Literal(true)),
+})
+export type WaitSnapshot = typeof WaitSnapshot.Type
+
+export const ProcessView = Schema.Struct({
+  session_id: Schema.String,
+  run_id: NullOrString,
+  title: Schema.String,
+  agent: Schema.String,
+  runner: Schema.String,
+  model: NullOrString,
+  project: Schema.String,
+  workspace: Workspace,
+  state: Schema.Union(Activity, RunOutcome),
+  needs_input: Schema.Boolean,
+  pending_requests: Schema.Array(RequestView),
+  queue: QueueView,
+  resumable: Schema.Boolean,
+  usage_total: UsageView,
+  session_usage: UsageView,
+  updated_at: Count,
+})
+export type ProcessView = typeof ProcessView.Type
+
+const EventRecord = Schema.Struct({
+  kind: Schema.Literal("event"),
+  cursor: Cursor,
+  timestamp: Count,
+  type: Schema.String,
+  caller: Schema.String,
+  sessionId: Schema.optional(Schema.String),
+  runId: Schema.optional(Schema.String),
+  data: Schema.Record({ key: Schema.String, value: Schema.Unknown }),
+})
+export type EventRecord = typeof EventRecord.Type
+
+const Delta = Schema.Struct({
+  kind: Schema.Literal("delta"),
+  sessionId: Schema.String,
+  runId: Schema.optional(Schema.String),
+  itemId: Schema.String,
+  itemKind: Kind,
+  continues: Schema.optional(Schema.Literal(true)),
+  /** In UTF-16 code units from the start of the item. */
+  offset: Count,
+  text: Schema.String,
+})
+export type Delta = typeof Delta.Type
+
+export const ResyncReason = Schema.Literal("unknown-host", "cursor-ahead")
+export type ResyncReason = typeof ResyncReason.Type
+
+export const WatchRecord = Schema.Union(
+  Schema.Struct({ kind: Schema.Literal("cursor"), cursor: Cursor }),
+  EventRecord,
+  Delta,
+  Schema.Struct({ kind: Schema.Literal("resync-required"), reason: ResyncReason, cursor: Cursor }),
+)
+export type WatchRecord = typeof WatchRecord.Type

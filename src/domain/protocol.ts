@@ -1,0 +1,65 @@
+import type { OperationName, OutcomeOf } from "./operations/index.ts"
+import type { RefusalBody } from "./refusal.ts"
+
+// What the CLI and the host agree on besides the operations.
+
+/** Both are set by the build. */
+declare const DROVER_VERSION: string
+declare const DROVER_PROTOCOL_REVISION: number
+
+export const VERSION: string = DROVER_VERSION
+export const PROTOCOL_REVISION: number = DROVER_PROTOCOL_REVISION
+
+export const routeOf = (name: OperationName): `/${string}` => `/v2/${name}`
+
+export const headers = {
+  idempotencyKey: "idempotency-key",
+  version: "drover-version",
+  protocolRevision: "drover-protocol",
+} as const
+
+export interface Reply<Name extends OperationName> {
+  readonly outcome: OutcomeOf<Name>
+  /** Only a command's reply has these two. */
+  readonly idempotencyKey?: string
+  readonly replayed?: boolean
+}
+
+/** The body of any reply whose status is not 200, and the last line of a stream that fails. */
+export interface ErrorReply {
+  readonly error: RefusalBody
+}
+
+/** Paths inside a home. They are relative, because a socket's whole path may be too long to bind or dial. */
+export const homeFiles = {
+  log: "log.db",
+  config: "config.json",
+  agents: "agents",
+  attachments: "attachments",
+  scratch: "scratch",
+  hostLog: "host.log",
+  run: "run",
+  socket: "run/host.sock",
+  lock: "run/host.lock",
+  ownerSecret: "run/owner.secret",
+  /** Left by `host stop`, so that a watcher which finds the host gone does not start another. */
+  stopped: "run/stopped",
+  processes: "run/processes",
+  staging: "run/staging",
+} as const
+
+/** Set for every hosted agent. Under it the CLI refuses to act as the owner. */
+export const AGENT_RUN_VARIABLE = "DROVER_AGENT_RUN"
+
+/** Marks every process that descends from one agent, so that all of them can be found and ended. */
+export const PROCESS_FAMILY_VARIABLE = "DROVER_PROCESS_FAMILY"
+
+/** What the CLI asks of the host's entry point. */
+export interface HostInvocation {
+  readonly home: string
+  readonly task: "serve" | "serve-foreground"
+}
+
+/** The entry point answers on this descriptor, once it is serving or has done its task. */
+export const STARTUP_DESCRIPTOR = 3
+export type StartupReport = { readonly done: object } | ErrorReply

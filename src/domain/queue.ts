@@ -1,0 +1,85 @@
+import type { Event, EventOf } from "./events.ts"
+import { type Input, inputOf } from "./input.ts"
+import type { HeldReason, PauseReason, ReturnedSteer } from "./values.ts"
+
+export interface FollowUp extends Input {
+  readonly runId: string
+  readonly queuedAtMs: number
+  readonly returnedSteer?: ReturnedSteer | undefined
+  readonly heldReason?: HeldReason | undefined
+}
+
+export interface Queue {
+  readonly entries: ReadonlyArray<FollowUp>
+  readonly pausedFor?: PauseReason | undefined
+  readonly revision: number
+}
+
+export const emptyQueue: Queue = { entries: [], revision: 0 }
+
+/** By how much an event changes the queue's length. It is undefined where the queue's revision stays. */
+export const queueGrowth = (event: Event): -1 | 0 | 1 | undefined => {
+  switch (event.type) {
+    case "input.queued":
+    case "input.returned":
+      return 1
+    case "input.withdrawn":
+    case "input.promoted":
+      return -1
+    case "run.started":
+      return event.data.fromQueue ? -1 : undefined
+    case "input.edited":
+    case "input.held":
+    case "input.released":
+    case "queue.paused":
+    case "queue.resumed":
+    case "queue.reordered":
+      return 0
+    default:
+      return undefined
+  }
+}
+
+const followUpOf = (event: EventOf<"input.queued" | "input.returned">): FollowUp => ({
+  ...inputOf(event),
+  runId: event.runId ?? "",
+  queuedAtMs: event.timestamp,
+})
+
+const changesOf = ({ entries }: Queue, event: Event): Partial<Queue> => {
+  const amend = (inputId: string, changes: Partial<FollowUp>): Partial<Queue> => ({
+    entries: entries.map((entry) => (entry.inputId === inputId ? { ...entry, ...changes } : entry)),
+  })
+  switch (event.type) {
+    case "input.queued":
+      return { entries: [...entries, followUpOf(event)] }
+    case "input.returned":
+      return { entries: [{ ...followUpOf(event), returnedSteer: event.data.returnedSteer }, ...entries] }
+    case "input.withdrawn":
+    case "input.promoted":
+    case "run.started":
+      return { entries: entries.filter((entry) => entry.inputId !== event.data.inputId) }
+    case "input.edited":
+      return amend(event.data.inputId, inputOf(event))
+    case "input.held":
+      return amend(event.data.inputId, { heldReason: event.data.reason })
+    case "input.released":
+      return amend(event.data.inputId, {
+        heldReason: undefined,
+        ...(event.data.adopted && { authors: undefined, cap: undefined }),
+      })
+    case "queue.reordered": {
+      const byId = new Map(entries.map((entry) => [entry.inputId, entry]))
+      return { entries: event.data.followUpIds.flatMap((id) => byId.get(id) ?? []) }
+    }
+    case "queue.paused":
+      return { pausedFor: event.data.reason }
+    case "queue.resumed":
+      return { pausedFor: undefined }
+    default:
+      return {}
+  }
+}
+
+export const evolveQueue = (queue: Queue, event: Event): Queue =>
+  queueGrowth(event) === undefined ? queue : { ...queue, ...changesOf(queue, event), revision: queue.revision + 1 }

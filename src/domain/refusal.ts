@@ -1,0 +1,117 @@
+import * as Data from "effect/Data"
+
+export const exitCodes = {
+  internal: 1,
+  usage: 2,
+  authentication: 3,
+  authorization: 4,
+  not_found: 5,
+  conflict: 6,
+  timeout: 7,
+  host_unavailable: 8,
+  resync_required: 9,
+} as const
+
+export type RefusalKind = keyof typeof exitCodes
+
+const kindOfCode = {
+  internal_error: "internal",
+  log_damaged: "internal",
+  session_quarantined: "internal",
+  storage_full: "internal",
+  storage_unwritable: "internal",
+
+  ambiguous_id: "usage",
+  attachment_too_large: "usage",
+  file_unreadable: "usage",
+  input_too_large: "usage",
+  invalid_answer: "usage",
+  invalid_config: "usage",
+  invalid_cursor: "usage",
+  invalid_definition: "usage",
+  invalid_request: "usage",
+  invalid_usage: "usage",
+
+  invalid_credential: "authentication",
+  unsafe_socket: "authentication",
+
+  authorization_above_cap: "authorization",
+  capability_missing: "authorization",
+  owner_only: "authorization",
+
+  agent_not_found: "not_found",
+  connection_not_found: "not_found",
+  folder_not_found: "not_found",
+  follow_up_not_found: "not_found",
+  operation_not_found: "not_found",
+  request_not_found: "not_found",
+  run_not_found: "not_found",
+  session_not_found: "not_found",
+
+  capacity_reached: "conflict",
+  environment_required: "conflict",
+  idempotency_key_reused: "conflict",
+  queue_byte_capacity_reached: "conflict",
+  queue_capacity_reached: "conflict",
+  queue_order_mismatch: "conflict",
+  queue_revision_changed: "conflict",
+  record_too_large: "conflict",
+  request_closed: "conflict",
+  run_authorization_override_requires_idle_session: "conflict",
+  run_changed: "conflict",
+  session_not_idle: "conflict",
+  steering_capacity_reached: "conflict",
+  steering_unsupported: "conflict",
+  thinking_level_requires_idle_session: "conflict",
+  turn_active: "conflict",
+  turn_idle: "conflict",
+
+  timed_out: "timeout",
+
+  host_closing: "host_unavailable",
+  host_draining: "host_unavailable",
+  host_not_running: "host_unavailable",
+  host_running: "host_unavailable",
+  host_start_failed: "host_unavailable",
+  host_stopped: "host_unavailable",
+  outcome_unknown: "host_unavailable",
+  unsupported_platform: "host_unavailable",
+  version_mismatch: "host_unavailable",
+} as const satisfies Record<string, RefusalKind>
+
+export type RefusalCode = keyof typeof kindOfCode
+
+/** A refusal as it travels. The code is open, because a newer host may know more of them. */
+export interface RefusalBody {
+  readonly kind: RefusalKind
+  readonly code: string
+  readonly message: string
+  readonly retryable?: true | undefined
+}
+
+/** Why something was not done. Nothing is stored for it, and its idempotency key stays unused. */
+export class Refusal extends Data.TaggedError("Refusal")<RefusalBody> {
+  get body(): RefusalBody {
+    return { kind: this.kind, code: this.code, message: this.message, retryable: this.retryable }
+  }
+
+  is(code: RefusalCode): boolean {
+    return this.code === code
+  }
+}
+
+const retryableCodes: ReadonlySet<RefusalCode> = new Set([
+  "capacity_reached",
+  "host_closing",
+  "host_draining",
+  "storage_full",
+])
+
+export const refusal = (code: RefusalCode, message: string): Refusal =>
+  new Refusal({ kind: kindOfCode[code], code, message, retryable: retryableCodes.has(code) || undefined })
+
+export const messageOf = (cause: unknown): string => (cause instanceof Error ? cause.message : String(cause))
+
+/** Keeps a refusal as it is, and calls anything else a fault of Drover's own. */
+export const asRefusal = (cause: unknown): Refusal =>
+  cause instanceof Refusal ? cause : refusal("internal_error", messageOf(cause))

@@ -1,0 +1,117 @@
+import { capped } from "./authority.ts"
+import { type Event, type EventOf, isAgentOutput } from "./events.ts"
+import { emptyQueue, evolveQueue, type Queue } from "./queue.ts"
+import { evolveRun, type Run } from "./run.ts"
+import { noUsage } from "./usage.ts"
+import type { KeptEnvironment, SessionSetup, Usage } from "./values.ts"
+import type { AuthorizationMode, ThinkingLevel } from "./vocabulary.ts"
+
+/** Raise this whenever `evolve` would fold the same events into another state. */
+export const SESSION_STATE_VERSION = 1
+
+/** All that decisions know of a session. It holds no free text and does not grow with the transcript. */
+export interface Session {
+  readonly id: string
+  readonly setup: SessionSetup
+  /** The sequence of `session.created`, whose text holds the definition's snapshot. */
+  readonly createdAt: number
+  /** The sequence of the last event folded. */
+  readonly sequence: number
+  /** The sequence of the last event that changed more than the transcript. */
+  readonly revision: number
+  readonly titled: boolean
+  readonly archived: boolean
+  readonly thinking?: ThinkingLevel | undefined
+  readonly authorization?: AuthorizationMode | undefined
+  readonly environment?: KeptEnvironment | undefined
+  readonly context?: { readonly contextId: string; readonly resumable: boolean } | undefined
+  /** Hashes of the permissions that were allowed with `always`. */
+  readonly grants: ReadonlyArray<string>
+  /** The agent's running totals as last reported, from which differences are taken. */
+  readonly usageTotals: Usage
+  readonly itemCount: number
+  /** The item that streamed text was last added to. */
+  readonly openItem?: { readonly nodeId: string; readonly createdOrder: number } | undefined
+  /** The first input to get a run takes the session's own id. */
+  readonly firstRunIdUsed: boolean
+  readonly latestRun?: { readonly runId: string; readonly startedAt: number } | undefined
+  readonly run?: Run | undefined
+  readonly queue: Queue
+}
+
+export const initialSession = ({ sessionId = "", sequence, data }: EventOf<"session.created">): Session => {
+  const { titled, ...setup } = data
+  return {
+    id: sessionId,
+    setup,
+    createdAt: sequence,
+    sequence,
+    revision: sequence,
+    titled,
+    archived: false,
+    thinking: setup.thinking,
+    grants: [],
+    usageTotals: noUsage,
+    itemCount: 0,
+    firstRunIdUsed: false,
+    queue: emptyQueue,
+  }
+}
+
+const changesOf = (session: Session, event: Event): Partial<Session> | undefined => {
+  switch (event.type) {
+    case "session.renamed":
+      return { titled: true }
+    case "session.archived":
+      return { archived: true }
+    case "session.unarchived":
+      return { archived: false }
+    case "session.thinking_changed":
+      return { thinking: event.data.thinking }
+    case "session.authorization_changed":
+      return { authorization: event.data.mode ?? undefined }
+    case "session.environment_changed":
+      return { environment: event.data }
+    case "session.context_saved":
+      return { context: event.data }
+    case "session.context_lost":
+      return { context: session.context && { ...session.context, resumable: false } }
+    case "input.accepted":
+      return { firstRunIdUsed: true }
+    case "run.started":
+      return { latestRun: { runId: event.runId ?? "", startedAt: event.sequence } }
+    case "output.text":
+      return { openItem: { nodeId: event.data.nodeId, createdOrder: event.data.createdOrder } }
+    case "usage.updated":
+      return { usageTotals: event.data.totals ?? session.usageTotals }
+    case "request.closed":
+      return event.data.grant === undefined ? undefined : { grants: [...session.grants, event.data.grant] }
+    default:
+      return undefined
+  }
+}
+
+export const evolve = (session: Session, event: Event): Session => {
+  const createdOrder = "createdOrder" in event.data ? (event.data.createdOrder ?? 0) : 0
+  return {
+    ...session,
+    ...changesOf(session, event),
+    sequence: event.sequence,
+    revision: isAgentOutput(event.type) ? session.revision : event.sequence,
+    itemCount: Math.max(session.itemCount, createdOrder),
+    run: evolveRun(session.run, event, session.queue),
+    queue: evolveQueue(session.queue, event),
+  }
+}
+
+/** The mode under which the active run's permissions are answered. */
+export const effectiveMode = ({ run, authorization, setup }: Session): AuthorizationMode =>
+  capped(run?.authorization ?? authorization ?? setup.authorization, run?.input.cap)
+
+export type Activity = "idle" | "starting" | "running" | "needs_input"
+
+export const activityOf = ({ run }: Session): Activity => {
+  if (run === undefined) return "idle"
+  if (run.requests.length > 0) return "needs_input"
+  return run.delivered ? "running" : "starting"
+}

@@ -1,0 +1,164 @@
+import * as Schema from "effect/Schema"
+import { runnerNames } from "./runner-names.ts"
+import {
+  authorizationModes,
+  type ItemKind,
+  roleOfItemKind,
+  runtimeNames,
+  thinkingLevels,
+  workspaceModes,
+} from "./vocabulary.ts"
+
+// The shapes that events, commands and replies share.
+
+export const Mode = Schema.Literal(...authorizationModes)
+export const Thinking = Schema.Literal(...thinkingLevels)
+export const Runner = Schema.Literal(...runnerNames)
+export const Runtime = Schema.Literal(...runtimeNames)
+export const Kind = Schema.Literal(...(Object.keys(roleOfItemKind) as Array<ItemKind>))
+
+export const Strings = Schema.Array(Schema.String)
+export const Variables = Schema.Record({ key: Schema.String, value: Schema.String })
+export type Variables = typeof Variables.Type
+
+export const Cursor = Schema.Struct({ hostInstanceId: Schema.String, sequence: Schema.NonNegativeInt })
+export type Cursor = typeof Cursor.Type
+
+export const Workspace = Schema.Struct({
+  path: Schema.String,
+  branch: Schema.optional(Schema.String),
+  baseCommit: Schema.optional(Schema.String),
+})
+export type Workspace = typeof Workspace.Type
+
+export const Binding = Schema.Struct({ name: Schema.String, path: Schema.String })
+export type Binding = typeof Binding.Type
+
+export const Attachment = Schema.Struct({
+  name: Schema.String,
+  mediaType: Schema.String,
+  bytes: Schema.Number,
+  sha256: Schema.String,
+})
+export type Attachment = typeof Attachment.Type
+
+export const InputText = Schema.Struct({ text: Schema.String, attachments: Schema.optional(Schema.Array(Attachment)) })
+export type InputText = typeof InputText.Type
+
+/** All that the log holds of an environment: `PATH`, `HOME`, the locale and a connection's name. */
+export const KeptEnvironment = Schema.Struct({ variables: Variables, connection: Schema.optional(Schema.String) })
+export type KeptEnvironment = typeof KeptEnvironment.Type
+
+export const Question = Schema.Struct({
+  text: Schema.String,
+  options: Schema.optional(Strings),
+  multiple: Schema.Boolean,
+})
+export type Question = typeof Question.Type
+
+export const PermissionDetails = Schema.Struct({
+  tool: Schema.String,
+  title: Schema.String,
+  command: Schema.optional(Schema.String),
+  paths: Schema.optional(Strings),
+  diff: Schema.optional(Schema.String),
+  arguments: Schema.optional(Schema.String),
+})
+export type PermissionDetails = typeof PermissionDetails.Type
+
+export const RequestKind = Schema.Literal("permission", "question", "authentication")
+export type RequestKind = typeof RequestKind.Type
+
+export const RequestDetails = Schema.Union(
+  PermissionDetails,
+  Schema.Struct({ questions: Schema.Array(Question) }),
+  Schema.Struct({ url: Schema.optional(Schema.String), instructions: Schema.String }),
+)
+export type RequestDetails = typeof RequestDetails.Type
+
+/** `cancelled` means that nobody decided: the run ended, or the agent took the request back. */
+export const Resolution = Schema.Literal("allowed", "denied", "answered", "cancelled")
+export type Resolution = typeof Resolution.Type
+
+export const Answers = Schema.Array(Strings)
+export type Answers = typeof Answers.Type
+
+export const PauseReason = Schema.Literal("requested", "run_failed", "run_cancelled", "host_lost", "host_stopped")
+export type PauseReason = typeof PauseReason.Type
+
+export const HeldReason = Schema.Literal("environment_required", "profile_revoked")
+export type HeldReason = typeof HeldReason.Type
+
+export const StopReason = Schema.Literal("interrupted", "replaced", "time_limit", "host_stopped", "profile_revoked")
+export type StopReason = typeof StopReason.Type
+
+export const ReturnedSteer = Schema.Struct({ runId: Schema.String, idempotencyKey: Schema.String })
+export type ReturnedSteer = typeof ReturnedSteer.Type
+
+export const RunError = Schema.Struct({ code: Schema.String, message: Schema.String })
+export type RunError = typeof RunError.Type
+
+export const Usage = Schema.Struct({
+  input_tokens: Schema.Number,
+  output_tokens: Schema.Number,
+  cache_read_tokens: Schema.Number,
+  cache_write_tokens: Schema.Number,
+  cost_usd: Schema.NullOr(Schema.Number),
+})
+export type Usage = typeof Usage.Type
+
+export const McpServer = Schema.Union(
+  Schema.Struct({ command: Strings, env: Strings }),
+  Schema.Struct({ url: Schema.String, bearerTokenEnv: Schema.optional(Schema.String) }),
+)
+export type McpServer = typeof McpServer.Type
+
+/** An agent as a built-in or a definition file describes it. A session keeps a snapshot. */
+export const AgentDefinition = Schema.Struct({
+  name: Schema.String,
+  source: Schema.Literal("built-in", "user", "project"),
+  file: Schema.optional(Schema.String),
+  runner: Runner,
+  command: Schema.optional(Strings),
+  description: Schema.optional(Schema.String),
+  version: Schema.optional(Schema.String),
+  model: Schema.optional(Schema.String),
+  thinking: Schema.optional(Thinking),
+  authorization: Schema.optional(Mode),
+  workspace: Schema.optional(Schema.Literal(...workspaceModes)),
+  runtime: Schema.optional(Runtime),
+  env: Schema.optional(Strings),
+  mcpServers: Schema.optional(Schema.Record({ key: Schema.String, value: McpServer })),
+  instructions: Schema.optional(Schema.String),
+})
+export type AgentDefinition = typeof AgentDefinition.Type
+
+export const RunnerCapabilities = Schema.Struct({
+  steering: Schema.Boolean,
+  questions: Schema.Boolean,
+  attachments: Schema.Boolean,
+  models: Schema.Boolean,
+  thinking: Schema.Boolean,
+  mcpServers: Schema.Boolean,
+  cost: Schema.Boolean,
+})
+export type RunnerCapabilities = typeof RunnerCapabilities.Type
+
+/** What a session is locked to when it is created, and the settings that it starts with. */
+export const SessionSetup = Schema.Struct({
+  agent: Schema.String,
+  runner: Runner,
+  model: Schema.optional(Schema.String),
+  runtime: Runtime,
+  /** The repository, or the folder itself outside one. */
+  projectPath: Schema.String,
+  /** The checkout that the session was started from. */
+  checkoutPath: Schema.String,
+  workspace: Workspace,
+  bindings: Schema.Array(Binding),
+  thinking: Schema.optional(Thinking),
+  authorization: Mode,
+  requiredVariables: Strings,
+  steering: Schema.Boolean,
+})
+export type SessionSetup = typeof SessionSetup.Type
