@@ -1,0 +1,62 @@
+import * as Schema from "effect/Schema"
+import { type Event, type EventType, eventDeclarations } from "../domain/events.ts"
+
+/** A row of `events`, with its text where the query joined it. */
+export interface EventRow {
+  readonly sequence: number
+  readonly timestamp: number
+  readonly type: string
+  readonly version: number
+  readonly caller: string
+  readonly sessionId: string | null
+  readonly runId: string | null
+  readonly textAt: number | null
+  readonly data: string
+  readonly body?: string | null
+}
+
+type Data = Record<string, unknown>
+
+/** For each type, step N takes its data from version N + 1 to N + 2. Adding a step raises the version. */
+export type Upcasters = { readonly [Type in EventType]?: ReadonlyArray<(data: Data) => Data> }
+
+const upcasters: Upcasters = {}
+
+export const currentVersion = (type: EventType, steps: Upcasters = upcasters): number => (steps[type]?.length ?? 0) + 1
+
+const validators = new Map<string, (data: unknown) => boolean>()
+
+const isValid = (type: EventType, data: unknown): boolean => {
+  const validator =
+    validators.get(type) ?? Schema.is<unknown, unknown, never>(eventDeclarations[type].data as Schema.Schema<unknown>)
+  validators.set(type, validator)
+  return validator(data)
+}
+
+/** Reads a stored event in today's shape. One that cannot be read comes back as `undecodable`. */
+export const decodeEvent = (row: EventRow, steps: Upcasters = upcasters): Event => {
+  const { sequence, timestamp, caller, version } = row
+  const sessionId = row.sessionId ?? undefined
+  const type = row.type as EventType
+  try {
+    if (Object.hasOwn(eventDeclarations, type) && version <= currentVersion(type, steps)) {
+      let data: Data = JSON.parse(row.data)
+      for (const upcast of steps[type]?.slice(version - 1) ?? []) data = upcast(data)
+      if (isValid(type, data)) {
+        const text: unknown = row.body ? JSON.parse(row.body) : undefined
+        const [runId, textAt] = [row.runId ?? undefined, row.textAt ?? undefined]
+        return { sequence, timestamp, caller, sessionId, runId, type, data, text, textAt } as Event
+      }
+    }
+  } catch {}
+  return { sequence, timestamp, caller, sessionId, type: "undecodable", data: {} }
+}
+
+const wellFormed = (_key: string, value: unknown): unknown => (typeof value === "string" ? value.toWellFormed() : value)
+
+/** Lone surrogates are replaced on the way in, so that nothing which reads the log meets one. */
+export const encodeJson = (value: unknown): string => {
+  const json = JSON.stringify(value)
+  // JSON.stringify escapes only the surrogates that stand alone.
+  return json.includes("\\ud") ? JSON.stringify(value, wellFormed) : json
+}

@@ -1,0 +1,116 @@
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import type { Event, EventType, TextOf } from "../domain/events.ts"
+import { currentVersion, decodeEvent, type EventRow, encodeJson } from "./codec.ts"
+import { LogDatabase } from "./database.ts"
+import { Writer } from "./writer.ts"
+
+export interface Scan {
+  /** Reads only these types. By default it reads all. */
+  readonly types?: ReadonlyArray<EventType> | undefined
+  /** The types whose free text is read too. */
+  readonly withTextOf: ReadonlyArray<EventType>
+}
+
+export interface EventLogService {
+  /** The last sequence that is on disk. */
+  readonly head: () => number
+  /** The sequence that the next event gets. Inside a transaction it counts those not yet committed. */
+  readonly nextSequence: () => number
+  /** Call it only inside `Writer.transact`. */
+  readonly append: (events: ReadonlyArray<Event>) => void
+  /** Hears each batch of events once it is on disk. */
+  readonly onCommit: (listener: (events: ReadonlyArray<Event>) => void) => void
+  /** A page of one session's events, without their text. */
+  readonly ofSession: (sessionId: string, after: number, through: number, limit: number) => ReadonlyArray<Event>
+  /** Prepares to read the whole log, page by page. */
+  readonly scan: (scan: Scan) => (after: number, limit: number) => ReadonlyArray<Event>
+  /** The text stored under a sequence, unless it has been erased. */
+  readonly text: <Type extends EventType>(textAt: number) => TextOf<Type> | undefined
+  readonly hadRequest: (sessionId: string, prefix: string) => boolean
+}
+
+const COLUMNS = "sequence, timestamp, type, version, caller, sessionId, runId, textAt, data"
+
+type Values = [number, number, string, number, string, string | null, string | null, number | null, string, string?]
+
+/** The driver builds arrays twice as fast as objects, which a rebuild feels. */
+const decodeValues = (values: Values): Event => {
+  const [sequence, timestamp, type, version, caller, sessionId, runId, textAt, data, body] = values
+  const row: EventRow = { sequence, timestamp, type, version, caller, sessionId, runId, textAt, data, body }
+  return decodeEvent(row)
+}
+
+const listOf = (types: ReadonlyArray<EventType>): string => types.map((type) => `'${type}'`).join(", ")
+
+const make = Effect.gen(function* () {
+  const db = yield* LogDatabase
+  const writer = yield* Writer
+  const insertEvent = db.prepare(`INSERT INTO events (${COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`)
+  const insertText = db.prepare("INSERT INTO texts (sequence, body) VALUES (?, ?)")
+  const selectText = db.prepare<[number], string>("SELECT body FROM texts WHERE sequence = ?").pluck()
+  const selectOfSession = db
+    .prepare<[string, number, number, number], Values>(
+      `SELECT ${COLUMNS} FROM events WHERE sessionId = ? AND sequence > ? AND sequence <= ? ORDER BY sequence LIMIT ?`,
+    )
+    .raw()
+  const selectRequest = db.prepare<[string, string]>(
+    `SELECT 1 FROM events INDEXED BY events_by_session
+     WHERE sessionId = ? AND type IN ('request.opened', 'request.decided') AND instr(data ->> 'requestId', ?) = 1`,
+  )
+
+  const listeners: Array<(events: ReadonlyArray<Event>) => void> = []
+  let head = Number(db.prepare("SELECT max(sequence) FROM events").pluck().get())
+  let uncommitted: Array<Event> = []
+  writer.join({
+    committed: () => {
+      const events = uncommitted
+      uncommitted = []
+      head += events.length
+      if (events.length > 0) for (const listener of listeners) listener(events)
+    },
+    rolledBack: () => {
+      uncommitted = []
+    },
+  })
+
+  const appendOne = (event: Event): void => {
+    const { sequence, timestamp, type, caller, sessionId, runId, textAt, data, text } = event
+    if (type === "undecodable" || sequence !== head + uncommitted.length + 1) {
+      throw new Error(`Event ${sequence} (${type}) cannot be appended here.`)
+    }
+    insertEvent.run(sequence, timestamp, type, currentVersion(type), caller, sessionId, runId, textAt, encodeJson(data))
+    if (text !== undefined) insertText.run(sequence, encodeJson(text))
+    uncommitted.push(event)
+  }
+
+  return EventLog.of({
+    head: () => head,
+    nextSequence: () => head + uncommitted.length + 1,
+    append: (events) => events.forEach(appendOne),
+    onCommit: (listener) => void listeners.push(listener),
+    ofSession: (sessionId, after, through, limit) =>
+      selectOfSession.all(sessionId, after, through, limit).map(decodeValues),
+    scan: ({ types, withTextOf }) => {
+      const select = db
+        .prepare<[number, number], Values>(
+          `SELECT ${COLUMNS}, CASE WHEN type IN (${listOf(withTextOf)})
+             THEN (SELECT body FROM texts WHERE texts.sequence = events.textAt) END
+           FROM events ${types ? `INDEXED BY events_by_type WHERE type IN (${listOf(types)}) AND` : "WHERE"} sequence > ?
+           ORDER BY sequence LIMIT ?`,
+        )
+        .raw()
+      return (after, limit) => select.all(after, limit).map(decodeValues)
+    },
+    text: (textAt) => {
+      const body = selectText.get(textAt)
+      return body === undefined ? undefined : JSON.parse(body)
+    },
+    hadRequest: (sessionId, prefix) => selectRequest.get(sessionId, prefix) !== undefined,
+  })
+})
+
+export class EventLog extends Context.Tag("EventLog")<EventLog, EventLogService>() {
+  static readonly layer: Layer.Layer<EventLog, never, LogDatabase | Writer> = Layer.effect(EventLog, make)
+}

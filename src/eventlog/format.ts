@@ -1,0 +1,70 @@
+import type { Database } from "better-sqlite3"
+import { VERSION } from "../domain/protocol.ts"
+import { refusal } from "../domain/refusal.ts"
+
+/** "DRVR", so that another program's database is never taken for a log. */
+const APPLICATION_ID = 0x44525652
+
+const refuse = (verb: string, table: string): string =>
+  `CREATE TRIGGER ${table}_refuse_${verb} BEFORE ${verb} ON ${table}
+   BEGIN SELECT RAISE(ABORT, 'the log is append-only'); END;`
+
+/** Step N takes a log from format N to N + 1. A released step never changes. */
+export const migrations: ReadonlyArray<string> = [
+  `CREATE TABLE events (
+     sequence INTEGER PRIMARY KEY,
+     timestamp INTEGER NOT NULL,
+     type TEXT NOT NULL,
+     version INTEGER NOT NULL,
+     caller TEXT NOT NULL,
+     sessionId TEXT,
+     runId TEXT,
+     textAt INTEGER,
+     data TEXT NOT NULL
+   ) STRICT;
+   CREATE INDEX events_by_session ON events (sessionId);
+   CREATE INDEX events_by_type ON events (type);
+   CREATE TABLE texts (sequence INTEGER PRIMARY KEY, body TEXT NOT NULL) STRICT;
+   CREATE TABLE receipts (
+     caller TEXT NOT NULL,
+     key TEXT NOT NULL,
+     hash TEXT NOT NULL,
+     pending INTEGER NOT NULL,
+     outcome TEXT NOT NULL,
+     PRIMARY KEY (caller, key)
+   ) STRICT;
+   ${refuse("update", "events")} ${refuse("delete", "events")}
+   ${refuse("update", "texts")} ${refuse("delete", "texts")}`,
+]
+
+/** Every format keeps this query working, so that any Drover can name the one that a log needs. */
+const lastWriter = (db: Database): unknown =>
+  db
+    .prepare("SELECT data ->> 'version' FROM events WHERE type = 'host.started' ORDER BY sequence DESC LIMIT 1")
+    .pluck()
+    .get()
+
+/** The file's format, 0 for an empty one. It only reads, and throws a refusal for a file that must not be written. */
+export const checkFormat = (db: Database, steps: ReadonlyArray<string> = migrations): number => {
+  const isEmpty = db.prepare("SELECT 1 FROM sqlite_schema LIMIT 1").get() === undefined
+  if (!isEmpty && db.pragma("application_id", { simple: true }) !== APPLICATION_ID) {
+    throw refusal("log_damaged", `${db.name} is not a Drover log. Move it away, or set DROVER_HOME to another folder.`)
+  }
+  const format = Number(db.pragma("user_version", { simple: true }))
+  if (format <= steps.length) return format
+  throw refusal(
+    "version_mismatch",
+    `${db.name} has log format ${format}, and Drover ${VERSION} reads up to ${steps.length}. Install Drover ${lastWriter(db)} or later.`,
+  )
+}
+
+/** Brings a log to the current format in one transaction, so that a failure leaves it as it was. */
+export const migrate = (db: Database, steps: ReadonlyArray<string> = migrations): void => {
+  const format = checkFormat(db, steps)
+  if (format === steps.length) return
+  db.transaction(() => {
+    for (const step of steps.slice(format)) db.exec(step)
+    db.pragma(`application_id = ${APPLICATION_ID}`)
+    db.pragma(`user_version = ${steps.length}`)
+  }).immediate()
+}

@@ -1,0 +1,49 @@
+import { SqlClient } from "@effect/sql/SqlClient"
+import type { Fragment } from "@effect/sql/Statement"
+import * as Effect from "effect/Effect"
+import { KiB } from "../domain/limits.ts"
+import type { EventRow } from "./codec.ts"
+import type { Read } from "./reader.ts"
+
+export const REPLAY_PAGE_EVENTS = 256
+
+/** Longer text is left out of a page and read in slices, so that a page stays small whatever it holds. */
+const INLINE_TEXT_BYTES = 1 * KiB
+export const TEXT_SLICE_BYTES = 256 * KiB
+
+export interface ReplayRow extends EventRow {
+  readonly textBytes: number | null
+}
+
+export interface ReplayFilter {
+  readonly sessionIds?: ReadonlyArray<string> | undefined
+  readonly types?: ReadonlyArray<string> | undefined
+  /** A further condition on the table `events`. */
+  readonly also?: Fragment | undefined
+}
+
+/** The next page of the events in `(after, through]` that pass a filter. */
+export const replayPage = (filter: ReplayFilter, after: number, through: number): Read<ReadonlyArray<ReplayRow>> =>
+  Effect.flatMap(SqlClient, (sql) => {
+    const { sessionIds, types, also } = filter
+    const index = sessionIds ? "INDEXED BY events_by_session" : types ? "INDEXED BY events_by_type" : "NOT INDEXED"
+    const conditions = [sessionIds && sql.in("sessionId", sessionIds), types && sql.in("type", types), also]
+    return sql<ReplayRow>`
+      SELECT page.*, octet_length(body) AS textBytes,
+        CASE WHEN octet_length(body) <= ${INLINE_TEXT_BYTES} THEN body END AS body
+      FROM (
+        SELECT * FROM events ${sql.literal(index)}
+        WHERE sequence > ${after} AND sequence <= ${through}
+          AND ${sql.and(conditions.filter((condition) => condition !== undefined))}
+        ORDER BY sequence LIMIT ${REPLAY_PAGE_EVENTS}
+      ) AS page LEFT JOIN texts ON texts.sequence = page.textAt
+      ORDER BY page.sequence`
+  })
+
+/** Bytes of the JSON stored under a sequence. It is undefined once the text has been erased. */
+export const textSlice = (textAt: number, offset: number): Read<Uint8Array | undefined> =>
+  Effect.flatMap(SqlClient, (sql) =>
+    sql<{ slice: Uint8Array }>`
+      SELECT substr(CAST(body AS BLOB), ${offset + 1}, ${TEXT_SLICE_BYTES}) AS slice
+      FROM texts WHERE sequence = ${textAt}`.pipe(Effect.map(([row]) => row?.slice)),
+  )

@@ -1,0 +1,8 @@
+import type { Projection } from "./projection.ts"
+import { runs } from "./runs.ts"
+import { sessions } from "./sessions.ts"
+import { transcript } from "./transcript.ts"
+import { unsettled } from "./unsettled.ts"
+import { usage } from "./usage.ts"
+
+export const allProjections: ReadonlyArray<Projection> = [unsettled, sessions, runs, transcript, usage]

@@ -1,0 +1,235 @@
+import { SqlClient } from "@effect/sql/SqlClient"
+import type { Fragment } from "@effect/sql/Statement"
+import * as Effect from "effect/Effect"
+import type { Scope } from "../domain/authority.ts"
+import { type Event, type EventOf, isAgentOutput } from "../domain/events.ts"
+import { CANDIDATES_SHOWN } from "../domain/ids.ts"
+import { queueGrowth } from "../domain/queue.ts"
+import { addUsage, noUsage } from "../domain/usage.ts"
+import type { PauseReason, Usage } from "../domain/values.ts"
+import type { Read } from "../eventlog/reader.ts"
+import type { Projection } from "./projection.ts"
+
+/** What changes over a session's life. Usage is JSON, and flags are 0 or 1. */
+interface Summary {
+  readonly title: string
+  readonly archived: number
+  readonly resumable: number
+  readonly updatedAt: number
+  readonly latestRunId: string | null
+  readonly active: number
+  readonly delivered: number
+  readonly pendingRequests: number
+  readonly lastOutcome: "completed" | "failed" | "cancelled" | null
+  readonly queuePending: number
+  readonly queueRevision: number
+  readonly queuePausedFor: PauseReason | null
+  readonly runUsage: string | null
+  readonly sessionUsage: string | null
+  readonly quarantinedAt: number | null
+}
+
+export interface SessionRow extends Summary {
+  readonly sequence: number
+  readonly sessionId: string
+  readonly projectPath: string
+  readonly agent: string
+  readonly runner: string
+  readonly model: string | null
+  readonly workspace: string
+  readonly createdAt: number
+}
+
+const blank: Summary = {
+  title: "",
+  archived: 0,
+  resumable: 1,
+  updatedAt: 0,
+  latestRunId: null,
+  active: 0,
+  delivered: 0,
+  pendingRequests: 0,
+  lastOutcome: null,
+  queuePending: 0,
+  queueRevision: 0,
+  queuePausedFor: null,
+  runUsage: null,
+  sessionUsage: null,
+  quarantinedAt: null,
+}
+
+const summaryColumns = Object.keys(blank) as ReadonlyArray<keyof Summary>
+
+export const parseUsage = (json: string | null): Usage => (json === null ? noUsage : JSON.parse(json))
+
+const changesOf = (summary: Summary, event: Event): Partial<Summary> | undefined => {
+  switch (event.type) {
+    case "undecodable":
+      return { quarantinedAt: event.sequence, active: 0, resumable: 0 }
+    case "session.created":
+    case "session.renamed":
+      return { title: event.text?.title.toWellFormed() ?? "" }
+    case "session.archived":
+      return { archived: 1 }
+    case "session.unarchived":
+      return { archived: 0 }
+    case "session.context_saved":
+      return { resumable: Number(event.data.resumable) }
+    case "session.context_lost":
+      return { resumable: 0 }
+    case "run.started":
+      return { latestRunId: event.runId, active: 1, delivered: 0, runUsage: null }
+    case "input.delivered":
+      return { delivered: 1 }
+    case "run.completed":
+      return { active: 0, lastOutcome: "completed" }
+    case "run.failed":
+      return { active: 0, lastOutcome: "failed" }
+    case "run.cancelled":
+      return { active: 0, lastOutcome: "cancelled" }
+    case "request.opened":
+      return { pendingRequests: summary.pendingRequests + 1 }
+    case "request.closed":
+      return { pendingRequests: summary.pendingRequests - 1 }
+    case "queue.paused":
+      return { queuePausedFor: event.data.reason }
+    case "queue.resumed":
+      return { queuePausedFor: null }
+    case "usage.updated": {
+      const plus = (json: string | null): string => JSON.stringify(addUsage(parseUsage(json), event.data))
+      return {
+        sessionUsage: plus(summary.sessionUsage),
+        runUsage: event.runId ? plus(summary.runUsage) : summary.runUsage,
+      }
+    }
+    default:
+      return undefined
+  }
+}
+
+/** Changes `summary` in place, since a rebuild does this for every event of the log. */
+const fold = (summary: Summary, event: Event): void => {
+  if (summary.quarantinedAt !== null) return
+  Object.assign(summary, changesOf(summary, event), isAgentOutput(event.type) || { updatedAt: event.timestamp })
+  const growth = queueGrowth(event)
+  if (growth === undefined) return
+  Object.assign(summary, { queuePending: summary.queuePending + growth, queueRevision: summary.queueRevision + 1 })
+}
+
+/** Discovery: one row for each session, with all that `list` and `ps` show. */
+export const sessions: Projection = {
+  name: "sessions",
+  version: 1,
+  key: ["sequence"],
+  withTextOf: ["session.created", "session.renamed"],
+  schema: (table) => `
+    CREATE TABLE ${table} (
+      sequence INTEGER PRIMARY KEY, sessionId TEXT NOT NULL UNIQUE, projectPath, checkoutPath,
+      agent, runner, model, workspace, createdAt, ${summaryColumns.join(", ")}
+    );
+    CREATE INDEX ${table}_by_project ON ${table} (projectPath);
+    CREATE INDEX ${table}_by_checkout ON ${table} (checkoutPath);
+    CREATE INDEX ${table}_archived ON ${table} (sequence) WHERE archived = 1;`,
+  apply: (db, table) => {
+    const select = db.prepare<[string], Summary>(
+      `SELECT ${summaryColumns.join(", ")} FROM ${table} WHERE sessionId = ?`,
+    )
+    const update = db.prepare(
+      `UPDATE ${table} SET ${summaryColumns.map((c) => `${c} = ?`).join(", ")} WHERE sessionId = ?`,
+    )
+    const insert = db.prepare(
+      `INSERT INTO ${table} (sequence, sessionId, projectPath, checkoutPath, agent, runner, model, workspace, createdAt)
+       VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+    )
+    const create = ({ sequence, sessionId, timestamp, data }: EventOf<"session.created">): Summary => {
+      const { projectPath, checkoutPath, agent, runner, model, workspace } = data
+      insert.run(
+        sequence,
+        sessionId,
+        projectPath,
+        checkoutPath,
+        agent,
+        runner,
+        model,
+        JSON.stringify(workspace),
+        timestamp,
+      )
+      return { ...blank }
+    }
+    return (events) => {
+      const touched = new Map<string, Summary>()
+      for (const event of events) {
+        const { sessionId, type } = event
+        if (sessionId === undefined || (isAgentOutput(type) && type !== "usage.updated")) continue
+        const summary =
+          event.type === "session.created" ? create(event) : (touched.get(sessionId) ?? select.get(sessionId))
+        if (summary === undefined) continue
+        fold(summary, event)
+        touched.set(sessionId, summary)
+      }
+      for (const [sessionId, summary] of touched)
+        update.run(...summaryColumns.map((column) => summary[column]), sessionId)
+    }
+  },
+}
+
+/** The condition on `sessions` that keeps a query inside a caller's scope. */
+export const withinScope = (sql: SqlClient, scope: Scope): Fragment => {
+  switch (scope.kind) {
+    case "all":
+      return sql`1`
+    case "projects":
+      return sql.in("sessions.projectPath", scope.paths)
+    case "sessions":
+      return sql.in("sessions.sessionId", scope.ids)
+  }
+}
+
+/** The same for a table that has a `sessionId` column. */
+export const sessionWithinScope = (sql: SqlClient, scope: Scope, table: string): Fragment =>
+  scope.kind === "all"
+    ? sql`1`
+    : sql`EXISTS (SELECT 1 FROM sessions WHERE sessions.sessionId = ${sql(table)}.sessionId AND ${withinScope(sql, scope)})`
+
+export interface SessionFilter {
+  readonly scope: Scope
+  readonly projectPath?: string | undefined
+  readonly checkoutPath?: string | undefined
+  readonly show: "all" | "archived" | "unarchived" | "live"
+}
+
+const conditionOfShow = {
+  all: "1",
+  archived: "archived = 1",
+  unarchived: "archived = 0",
+  live: "(active = 1 OR queuePending > 0 OR (resumable = 1 AND archived = 0))",
+} as const
+
+/** Newest first. The order is that of creation, which never changes, so paging neither repeats nor skips. */
+export const sessionsBefore = (filter: SessionFilter, before: number, limit: number): Read<ReadonlyArray<SessionRow>> =>
+  Effect.flatMap(
+    SqlClient,
+    (sql) => sql<SessionRow>`
+      SELECT * FROM sessions
+      WHERE sequence < ${before} AND ${withinScope(sql, filter.scope)} AND ${sql.literal(conditionOfShow[filter.show])}
+        ${filter.projectPath === undefined ? sql`` : sql`AND projectPath = ${filter.projectPath}`}
+        ${filter.checkoutPath === undefined ? sql`` : sql`AND checkoutPath = ${filter.checkoutPath}`}
+      ORDER BY sequence DESC LIMIT ${limit}`,
+  )
+
+export const sessionRow = (sessionId: string): Read<SessionRow | undefined> =>
+  Effect.flatMap(SqlClient, (sql) => sql<SessionRow>`SELECT * FROM sessions WHERE sessionId = ${sessionId}`).pipe(
+    Effect.map(([row]) => row),
+  )
+
+/** Ids are ASCII, so this bounds every id that starts with `prefix`. */
+export const pastPrefix = (prefix: string): string => `${prefix}\u{7f}`
+
+export const sessionIdsStartingWith = (scope: Scope, prefix: string): Read<ReadonlyArray<string>> =>
+  Effect.flatMap(
+    SqlClient,
+    (sql) => sql<{ sessionId: string }>`
+      SELECT sessionId FROM sessions
+      WHERE sessionId >= ${prefix} AND sessionId < ${pastPrefix(prefix)} AND ${withinScope(sql, scope)}
+      LIMIT ${CANDIDATES_SHOWN + 1}`,
+  ).pipe(Effect.map((rows) => rows.map(({ sessionId }) => sessionId)))
