@@ -1,0 +1,44 @@
+import type { SessionCommandName } from "../../domain/decisions/command.ts"
+import { sessionCommandNames } from "../../domain/decisions/decide.ts"
+import type { InputOf, OperationName } from "../../domain/operations/index.ts"
+import { agentsList, agentsShow, agentsValidate } from "../agents/handlers.ts"
+import { runSessionCommand } from "../commands/session-commands.ts"
+import { hostStatus, hostStop } from "../operator/host-control.ts"
+import { list, ps, usage } from "../queries/discovery.ts"
+import { items, locate, read, turns } from "../queries/history.ts"
+import { queueList, requestsList, status } from "../queries/status.ts"
+import { wait, waitBoundary } from "../queries/waits.ts"
+import { watch } from "../queries/watch.ts"
+import type { Handler } from "./handler.ts"
+
+type Handlers<Names extends OperationName> = { readonly [Name in Names]: Handler<Name> }
+
+const sessionCommands = Object.fromEntries(
+  sessionCommandNames.map((name) => {
+    const handler: Handler<SessionCommandName> = (input: InputOf<SessionCommandName>, caller, key) =>
+      runSessionCommand(name, input, caller, key) as ReturnType<Handler<SessionCommandName>>
+    return [name, handler]
+  }),
+) as Handlers<SessionCommandName>
+
+export const handlers: Handlers<OperationName> = {
+  ...sessionCommands,
+  list,
+  ps,
+  status,
+  read,
+  turns,
+  items,
+  "queue-list": queueList,
+  "requests-list": requestsList,
+  usage,
+  locate,
+  "wait-boundary": waitBoundary,
+  wait,
+  watch,
+  "agents-list": agentsList,
+  "agents-show": agentsShow,
+  "agents-validate": agentsValidate,
+  "host-status": hostStatus,
+  "host-stop": hostStop,
+}

@@ -1,0 +1,54 @@
+import * as Effect from "effect/Effect"
+import compareVersions from "semver/functions/compare.js"
+import isValidVersion from "semver/functions/valid.js"
+import { type Caller, isOwner } from "../../domain/authority.ts"
+import { type OperationName, operations } from "../../domain/operations/index.ts"
+import { PROTOCOL_REVISION, VERSION } from "../../domain/protocol.ts"
+import { type Refusal, refusal } from "../../domain/refusal.ts"
+import { Pipeline } from "../commands/pipeline.ts"
+import { Lifetime } from "../lifetime.ts"
+
+/** What a client says of itself. One that says nothing, such as curl, is taken to match the host. */
+export interface ClientVersion {
+  readonly version: string | undefined
+  readonly protocolRevision: string | undefined
+}
+
+/** These must not start a host, so they must not cause one to be replaced either. */
+const neverSupersede: ReadonlyArray<string> = ["host-status", "host-stop"]
+
+/** These would do the old version's work. */
+const needOwnVersion: ReadonlyArray<string> = ["projections-rebuild"]
+
+/**
+ * Lets a request through, or makes way for the newer Drover that sent it.
+ * `name` is undefined for an operation that this host does not know.
+ */
+export const checkVersions = (
+  client: ClientVersion,
+  caller: Caller,
+  name: OperationName | undefined,
+): Effect.Effect<void, Refusal, Pipeline | Lifetime> =>
+  Effect.gen(function* () {
+    const { version = VERSION, protocolRevision = String(PROTOCOL_REVISION) } = client
+    const isSameProtocol = protocolRevision === String(PROTOCOL_REVISION)
+    if ((version === VERSION && isSameProtocol) || neverSupersede.includes(name ?? "")) return
+    const isNewer = isValidVersion(version) !== null && compareVersions(version, VERSION) > 0
+    const runs = (yield* Pipeline).activeRuns()
+    if (isNewer && runs.length === 0 && isOwner(caller)) {
+      yield* (yield* Lifetime).drain("superseded")
+      return yield* refusal("host_closing", `The host of Drover ${VERSION} is making way for ${version}.`)
+    }
+    if (
+      name !== undefined &&
+      (operations[name].stable || (isSameProtocol && !(isNewer && needOwnVersion.includes(name))))
+    )
+      return
+    const busy = isOwner(caller) ? `, and is busy with ${runs.map(({ runId }) => runId).join(", ")}` : ""
+    return yield* refusal(
+      "version_mismatch",
+      isNewer
+        ? `The host runs the older Drover ${VERSION}${busy}. Let its runs finish, or end it with: drover host stop`
+        : `The host runs Drover ${VERSION}, with protocol revision ${PROTOCOL_REVISION}. This command needs that version, and you have ${version}.`,
+    )
+  })

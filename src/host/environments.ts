@@ -1,0 +1,126 @@
+import { homedir } from "node:os"
+import { resolve } from "node:path"
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import { LRUCache } from "lru-cache"
+import { parseEnvFile } from "../domain/env-file.ts"
+import type { CallerEnvironment } from "../domain/operations/control.ts"
+import { refusal } from "../domain/refusal.ts"
+import type { Session } from "../domain/session.ts"
+import type { KeptEnvironment, Variables } from "../domain/values.ts"
+import { EventLog } from "../eventlog/event-log.ts"
+import { Writer } from "../eventlog/writer.ts"
+import { readSettingsFile } from "./agents/settings-file.ts"
+import { Config } from "./config.ts"
+import { Home } from "./home.ts"
+
+const SESSIONS_REMEMBERED = 1024
+
+const isKept = (name: string): boolean =>
+  /^(PATH|HOME|LANG|LANGUAGE|LC_(ALL|CTYPE|COLLATE|MESSAGES|MONETARY|NUMERIC|TIME))$/.test(name)
+
+const keptOf = (variables: Readonly<Record<string, string | undefined>>): Variables =>
+  Object.fromEntries(
+    Object.keys(variables)
+      .filter(isKept)
+      .sort()
+      .map((name) => [name, variables[name] ?? ""]),
+  )
+
+export interface Environment {
+  readonly variables: Variables
+  /** The part that the caller named, rather than inherited. */
+  readonly explicit: Variables
+  readonly kept: KeptEnvironment
+}
+
+export interface EnvironmentsService {
+  /** Throws a refusal if the connection is unknown or unreadable. */
+  readonly resolve: (given: CallerEnvironment) => Environment
+  /** Makes it the session's last environment, and that of these inputs. Call it inside the command's transaction. */
+  readonly remember: (sessionId: string, inputIds: ReadonlyArray<string>, environment: Environment) => void
+  /** Lays what the caller of `queue resume` named over the environments of the inputs that wait. */
+  readonly amend: (inputIds: ReadonlyArray<string>, environment: Environment) => void
+  /** The environment that an input was sent with, if the host still has it. */
+  readonly ofInput: (inputId: string | undefined) => Variables | undefined
+  /** The session's last environment or, once that is forgotten, what the log kept with the connection read again. */
+  readonly ofSession: (session: Session) => Variables
+}
+
+const make = Effect.gen(function* () {
+  const [home, config, writer, log] = yield* Effect.all([Home, Config, Writer, EventLog])
+  const ofInputs = new Map<string, Variables>()
+  const ofSessions = new LRUCache<string, Variables>({ max: SESSIONS_REMEMBERED })
+
+  const undo: Array<() => void> = []
+  writer.join({
+    committed: () => void undo.splice(0),
+    rolledBack: () => {
+      for (const step of undo.splice(0).reverse()) step()
+    },
+  })
+  const set = (store: typeof ofInputs | typeof ofSessions, key: string, variables: Variables): void => {
+    const before = store.get(key)
+    undo.push(() => (before === undefined ? store.delete(key) : store.set(key, before)))
+    store.set(key, variables)
+  }
+
+  log.onCommit((events) => {
+    for (const { type, data } of events) {
+      const hasEnded = type === "input.delivered" || type === "input.withdrawn" || type === "input.rejected"
+      if (hasEnded) ofInputs.delete(data.inputId)
+    }
+  })
+
+  const readConnection = (name: string | undefined): Variables => {
+    if (name === undefined) return {}
+    const { connections = {} } = config.current()
+    const path = Object.hasOwn(connections, name) ? connections[name] : undefined
+    if (path === undefined) {
+      const example = `{"connections": {"${name}": "/path/to/file.env"}}`
+      throw refusal(
+        "connection_not_found",
+        `There is no connection "${name}". Add it to ${home.file("config")}: ${example}`,
+      )
+    }
+    const file = resolve(home.path, path.replace(/^~(?=\/)/, homedir()))
+    return parseEnvFile(readSettingsFile(file), file)
+  }
+
+  return Environments.of({
+    resolve: ({ inherited, connection, overrides }) => {
+      const explicit = { ...readConnection(connection), ...overrides }
+      const variables = { ...inherited, ...explicit }
+      return { variables, explicit, kept: { variables: keptOf(variables), connection } }
+    },
+    remember: (sessionId, inputIds, environment) => {
+      // A loop that queues many inputs sends the same variables each time, and one copy serves them all.
+      const last = ofSessions.get(sessionId)
+      const variables =
+        last && JSON.stringify(last) === JSON.stringify(environment.variables) ? last : environment.variables
+      set(ofSessions, sessionId, variables)
+      for (const inputId of inputIds) set(ofInputs, inputId, variables)
+    },
+    amend: (inputIds, { explicit, variables }) => {
+      for (const inputId of inputIds) {
+        const own = ofInputs.get(inputId)
+        set(ofInputs, inputId, own === undefined ? variables : { ...own, ...explicit })
+      }
+    },
+    ofInput: (inputId) => (inputId === undefined ? undefined : ofInputs.get(inputId)),
+    ofSession: ({ id, environment }) =>
+      ofSessions.get(id) ?? {
+        ...(environment?.variables ?? keptOf(process.env)),
+        ...readConnection(environment?.connection),
+      },
+  })
+})
+
+/** The variables that agents run with. They hold secrets, so they live here and never in the log. */
+export class Environments extends Context.Tag("Environments")<Environments, EnvironmentsService>() {
+  static readonly layer: Layer.Layer<Environments, never, Home | Config | Writer | EventLog> = Layer.effect(
+    Environments,
+    make,
+  )
+}

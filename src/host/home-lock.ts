@@ -1,0 +1,81 @@
+import { chmodSync, mkdirSync, rmSync, statfsSync, statSync, truncateSync } from "node:fs"
+import Sqlite, { type Database } from "better-sqlite3"
+import * as Effect from "effect/Effect"
+import type { Scope } from "effect/Scope"
+import { type Refusal, refusal } from "../domain/refusal.ts"
+import { explainFault } from "../eventlog/storage-faults.ts"
+import type { HomeService } from "./home.ts"
+
+const PRIVATE = 0o700
+
+/** Long enough for one of several hosts that start at once to win, rather than all giving way. */
+const LOCK_WAIT_MS = 100
+
+/** Linux's numbers for the file systems whose locks and shared memory SQLite cannot trust. */
+const networkFileSystems = new Map([
+  [0x6969, "NFS"],
+  [0x517b, "SMB"],
+  [0xff534d42, "CIFS"],
+  [0xfe534d42, "SMB2"],
+  [0x01021997, "9P"],
+  [0x5346414f, "AFS"],
+  [0x6b414653, "AFS"],
+  [0x00c36400, "Ceph"],
+  [0x0bd00bd0, "Lustre"],
+])
+
+export const requireLocalDisk = (path: string, fileSystemType: number): void => {
+  const name = networkFileSystems.get(fileSystemType)
+  if (name === undefined) return
+  throw refusal(
+    "storage_unwritable",
+    `${path} is on a network file system (${name}), where the log is not safe. Set DROVER_HOME to a folder on a local disk.`,
+  )
+}
+
+/** Takes away what others may do with a folder, and leaves the owner's own choice, such as read-only, alone. */
+const makePrivateFolder = (path: string): void => {
+  mkdirSync(path, { recursive: true, mode: PRIVATE })
+  const { mode } = statSync(path)
+  if ((mode & 0o077) !== 0) chmodSync(path, mode & PRIVATE)
+}
+
+const hasCode = (cause: unknown, pattern: RegExp): boolean =>
+  cause instanceof Sqlite.SqliteError && pattern.test(cause.code)
+
+const lock = (file: string): Database => {
+  const db = new Sqlite(file, { timeout: LOCK_WAIT_MS })
+  try {
+    // Nothing is ever written, so the lock needs no journal and no free space.
+    db.pragma("journal_mode = MEMORY")
+    db.exec("BEGIN EXCLUSIVE")
+    return db
+  } catch (cause) {
+    db.close()
+    if (hasCode(cause, /^SQLITE_BUSY/)) throw refusal("host_running", "Another host is running in this home.")
+    if (!hasCode(cause, /^SQLITE_(NOTADB|CORRUPT)/)) throw cause
+    truncateSync(file)
+    return lock(file)
+  }
+}
+
+/**
+ * Makes this process the home's only host until the scope closes.
+ * The lock is an open transaction, so the operating system frees it however the process ends.
+ */
+export const lockHome = (home: HomeService): Effect.Effect<void, Refusal, Scope> =>
+  Effect.acquireRelease(
+    Effect.try({
+      try: () => {
+        makePrivateFolder(home.path)
+        if (process.platform === "linux") requireLocalDisk(home.path, statfsSync(home.path).type)
+        makePrivateFolder(home.file("run"))
+        const db = lock(home.file("lock"))
+        for (const leftover of ["socket", "staging"] as const)
+          rmSync(home.file(leftover), { recursive: true, force: true })
+        return db
+      },
+      catch: (cause) => explainFault(home.path, cause),
+    }),
+    (db) => Effect.sync(() => db.close()),
+  )

@@ -1,0 +1,32 @@
+import * as Context from "effect/Context"
+import * as Deferred from "effect/Deferred"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+
+/** After `stopped`, watchers give up. After the others, they start the next host and carry on. */
+export type ExitReason = "stopped" | "idle" | "superseded"
+
+export interface LifetimeService {
+  /** New work is refused, and the host exits once its runs have ended. */
+  readonly isDraining: () => boolean
+  /** Begins the drain. The first reason stands. */
+  readonly drain: (reason: ExitReason) => Effect.Effect<void>
+  readonly draining: Effect.Effect<ExitReason>
+}
+
+const make = Effect.map(Deferred.make<ExitReason>(), (reason): LifetimeService => {
+  let isDraining = false
+  return {
+    isDraining: () => isDraining,
+    drain: (why) =>
+      Effect.suspend(() => {
+        isDraining = true
+        return Deferred.succeed(reason, why)
+      }),
+    draining: Deferred.await(reason),
+  }
+})
+
+export class Lifetime extends Context.Tag("Lifetime")<Lifetime, LifetimeService>() {
+  static readonly layer: Layer.Layer<Lifetime> = Layer.effect(Lifetime, make)
+}

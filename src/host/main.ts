@@ -1,0 +1,48 @@
+import { closeSync, writeSync } from "node:fs"
+import * as Cause from "effect/Cause"
+import * as Effect from "effect/Effect"
+import { type HostInvocation, STARTUP_DESCRIPTOR, type StartupReport } from "../domain/protocol.ts"
+import { explainFault } from "../eventlog/storage-faults.ts"
+import { homeAt } from "./home.ts"
+import { hostLog } from "./host-log.ts"
+import { serve } from "./serve.ts"
+
+// The host's entry point. The CLI runs it with one argument, and hears back on a descriptor of its own.
+
+const invocation: HostInvocation = JSON.parse(process.argv[2] ?? "{}")
+const home = homeAt(invocation.home)
+process.title = "drover-host"
+
+let hasReported = false
+const report = (message: StartupReport): void => {
+  if (hasReported) return
+  hasReported = true
+  try {
+    writeSync(STARTUP_DESCRIPTOR, JSON.stringify(message))
+    closeSync(STARTUP_DESCRIPTOR)
+  } catch {
+    // The command that started this host has gone, and others may still want it.
+  }
+}
+
+const logger = hostLog(home.file("hostLog"), invocation.task === "serve-foreground")
+
+// Memory may be in any state after this, and the log is safe at every moment, so the next host starts clean.
+process.on("uncaughtException", (cause) => {
+  Effect.runSync(Effect.provide(Effect.logFatal("The host crashed.", Cause.die(cause)), logger))
+  process.exit(1)
+})
+
+const fail = (cause: Cause.Cause<unknown>): Effect.Effect<number> => {
+  const error = explainFault(home.file("log"), Cause.squash(cause))
+  report({ error: error.body })
+  return Effect.as(error.is("host_running") ? Effect.void : Effect.logError(error.message, cause), 1)
+}
+
+serve(home, invocation.task === "serve", () => report({ done: {} })).pipe(
+  Effect.matchCauseEffect({ onSuccess: () => Effect.succeed(0), onFailure: fail }),
+  Effect.map((code) => process.exit(code)),
+  Effect.provide(logger),
+  Effect.withTracerEnabled(false),
+  Effect.runFork,
+)

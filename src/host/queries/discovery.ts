@@ -1,0 +1,104 @@
+import { basename } from "node:path"
+import * as Effect from "effect/Effect"
+import { type Caller, can } from "../../domain/authority.ts"
+import type { PageRequest } from "../../domain/operations/declare.ts"
+import type { ProcessView } from "../../domain/operations/views.ts"
+import { addUsage, noUsage } from "../../domain/usage.ts"
+import type { Read } from "../../eventlog/reader.ts"
+import {
+  parseUsage,
+  type SessionFilter,
+  type SessionRow,
+  sessions,
+  sessionsBefore,
+} from "../../projections/sessions.ts"
+import { usageBy, usage as usageProjection } from "../../projections/usage.ts"
+import type { Handler } from "../api/handler.ts"
+import { checkoutOf, projectOf } from "../folders.ts"
+import { newestFirst, type Page } from "./pages.ts"
+import { resolveSession } from "./resolve.ts"
+import { fromSnapshot, type Snapshot } from "./snapshot.ts"
+import { queueView, requestViews, sessionView } from "./views.ts"
+
+const sessionPage = <View>(
+  name: string,
+  page: PageRequest,
+  filter: SessionFilter,
+  views: (rows: ReadonlyArray<SessionRow>) => Read<ReadonlyArray<View>>,
+): Read<Page<View>> =>
+  newestFirst(page, {
+    name,
+    rowsBefore: (before, limit) => sessionsBefore(filter, before, limit),
+    positionOf: ({ sequence }) => sequence,
+    views,
+  })
+
+export const list: Handler<"list"> = (input, { scope }) =>
+  Effect.gen(function* () {
+    const filter: SessionFilter = {
+      scope,
+      show: input.archived ? "archived" : "unarchived",
+      checkoutPath: input.checkout && checkoutOf(input.checkout),
+      projectPath: input.project && (yield* projectOf(input.project)),
+    }
+    const page = sessionPage("list", input, filter, (rows) => Effect.succeed(rows.map(sessionView)))
+    return yield* fromSnapshot([sessions], () =>
+      Effect.map(page, ({ records, nextCursor }) => ({ sessions: records, nextCursor })),
+    )
+  })
+
+const processView = (row: SessionRow, requests: ProcessView["pending_requests"]): ProcessView => ({
+  session_id: row.sessionId,
+  run_id: row.latestRunId,
+  title: row.title,
+  agent: row.agent,
+  runner: row.runner,
+  model: row.model,
+  project: basename(row.projectPath),
+  workspace: JSON.parse(row.workspace),
+  state: row.active ? sessionView(row).state : (row.lastOutcome ?? "idle"),
+  needs_input: requests.length > 0,
+  pending_requests: requests,
+  queue: queueView(row.queuePending, row.queueRevision, row.queuePausedFor),
+  resumable: row.resumable === 1,
+  usage_total: { kind: "total", ...parseUsage(row.runUsage) },
+  session_usage: { kind: "total", ...parseUsage(row.sessionUsage) },
+  updated_at: row.updatedAt,
+})
+
+const processViews = (
+  rows: ReadonlyArray<SessionRow>,
+  snapshot: Snapshot,
+  caller: Caller,
+): Read<ReadonlyArray<ProcessView>> =>
+  Effect.gen(function* () {
+    const text = can(caller, "sessions:read") ? snapshot.text : undefined
+    const views: Array<ProcessView> = []
+    for (const row of rows) {
+      // One quarantined session must not take the listing down.
+      const session = row.pendingRequests > 0 ? yield* Effect.option(snapshot.session(row.sessionId)) : undefined
+      views.push(processView(row, session?._tag === "Some" ? requestViews(session.value, text) : []))
+    }
+    return views
+  })
+
+export const ps: Handler<"ps"> = (input, caller) =>
+  fromSnapshot([sessions], (snapshot) =>
+    sessionPage("ps", input, { scope: caller.scope, show: input.all ? "all" : "live" }, (rows) =>
+      processViews(rows, snapshot, caller),
+    ).pipe(Effect.map(({ records, nextCursor }) => ({ sessions: records, nextCursor }))),
+  )
+
+export const usage: Handler<"usage"> = (input, caller) =>
+  Effect.gen(function* () {
+    const sessionId = input.sessionId && (yield* resolveSession(caller, input.sessionId)).id
+    return yield* fromSnapshot([sessions, usageProjection], () =>
+      Effect.map(
+        usageBy(input.by ?? "session", { scope: caller.scope, sessionId, sinceMs: input.sinceMs }),
+        (rows) => ({
+          rows: rows.map(({ key, ...sums }) => ({ key, usage: { kind: "total" as const, ...sums } })),
+          total: { kind: "total" as const, ...rows.reduce(addUsage, noUsage) },
+        }),
+      ),
+    )
+  })

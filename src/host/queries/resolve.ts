@@ -1,0 +1,78 @@
+import * as Effect from "effect/Effect"
+import { type Caller, inScope } from "../../domain/authority.ts"
+import { ambiguousId, isWholeId } from "../../domain/ids.ts"
+import { asRefusal, type Refusal, refusal } from "../../domain/refusal.ts"
+import type { Session } from "../../domain/session.ts"
+import { type Read, Reader } from "../../eventlog/reader.ts"
+import type { Projection } from "../../projections/projection.ts"
+import { Projections } from "../../projections/projections.ts"
+import { runs, runsStartingWith } from "../../projections/runs.ts"
+import { SessionStates, type SessionStatesService } from "../../projections/session-states.ts"
+import { sessionIdsStartingWith, sessions } from "../../projections/sessions.ts"
+
+type Lookup<A> = Effect.Effect<A, Refusal, Reader | Projections | SessionStates>
+
+const notFound = (id: string): Refusal =>
+  refusal("session_not_found", `There is no session "${id.slice(0, 80)}". See: drover ps --all`)
+
+const whenReady = <A>(projections: ReadonlyArray<Projection>, query: Read<A>): Lookup<A> =>
+  Effect.gen(function* () {
+    yield* (yield* Projections).ready(projections)
+    return yield* (yield* Reader).read(query)
+  })
+
+export const stateOf = (
+  states: SessionStatesService,
+  sessionId: string,
+  through?: number,
+): Effect.Effect<Session, Refusal> =>
+  Effect.flatMap(Effect.try({ try: () => states.get(sessionId, through), catch: asRefusal }), (session) =>
+    session === undefined ? notFound(sessionId) : Effect.succeed(session),
+  )
+
+/** A whole id is looked up in the log itself, so it works while the projections are being built. */
+const candidateSessions = (caller: Caller, prefix: string): Lookup<ReadonlyArray<string>> =>
+  isWholeId(prefix) && caller.scope.kind === "all"
+    ? Effect.succeed([prefix])
+    : whenReady([sessions], sessionIdsStartingWith(caller.scope, prefix))
+
+/** The session that an id or a unique prefix names. One outside the caller's scope does not exist. */
+export const resolveSession = (caller: Caller, prefix: string): Lookup<Session> =>
+  Effect.gen(function* () {
+    const candidates = yield* candidateSessions(caller, prefix)
+    if (candidates.length > 1) return yield* ambiguousId(prefix, candidates)
+    const session = candidates[0] === undefined ? undefined : yield* stateOf(yield* SessionStates, candidates[0])
+    return session && inScope(caller.scope, session.id, session.setup.projectPath) ? session : yield* notFound(prefix)
+  })
+
+export interface Target {
+  readonly sessionId: string
+  /** Set where the id names one run rather than the session. */
+  readonly runId?: string | undefined
+}
+
+/** The session or run that an id names. The first run shares its session's id, and is meant only with `exactRun`. */
+export const resolveTarget = (caller: Caller, prefix: string, exactRun: boolean): Lookup<Target> =>
+  Effect.gen(function* () {
+    const [sessionIds, runRows] = yield* whenReady(
+      [sessions, runs],
+      Effect.all([
+        exactRun ? Effect.succeed([]) : sessionIdsStartingWith(caller.scope, prefix),
+        runsStartingWith(caller.scope, prefix),
+      ]),
+    )
+    // A prefix that is unique among sessions stays good, however many runs come to share it.
+    const targets: ReadonlyArray<Target> =
+      sessionIds.length > 0
+        ? sessionIds.map((sessionId) => ({ sessionId }))
+        : runRows.map(({ sessionId, runId }) => ({ sessionId, runId }))
+    if (targets.length > 1)
+      return yield* ambiguousId(
+        prefix,
+        targets.map(({ sessionId, runId }) => runId ?? sessionId),
+      )
+    if (targets[0] !== undefined) return targets[0]
+    return yield* exactRun
+      ? refusal("run_not_found", `There is no run "${prefix.slice(0, 80)}". See: drover ps --all`)
+      : notFound(prefix)
+  })

@@ -1,0 +1,45 @@
+import * as Effect from "effect/Effect"
+import type { FollowUpView } from "../../domain/operations/views.ts"
+import { refusal } from "../../domain/refusal.ts"
+import type { Handler } from "../api/handler.ts"
+import { fromSession } from "./snapshot.ts"
+import { requestViews, statusView } from "./views.ts"
+
+export const status: Handler<"status"> = ({ sessionId, at }, caller) =>
+  fromSession(caller, sessionId, [], (session, snapshot) => {
+    if (at === undefined) return Effect.succeed(statusView(session))
+    if (at < session.createdAt || at > snapshot.head) {
+      const range = `Session ${session.id} exists from sequence ${session.createdAt} to ${snapshot.head}`
+      return refusal("invalid_request", `${range}, and ${at} is outside that.`)
+    }
+    return Effect.map(snapshot.session(session.id, at), statusView)
+  })
+
+export const queueList: Handler<"queue-list"> = ({ sessionId, includeBodies }, caller) =>
+  fromSession(caller, sessionId, [], (session, { text }) => {
+    const { queueState, queuePauseReason, queueRevision } = statusView(session)
+    const items = session.queue.entries.map(
+      ({ inputId, runId, queuedAtMs, returnedSteer, heldReason, textAt }, position): FollowUpView => ({
+        followUpId: inputId,
+        runId,
+        position,
+        createdAt: queuedAtMs,
+        ...(includeBodies && text<"input.accepted">(textAt)),
+        returnedSteer,
+        heldReason,
+      }),
+    )
+    return Effect.succeed({ sessionId: session.id, queueState, queuePauseReason, queueRevision, items })
+  })
+
+export const requestsList: Handler<"requests-list"> = ({ sessionId }, caller) =>
+  fromSession(caller, sessionId, [], (session, { text }) => {
+    const runId = session.run?.runId ?? ""
+    const requests = requestViews(session, text).map(({ id, kind, details }) => ({
+      requestId: id,
+      runId,
+      kind,
+      details,
+    }))
+    return Effect.succeed({ sessionId: session.id, requests })
+  })

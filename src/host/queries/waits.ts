@@ -1,0 +1,144 @@
+import * as Clock from "effect/Clock"
+import * as Effect from "effect/Effect"
+import type { InputOf } from "../../domain/operations/index.ts"
+import type { StatusView } from "../../domain/operations/views.ts"
+import { type Refusal, refusal } from "../../domain/refusal.ts"
+import type { Read } from "../../eventlog/reader.ts"
+import type { Projection } from "../../projections/projection.ts"
+import { runRow, runs } from "../../projections/runs.ts"
+import { transcript } from "../../projections/transcript.ts"
+import { usage } from "../../projections/usage.ts"
+import type { Handler } from "../api/handler.ts"
+import { Changes } from "../changes.ts"
+import { describeStanding, isSettled, type Standing, standingOf } from "./boundaries.ts"
+import { resolveSession, resolveTarget, type Target } from "./resolve.ts"
+import { type Answer, fromSnapshot, type Snapshot } from "./snapshot.ts"
+import { statusView } from "./views.ts"
+
+interface Waiting<A> {
+  readonly sessionIds: ReadonlyArray<string>
+  readonly reads: ReadonlyArray<Projection>
+  readonly timeoutMs: number | undefined
+  /** Gives nothing to go on waiting, which it may not do once time is up. */
+  readonly look: (snapshot: Snapshot, isTimeUp: boolean) => Read<A | undefined>
+}
+
+/** Looks again each time that one of the sessions changes. It holds no transaction in between. */
+const lookUntilAnswered = <A extends object>({ sessionIds, reads, timeoutMs, look }: Waiting<A>): Answer<A> =>
+  Effect.gen(function* () {
+    const changes = yield* Changes
+    const deadline = (yield* Clock.currentTimeMillis) + (timeoutMs ?? Number.POSITIVE_INFINITY)
+    while (true) {
+      const leftMs = deadline - (yield* Clock.currentTimeMillis)
+      const { answer, cursor } = yield* fromSnapshot(reads, (snapshot) =>
+        Effect.map(look(snapshot, leftMs <= 0), (answer) => ({ answer })),
+      )
+      if (answer !== undefined) return { ...answer, cursor }
+      const change = changes.after(cursor.sequence, sessionIds)
+      yield* timeoutMs === undefined ? change : Effect.timeoutOption(change, leftMs)
+    }
+  })
+
+/** Without `--after`, a wait begins just before the run that it names, or the session's latest. */
+const defaultCursor = ({ sessionId, runId }: Target, snapshot: Snapshot): Read<number> =>
+  Effect.gen(function* () {
+    if (runId === undefined) return ((yield* snapshot.session(sessionId)).latestRun?.startedAt ?? 1) - 1
+    const run = yield* runRow(runId)
+    return (run?.startedAt ?? run?.acceptedAt ?? 1) - 1
+  })
+
+/** The standings to answer with, or none yet. */
+const choose = (
+  standings: ReadonlyArray<Standing>,
+  input: InputOf<"wait-boundary">,
+  isTimeUp: boolean,
+): ReadonlyArray<Standing> | undefined => {
+  const isDue = isTimeUp || input.peek === true
+  const timed = (standing: Standing): Standing =>
+    isSettled(standing) || input.peek ? standing : { ...standing, state: "timeout" }
+  if (input.all) return isDue || standings.every(isSettled) ? standings.map(timed) : undefined
+  const boundaries = standings.filter((standing) => isSettled(standing) && standing.state !== "idle")
+  if (boundaries.length > 0) return boundaries.toSorted((a, b) => a.sequence - b.sequence).slice(0, 1)
+  const busy = standings.find((standing) => !isSettled(standing))
+  if (busy === undefined) return standings.slice(0, 1)
+  return isDue ? [timed(busy)] : undefined
+}
+
+export const waitBoundary: Handler<"wait-boundary"> = (input, caller) =>
+  Effect.gen(function* () {
+    const targets = yield* Effect.forEach(input.ids, (id) => resolveTarget(caller, id, input.exactRun === true))
+    const standings: Array<Standing> = []
+    const lookAt = (target: Target, index: number, snapshot: Snapshot): Read<Standing> =>
+      Effect.gen(function* () {
+        const last = standings[index]
+        const session = yield* snapshot.session(target.sessionId)
+        // Streamed output wakes a wait many times, and cannot change where a run stands.
+        if (last?.session.revision === session.revision && !isSettled(last)) {
+          return { ...last, session, sequence: Math.max(last.after, snapshot.head) }
+        }
+        // A session's default cursor is fixed at the first look. A queued run's moves to where it starts.
+        const after =
+          input.after ??
+          (target.runId === undefined ? last?.after : undefined) ??
+          (yield* defaultCursor(target, snapshot))
+        standings[index] = yield* standingOf(target, after, input.untilEnd === true, snapshot)
+        return standings[index]
+      })
+    return yield* lookUntilAnswered({
+      sessionIds: targets.map(({ sessionId }) => sessionId),
+      reads: [runs, transcript, usage],
+      timeoutMs: input.timeoutMs,
+      look: (snapshot, isTimeUp) =>
+        Effect.gen(function* () {
+          const chosen = choose(
+            yield* Effect.forEach(targets, (target, index) => lookAt(target, index, snapshot)),
+            input,
+            isTimeUp,
+          )
+          return (
+            chosen && { snapshots: yield* Effect.forEach(chosen, (standing) => describeStanding(standing, snapshot)) }
+          )
+        }),
+    })
+  })
+
+const conditionOf = ({
+  condition,
+  afterStateRevision,
+}: InputOf<"wait">): Effect.Effect<(status: StatusView) => boolean, Refusal> => {
+  if ((condition === "state-revision-after") !== (afterStateRevision !== undefined)) {
+    return refusal("invalid_request", "--after-state-revision and the condition state-revision-after go together.")
+  }
+  return Effect.succeed((status) => {
+    switch (condition) {
+      case "idle":
+        return status.state === "idle"
+      case "queue-empty":
+        return status.pendingFollowUpCount === 0
+      case "needs-input":
+        return status.state === "needs_input"
+      case "state-revision-after":
+        return status.stateRevision > (afterStateRevision ?? 0)
+    }
+  })
+}
+
+export const wait: Handler<"wait"> = (input, caller) =>
+  Effect.gen(function* () {
+    const isMet = yield* conditionOf(input)
+    const sessionIds = yield* Effect.forEach(input.sessionIds, (id) =>
+      Effect.map(resolveSession(caller, id), (session) => session.id),
+    )
+    return yield* lookUntilAnswered({
+      sessionIds,
+      reads: [],
+      timeoutMs: input.timeoutMs,
+      look: (snapshot, isTimeUp) =>
+        Effect.gen(function* () {
+          const states = yield* Effect.forEach(sessionIds, (id) => Effect.map(snapshot.session(id), statusView))
+          const matchedSessionIds = states.filter(isMet).map(({ sessionId }) => sessionId)
+          const timedOut = matchedSessionIds.length === 0
+          return timedOut && !isTimeUp ? undefined : { timedOut, matchedSessionIds, states }
+        }),
+    })
+  })

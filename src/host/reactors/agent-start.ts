@@ -1,0 +1,89 @@
+import * as Effect from "effect/Effect"
+import type { Scope } from "effect/Scope"
+import { AGENT_RUN_VARIABLE } from "../../domain/protocol.ts"
+import type { Session } from "../../domain/session.ts"
+import type { AgentDefinition, Variables } from "../../domain/values.ts"
+import { EventLog } from "../../eventlog/event-log.ts"
+import { Config } from "../config.ts"
+import { type RunFailure, runFailure } from "../run-failure.ts"
+import { type Agent, type McpEndpoint, Runners } from "../runners/runner.ts"
+import { type Place, Runtimes } from "../runtimes/runtime.ts"
+import type { Recorder } from "./recorder.ts"
+
+export interface StartedAgent {
+  readonly agent: Agent
+  readonly place: Place
+}
+
+/** What a program wrote to stderr is often the only account of why it failed. */
+export const withStderr = (place: Place, failure: RunFailure): RunFailure =>
+  place.stderr() === "" ? failure : runFailure(failure.code, `${failure.message}\nstderr: ${place.stderr()}`)
+
+const agentEnvironment = ({ id, setup }: Session, variables: Variables): Variables => ({
+  ...variables,
+  ...Object.fromEntries(
+    setup.bindings.map(({ name, path }) => [`DROVER_BIND_${name.toUpperCase().replace(/\W/g, "_")}`, path]),
+  ),
+  PWD: setup.workspace.path,
+  DROVER_SESSION_ID: id,
+  [AGENT_RUN_VARIABLE]: "1",
+})
+
+const mcpEndpoints = ({ mcpServers = {} }: AgentDefinition, variables: Variables): ReadonlyArray<McpEndpoint> =>
+  Object.entries(mcpServers).map(([name, server]): McpEndpoint => {
+    if ("command" in server) {
+      return {
+        name,
+        command: server.command,
+        env: Object.fromEntries(server.env.map((key) => [key, variables[key] ?? ""])),
+      }
+    }
+    const headers: Variables = server.bearerTokenEnv
+      ? { Authorization: `Bearer ${variables[server.bearerTokenEnv]}` }
+      : {}
+    return { name, url: server.url, headers }
+  })
+
+/** Time that the agent spends waiting for a caller, as for a sign-in, is not held against it. */
+const startTimeout = (seconds: number, recorder: Recorder): Effect.Effect<never, RunFailure> =>
+  Effect.gen(function* () {
+    const STEPS = 10
+    for (let step = 0; step < STEPS; step = recorder.isAsking() ? 0 : step + 1)
+      yield* Effect.sleep((seconds * 1000) / STEPS)
+    return yield* runFailure(
+      "agent_start_timeout",
+      `The agent was not ready after ${seconds} s (agentStartSeconds in config.json).`,
+    )
+  })
+
+/** Starts a session's agent in its runtime, from its saved context if it has one. It lives as long as the scope. */
+export const startAgent = (
+  session: Session,
+  variables: Variables,
+  recorder: Recorder,
+): Effect.Effect<StartedAgent, RunFailure, Scope | Runners | Runtimes | EventLog | Config> =>
+  Effect.gen(function* () {
+    const [runners, runtimes, log, config] = yield* Effect.all([Runners, Runtimes, EventLog, Config])
+    const { setup, thinking, context } = session
+    const definition = log.text<"session.created">(session.createdAt)?.definition
+    if (definition === undefined) return yield* runFailure("not_resumable", "The session's definition has been erased.")
+    const environment = agentEnvironment(session, variables)
+    const place = yield* runtimes[setup.runtime].open({ session, definition, environment })
+    const opening = runners[setup.runner].open({
+      place,
+      definition,
+      workspace: setup.workspace.path,
+      bindings: setup.bindings,
+      environment,
+      model: setup.model,
+      thinking,
+      mcpServers: mcpEndpoints(definition, variables),
+      contextId: context?.contextId,
+      emit: recorder.emit,
+      ask: recorder.ask,
+    })
+    const agent = yield* Effect.raceFirst(opening, startTimeout(config.current().agentStartSeconds, recorder)).pipe(
+      Effect.mapError((failure) => withStderr(place, failure)),
+    )
+    return { agent, place }
+  })

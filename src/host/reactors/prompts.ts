@@ -1,0 +1,33 @@
+import { readFile } from "node:fs/promises"
+import { join } from "node:path"
+import * as Effect from "effect/Effect"
+import type { Input } from "../../domain/input.ts"
+import { messageOf } from "../../domain/refusal.ts"
+import { EventLog } from "../../eventlog/event-log.ts"
+import { attachmentFile } from "../commands/messages.ts"
+import { Home } from "../home.ts"
+import { type RunFailure, runFailure } from "../run-failure.ts"
+import type { Prompt } from "../runners/runner.ts"
+import type { Place } from "../runtimes/runtime.ts"
+
+/** Reads an input from the log. Its attachments become copies under their own names, so the agent cannot alter the store. */
+export const loadPrompt = (
+  { inputId, textAt }: Pick<Input, "inputId" | "textAt">,
+  place: Place,
+): Effect.Effect<Prompt, RunFailure, EventLog | Home> =>
+  Effect.gen(function* () {
+    const [log, home] = [yield* EventLog, yield* Home]
+    const stored = log.text<"input.accepted">(textAt)
+    if (stored === undefined) return yield* runFailure("internal_error", "The input's text is missing from the log.")
+    const attachments = yield* Effect.forEach(stored.attachments ?? [], (attachment) => {
+      const { name, mediaType, sha256 } = attachment
+      const content = Effect.tryPromise({
+        try: () => readFile(attachmentFile(home, attachment)),
+        catch: (cause) => runFailure("internal_error", `The attachment ${name} cannot be read: ${messageOf(cause)}`),
+      })
+      return Effect.flatMap(content, (bytes) =>
+        place.provide(join("attachments", sha256.slice(0, 16), name), bytes),
+      ).pipe(Effect.map((path) => ({ name, mediaType, path, content })))
+    })
+    return { inputId, text: stored.text, attachments }
+  })

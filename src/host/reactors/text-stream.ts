@@ -1,0 +1,98 @@
+import type { DataOf } from "../../domain/events.ts"
+import { KiB, limits } from "../../domain/limits.ts"
+import type { TextKind } from "../runners/runner.ts"
+
+const PIECE_BYTES = 32 * KiB
+
+const encoder = new TextEncoder()
+
+/** The longest start of a text that fits so many bytes of UTF-8, without splitting a character. */
+export const leadingBytes = (text: string, bytes: number): string => {
+  if (text.length * 3 <= bytes) return text
+  return text.slice(0, encoder.encodeInto(text.slice(0, bytes + 1), Buffer.allocUnsafe(bytes)).read)
+}
+
+const endsInHighSurrogate = (text: string): boolean => (text.charCodeAt(text.length - 1) & 0xfc00) === 0xd800
+
+export type PiecePosition = Omit<DataOf<"output.text">, "createdOrder">
+
+export interface TextSink {
+  readonly newNodeId: () => string
+  /** Hears text at once, before it is stored. */
+  readonly live: (position: PiecePosition, text: string) => void
+  readonly store: (position: PiecePosition, text: string) => void
+}
+
+interface OpenItem {
+  readonly nodeId: string
+  readonly kind: TextKind
+  readonly messageId: string | undefined
+  readonly continues: true | undefined
+  storedLength: number
+  totalBytes: number
+  unstored: string
+  unstoredBytes: number
+}
+
+/** Gathers streamed text into items, and items into pieces large enough to be worth an event. */
+export class TextStream {
+  #item: OpenItem | undefined
+  /** The first half of a character whose second half is still to come. */
+  #half = ""
+
+  constructor(private readonly sink: TextSink) {}
+
+  get hasUnstored(): boolean {
+    return (this.#item?.unstored ?? "") !== ""
+  }
+
+  add(kind: TextKind, messageId: string | undefined, chunk: string): void {
+    if (chunk === "") return
+    if (this.#item?.kind !== kind || this.#item.messageId !== messageId) this.end()
+    this.#item ??= this.#open(kind, messageId, undefined)
+    const text = this.#half + chunk
+    this.#half = endsInHighSurrogate(text) ? text.slice(-1) : ""
+    this.#append(this.#item, text.slice(0, text.length - this.#half.length).toWellFormed())
+  }
+
+  flush(): void {
+    const item = this.#item
+    if (item === undefined || item.unstored === "") return
+    const { nodeId, kind, continues, storedLength: offset, unstored } = item
+    Object.assign(item, { storedLength: offset + unstored.length, unstored: "", unstoredBytes: 0 })
+    this.sink.store({ nodeId, kind, offset, continues }, unstored)
+  }
+
+  end(): void {
+    if (this.#item !== undefined) this.#append(this.#item, this.#half.toWellFormed())
+    this.flush()
+    this.#item = undefined
+    this.#half = ""
+  }
+
+  #open(kind: TextKind, messageId: string | undefined, continues: true | undefined): OpenItem {
+    const nodeId = this.sink.newNodeId()
+    return { nodeId, kind, messageId, continues, storedLength: 0, totalBytes: 0, unstored: "", unstoredBytes: 0 }
+  }
+
+  #append(first: OpenItem, text: string): void {
+    for (let [item, rest] = [first, text]; rest !== ""; ) {
+      const [pieceRoom, itemRoom] = [PIECE_BYTES - item.unstoredBytes, limits.itemBytes - item.totalBytes]
+      const part = leadingBytes(rest, Math.min(pieceRoom, itemRoom))
+      const bytes = Buffer.byteLength(part)
+      const { nodeId, kind, continues } = item
+      if (part !== "")
+        this.sink.live({ nodeId, kind, continues, offset: item.storedLength + item.unstored.length }, part)
+      item.unstored += part
+      item.unstoredBytes += bytes
+      item.totalBytes += bytes
+      rest = rest.slice(part.length)
+      if (rest === "" && item.unstoredBytes < PIECE_BYTES) return
+      this.flush()
+      if (rest !== "" && itemRoom <= pieceRoom) {
+        item = this.#open(kind, item.messageId, true)
+        this.#item = item
+      }
+    }
+  }
+}

@@ -1,0 +1,86 @@
+import * as Effect from "effect/Effect"
+import type { Question } from "../../domain/values.ts"
+import type { Launch } from "./runner.ts"
+
+// ACP and MCP ask the user for input in the same way: a form described in JSON Schema, or a page to visit.
+
+interface Choice {
+  readonly const: string
+  readonly title?: string | null
+}
+
+interface Choices {
+  readonly enum?: ReadonlyArray<string> | null
+  readonly oneOf?: ReadonlyArray<Choice> | null
+  readonly anyOf?: ReadonlyArray<Choice> | null
+}
+
+interface Field extends Choices {
+  readonly type?: string
+  readonly title?: string | null
+  readonly description?: string | null
+  readonly items?: Choices
+}
+
+export interface Elicitation {
+  readonly message: string
+  readonly url?: string
+  readonly requestedSchema?: { readonly properties?: Readonly<Record<string, Field>> }
+}
+
+type Value = string | number | boolean | Array<string>
+
+export type ElicitationResult =
+  | { readonly action: "accept"; readonly content: Record<string, Value> }
+  | { readonly action: "decline" }
+  | { readonly action: "cancel" }
+
+const choicesOf = (field: Field): ReadonlyArray<Choice> => {
+  if (field.type === "boolean") return [{ const: "yes" }, { const: "no" }]
+  const { enum: names, oneOf, anyOf } = field.items ?? field
+  return oneOf ?? anyOf ?? names?.map((name) => ({ const: name })) ?? []
+}
+
+const questionOf = (message: string, name: string, field: Field, isOnlyField: boolean): Question => {
+  const label = field.description ?? field.title ?? (isOnlyField ? undefined : name)
+  const options = choicesOf(field).map((choice) => choice.title ?? choice.const)
+  return {
+    text: label === undefined || label === message ? message : `${message}\n${label}`,
+    options: options.length > 0 ? options : undefined,
+    multiple: field.type === "array",
+  }
+}
+
+const fieldValue = (field: Field, given: ReadonlyArray<string>): Value => {
+  const values = given.map((text) => choicesOf(field).find(({ title }) => title === text)?.const ?? text)
+  const text = values.join(", ")
+  if (field.type === "array") return values
+  if (field.type === "boolean") return /^(y|yes|true)$/i.test(text)
+  const isNumeric =
+    (field.type === "number" || field.type === "integer") && text.trim() !== "" && Number.isFinite(Number(text))
+  return isNumeric ? Number(text) : text
+}
+
+/** Puts a form to the caller as questions, one for each field, or a page as an authentication request. */
+export const elicit = (
+  ask: Launch["ask"],
+  { message, url, requestedSchema }: Elicitation,
+): Effect.Effect<ElicitationResult> =>
+  Effect.gen(function* () {
+    const fields = Object.entries(requestedSchema?.properties ?? {})
+    const questions = fields.map(([name, field]) => questionOf(message, name, field, fields.length === 1))
+    const { resolution, answers = [] } = yield* ask(
+      url === undefined
+        ? {
+            kind: "question",
+            details: { questions: questions.length > 0 ? questions : [{ text: message, multiple: false }] },
+          }
+        : { kind: "authentication", details: { url, instructions: message } },
+    )
+    if (resolution === "cancelled") return { action: "cancel" }
+    if (resolution === "denied") return { action: "decline" }
+    const filled = fields.flatMap(([name, field], index) =>
+      answers[index]?.length ? [[name, fieldValue(field, answers[index])] as const] : [],
+    )
+    return { action: "accept", content: Object.fromEntries(filled) }
+  })

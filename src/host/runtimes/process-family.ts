@@ -1,0 +1,67 @@
+import * as Effect from "effect/Effect"
+import { PROCESS_FAMILY_VARIABLE } from "../../domain/protocol.ts"
+import { type ProcessEntry, type ProcessIdentity, processTable } from "./process-table.ts"
+
+const POLITE_MS = 2000
+const FORCED_MS = 2000
+const LONGEST_POLL_MS = 50
+
+/** The processes that descend from one agent. */
+export interface Family {
+  /** The value of the marker variable that its members inherit. */
+  readonly id: string
+  readonly known: ReadonlyArray<ProcessIdentity>
+}
+
+export const isSame = (a: ProcessIdentity, b: ProcessIdentity): boolean => a.pid === b.pid && a.started === b.started
+
+/**
+ * The marker finds a member that has become a daemon, and kinship finds one that has cleared its environment.
+ * Nothing is matched by pid alone, so a recycled pid is never taken for a member.
+ */
+export const membersOf = ({ id, known }: Family): ReadonlyArray<ProcessEntry> => {
+  const ownGroup = processTable.one(process.pid)?.group
+  const others = processTable.all().filter(({ group }) => group !== ownGroup && group > 1)
+  const marker = `${PROCESS_FAMILY_VARIABLE}=${id}`
+  const members = new Set(
+    others.filter((entry) => known.some((one) => isSame(one, entry)) || entry.hasVariable(marker)),
+  )
+  // A set's iterator visits what is added on the way.
+  for (const member of members) {
+    for (const entry of others) if (entry.parent === member.pid || entry.group === member.group) members.add(entry)
+  }
+  return [...members]
+}
+
+const signal = ({ pid }: ProcessIdentity, name: NodeJS.Signals): void => {
+  try {
+    process.kill(pid, name)
+  } catch {
+    // It has just gone, or has become another user's.
+  }
+}
+
+/** Ends a family's members, all but `spared`: with SIGTERM, then with SIGKILL. It returns once they are gone. */
+export const endFamily = (family: Family, spared: ReadonlyArray<ProcessIdentity> = []): Effect.Effect<void> =>
+  Effect.gen(function* () {
+    let asked: ReadonlyArray<ProcessIdentity> = []
+    for (
+      let [waitedMs, pollMs] = [0, 2];
+      waitedMs < POLITE_MS + FORCED_MS;
+      pollMs = Math.min(2 * pollMs, LONGEST_POLL_MS)
+    ) {
+      // Those seen before stay known, since a parent's death cuts the tie to its children.
+      const left = membersOf({ id: family.id, known: [...family.known, ...asked] }).filter(
+        (member) => !spared.some((one) => isSame(one, member)),
+      )
+      if (left.length === 0) return
+      for (const member of left) {
+        if (waitedMs >= POLITE_MS) signal(member, "SIGKILL")
+        else if (!asked.some((one) => isSame(one, member))) signal(member, "SIGTERM")
+      }
+      asked = left
+      yield* Effect.sleep(pollMs)
+      waitedMs += pollMs
+    }
+    yield* Effect.logWarning(`These processes outlived SIGKILL: ${asked.map(({ pid }) => pid).join(" ")}`)
+  })

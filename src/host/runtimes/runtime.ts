@@ -1,0 +1,48 @@
+import type { Readable, Writable } from "node:stream"
+import * as Context from "effect/Context"
+import type * as Effect from "effect/Effect"
+import type { Scope } from "effect/Scope"
+import type { Session } from "../../domain/session.ts"
+import type { AgentDefinition, Variables } from "../../domain/values.ts"
+import type { RuntimeName } from "../../domain/vocabulary.ts"
+import type { RunFailure } from "../run-failure.ts"
+
+export interface ProcessExit {
+  readonly succeeded: boolean
+  /** Such as "exited with status 3" or "was ended by SIGKILL". */
+  readonly description: string
+}
+
+export interface AgentProcess {
+  /** Writing to a process that has gone is harmless. */
+  readonly stdin: Writable
+  readonly stdout: Readable
+  /** Resolves once the process has exited and what it wrote has been read. */
+  readonly exited: Effect.Effect<ProcessExit>
+}
+
+/** Where one agent lives. Closing its scope ends every process that was launched there, and all that they started. */
+export interface Place {
+  /** Starts a program in the workspace, with the session's environment and then `variables`. */
+  readonly launch: (command: ReadonlyArray<string>, variables?: Variables) => Effect.Effect<AgentProcess, RunFailure>
+  /** Writes a scratch file of the session, and gives the path at which the agent can read it. */
+  readonly provide: (name: string, content: string | Uint8Array) => Effect.Effect<string, RunFailure>
+  /** The end of what the programs here wrote to stderr. */
+  readonly stderr: () => string
+  /** Notes the processes that exist now, and gives an effect that ends all the others. */
+  readonly mark: Effect.Effect<Effect.Effect<void>>
+}
+
+export interface Site {
+  readonly session: Session
+  readonly definition: AgentDefinition
+  readonly environment: Variables
+}
+
+export interface Runtime {
+  readonly open: (site: Site) => Effect.Effect<Place, RunFailure, Scope>
+  /** Ends whatever an earlier host of this home left running. */
+  readonly reap: Effect.Effect<void>
+}
+
+export class Runtimes extends Context.Tag("Runtimes")<Runtimes, Readonly<Record<RuntimeName, Runtime>>>() {}

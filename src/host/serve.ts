@@ -1,0 +1,93 @@
+import { rmSync, writeFileSync } from "node:fs"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import * as Runtime from "effect/Runtime"
+import type { Scope } from "effect/Scope"
+import { VERSION } from "../domain/protocol.ts"
+import type { Refusal } from "../domain/refusal.ts"
+import { LogDatabase } from "../eventlog/database.ts"
+import { EventLog } from "../eventlog/event-log.ts"
+import { Writer } from "../eventlog/writer.ts"
+import { allProjections } from "../projections/catalog.ts"
+import { Projections } from "../projections/projections.ts"
+import { type Listener, listen } from "./api/server.ts"
+import { Changes } from "./changes.ts"
+import { Pipeline } from "./commands/pipeline.ts"
+import { Config } from "./config.ts"
+import { Home, type HomeService } from "./home.ts"
+import { lockHome } from "./home-lock.ts"
+import { Ids } from "./ids.ts"
+import { Lifetime } from "./lifetime.ts"
+import { stopHost } from "./operator/host-control.ts"
+import { AgentPool } from "./reactors/agent-pool.ts"
+import { runnerCatalog } from "./runners/catalog.ts"
+import { Runners } from "./runners/runner.ts"
+import { localRuntime } from "./runtimes/local.ts"
+import { Runtimes } from "./runtimes/runtime.ts"
+import { type Services, services } from "./services.ts"
+
+const IDLE_CHECKS = 20
+
+/** How long the replies that are under way get to reach their clients. */
+const FAREWELL_MS = 1000
+const FAREWELL_POLL_MS = 2
+
+const exitWhenIdle = (listener: Listener): Effect.Effect<void, never, Services> =>
+  Effect.gen(function* () {
+    const [config, pipeline, projections, lifetime] = yield* Effect.all([Config, Pipeline, Projections, Lifetime])
+    for (let idleChecks = 0; idleChecks < IDLE_CHECKS; ) {
+      const intervalMs = (config.current().idleExitSeconds * 1000) / IDLE_CHECKS
+      yield* Effect.sleep(intervalMs)
+      const isBusy = pipeline.activeRuns().length > 0 || projections.isBusy() || listener.quietMs() < intervalMs
+      idleChecks = isBusy ? 0 : idleChecks + 1
+    }
+    yield* lifetime.drain("idle")
+  })
+
+const stopOnSignals: Effect.Effect<void, never, Services> = Effect.map(Effect.runtime<Services>(), (runtime) => {
+  for (const signal of ["SIGTERM", "SIGINT"]) process.on(signal, () => Runtime.runFork(runtime)(stopHost(true)))
+  process.on("SIGHUP", () => {})
+})
+
+const runsEnded: Effect.Effect<void, Refusal, Services> = Effect.gen(function* () {
+  const [pipeline, changes, log] = yield* Effect.all([Pipeline, Changes, EventLog])
+  while (pipeline.activeRuns().length > 0) yield* changes.after(log.head())
+})
+
+const serveUntilDrained = (isOnDemand: boolean, onReady: () => void): Effect.Effect<void, Refusal, Services | Scope> =>
+  Effect.gen(function* () {
+    const [home, lifetime, changes, pool, writer] = yield* Effect.all([Home, Lifetime, Changes, AgentPool, Writer])
+    rmSync(home.file("stopped"), { recursive: true, force: true })
+    yield* stopOnSignals
+    const listener = yield* listen
+    onReady()
+    yield* Effect.logInfo(`Drover ${VERSION} is serving ${home.path} as pid ${process.pid}.`)
+    if (isOnDemand) yield* Effect.forkScoped(exitWhenIdle(listener))
+
+    const reason = yield* lifetime.draining
+    if (reason === "stopped") yield* Effect.ignore(Effect.try(() => writeFileSync(home.file("stopped"), "")))
+    yield* runsEnded
+    yield* listener.close
+    yield* pool.discardAll
+    // What the agents said as they ended is committed before the watchers are let go.
+    yield* Effect.ignore(writer.transact(() => undefined))
+    yield* changes.close
+    for (let waitedMs = 0; listener.repliesUnderWay() > 0 && waitedMs < FAREWELL_MS; waitedMs += FAREWELL_POLL_MS) {
+      yield* Effect.sleep(FAREWELL_POLL_MS)
+    }
+    yield* Effect.logInfo(`The host is exiting: ${reason}.`)
+  })
+
+/** A host's whole life. One that was started on demand exits when idle, and one under a service manager does not. */
+export const serve = (home: HomeService, isOnDemand: boolean, onReady: () => void): Effect.Effect<void, Refusal> =>
+  Effect.gen(function* () {
+    yield* lockHome(home)
+    const foundations = Layer.mergeAll(
+      Layer.succeed(Home, home),
+      LogDatabase.layer(home.file("log")),
+      Layer.succeed(Runners, runnerCatalog),
+      Layer.succeed(Runtimes, { local: localRuntime(home) }),
+    )
+    const host = Layer.provideMerge(services(allProjections, (yield* Ids)("host")), foundations)
+    yield* Effect.provide(Effect.scoped(serveUntilDrained(isOnDemand, onReady)), host)
+  }).pipe(Effect.scoped)

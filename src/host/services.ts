@@ -1,0 +1,60 @@
+import * as Layer from "effect/Layer"
+import type { Refusal } from "../domain/refusal.ts"
+import type { LogDatabase } from "../eventlog/database.ts"
+import { EventLog } from "../eventlog/event-log.ts"
+import { Lineage } from "../eventlog/lineage.ts"
+import { Reader } from "../eventlog/reader.ts"
+import { Receipts } from "../eventlog/receipts.ts"
+import { Writer } from "../eventlog/writer.ts"
+import type { Projection } from "../projections/projection.ts"
+import { Projections } from "../projections/projections.ts"
+import { SessionStates } from "../projections/session-states.ts"
+import { Changes } from "./changes.ts"
+import { Pipeline } from "./commands/pipeline.ts"
+import { Config } from "./config.ts"
+import { Environments } from "./environments.ts"
+import type { Home } from "./home.ts"
+import { Lifetime } from "./lifetime.ts"
+import { AgentPool } from "./reactors/agent-pool.ts"
+import { Outbox } from "./reactors/outbox.ts"
+import { reactToRuns, settleCrash } from "./reactors/run-reactor.ts"
+import type { Runners } from "./runners/runner.ts"
+import type { Runtimes } from "./runtimes/runtime.ts"
+
+/** What a host stands on. A simulation supplies its own. */
+export type Foundations = Home | LogDatabase | Runners | Runtimes
+
+export type Services =
+  | Foundations
+  | Writer
+  | EventLog
+  | Receipts
+  | Reader
+  | Lineage
+  | Projections
+  | SessionStates
+  | Config
+  | Lifetime
+  | Changes
+  | Environments
+  | Pipeline
+  | Outbox
+  | AgentPool
+
+/** A whole host but for its socket, read from the bottom up. Once it is built, what a crash left has been settled. */
+export const services = (
+  projections: ReadonlyArray<Projection>,
+  randomId: string,
+): Layer.Layer<Exclude<Services, Foundations>, Refusal, Foundations> =>
+  Layer.scopedDiscard(reactToRuns).pipe(
+    Layer.provideMerge(Layer.effectDiscard(settleCrash)),
+    Layer.provideMerge(AgentPool.layer),
+    Layer.provideMerge(Outbox.layer),
+    Layer.provideMerge(Pipeline.layer),
+    Layer.provideMerge(Layer.mergeAll(Environments.layer, Changes.layer, Reader.layer)),
+    Layer.provideMerge(Projections.layer(projections)),
+    Layer.provideMerge(Lineage.layer(randomId)),
+    Layer.provideMerge(Layer.mergeAll(SessionStates.layer, Receipts.layer, Config.layer, Lifetime.layer)),
+    Layer.provideMerge(EventLog.layer),
+    Layer.provideMerge(Writer.layer),
+  )
