@@ -1,0 +1,60 @@
+import { createHash } from "node:crypto"
+import { chmodSync, readFileSync, rmSync } from "node:fs"
+import { join } from "node:path"
+import { parseArgs } from "node:util"
+import { type BuildOptions, build } from "esbuild"
+import manifest from "./package.json" with { type: "json" }
+
+// The options let a test build an older or a newer Drover beside this one.
+const { values } = parseArgs({
+  options: {
+    out: { type: "string", default: "dist" },
+    version: { type: "string", default: manifest.version },
+    protocol: { type: "string", default: String(manifest.drover.protocolRevision) },
+  },
+})
+
+const common: BuildOptions = {
+  bundle: true,
+  platform: "node",
+  format: "cjs",
+  target: "node20",
+  minifyWhitespace: true,
+  minifySyntax: true,
+  // A script that is run from the code cache cannot use `import()`.
+  supported: { "dynamic-import": false },
+  legalComments: "external",
+  external: ["better-sqlite3"],
+  logLevel: "warning",
+}
+
+/** Each program is a bundle of its own, so that the CLI never loads the host's code, and a launcher that runs it. */
+const programs = [
+  { launcher: "drover.cjs", bundle: "cli.bundle.js", entry: "src/cli/main.ts" },
+  { launcher: "drover-host.cjs", bundle: "host.bundle.js", entry: "src/host/main.ts" },
+]
+
+rmSync(values.out, { recursive: true, force: true })
+
+const define = { DROVER_VERSION: JSON.stringify(values.version), DROVER_PROTOCOL_REVISION: values.protocol }
+await Promise.all(
+  programs.map(({ entry, bundle }) =>
+    build({ ...common, define, entryPoints: [entry], outfile: join(values.out, bundle) }),
+  ),
+)
+
+const hash = createHash("sha256")
+for (const { bundle } of programs) hash.update(readFileSync(join(values.out, bundle)))
+const buildId = hash.digest("hex").slice(0, 12)
+
+for (const { launcher, bundle } of programs) {
+  const outfile = join(values.out, launcher)
+  await build({
+    ...common,
+    entryPoints: ["src/cli/launcher.ts"],
+    outfile,
+    banner: { js: "#!/usr/bin/env node" },
+    define: { ...define, DROVER_BUNDLE: JSON.stringify(bundle), DROVER_BUILD_ID: JSON.stringify(buildId) },
+  })
+  chmodSync(outfile, 0o755)
+}

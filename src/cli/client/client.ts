@@ -1,0 +1,164 @@
+import { existsSync, readFileSync } from "node:fs"
+import type { Socket } from "node:net"
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import type { InputOf, NameOfKind, OperationName } from "../../domain/operations/index.ts"
+import { AGENT_RUN_VARIABLE, type Reply } from "../../domain/protocol.ts"
+import { messageOf, type Refusal, refusal } from "../../domain/refusal.ts"
+import type { RefusedRequest } from "../output/records.ts"
+import { Disconnected, exchange } from "./exchange.ts"
+import { homeFile } from "./home.ts"
+import { dial, startAndDial } from "./socket.ts"
+
+/** So many connections in a row may be lost at once before a command gives up. */
+const ATTEMPTS = 8
+const RETRY_STEP_MS = 20
+
+/** A connection that lasted this long was a good one, so losing it is not one more failure in a row. */
+const HEALTHY_MS = 1000
+
+/** An input that is worked out again for each attempt, such as a cursor or the time that is left. */
+type Lazy<Name extends OperationName> = InputOf<Name> | (() => InputOf<Name>)
+
+export interface ClientOptions {
+  readonly mayStartHost: boolean
+  readonly idempotencyKey: string | undefined
+}
+
+export interface ClientService {
+  readonly options: ClientOptions
+  /** The request that was last refused. */
+  refused: RefusedRequest | undefined
+}
+
+export class Client extends Context.Tag("Client")<Client, ClientService>() {}
+
+const ownerCredential: Effect.Effect<string, Refusal> = Effect.try({
+  try: () => readFileSync(homeFile("ownerSecret"), "utf8").replace(/[^\w-]/g, ""),
+  catch: (cause) =>
+    refusal(
+      "invalid_credential",
+      `Cannot read the owner's secret: ${messageOf(cause)}. The next host makes a new one.`,
+    ),
+})
+
+const requireNotHosted: Effect.Effect<void, Refusal> = Effect.suspend(() =>
+  process.env[AGENT_RUN_VARIABLE] === "1"
+    ? refusal(
+        "owner_only",
+        "An agent that Drover hosts cannot act as the owner. Use its drover MCP tools, or a profile.",
+      )
+    : Effect.void,
+)
+
+interface Call<E, R> {
+  readonly operation: OperationName
+  readonly input: () => object
+  readonly idempotencyKey?: string | undefined
+  /** `never` is for commands that only look at or stop a host. `once` also fails if the connection is lost. */
+  readonly start?: "never" | "once" | undefined
+  readonly onLines: (lines: ReadonlyArray<string>) => Effect.Effect<void, E, R>
+}
+
+const connectFor = (
+  { start }: Pick<Call<never, never>, "start">,
+  { mayStartHost }: ClientOptions,
+): Effect.Effect<Socket, Refusal> =>
+  Effect.flatMap(dial, (socket) => {
+    if (socket !== undefined) return Effect.succeed(socket)
+    return mayStartHost && start === undefined
+      ? startAndDial
+      : refusal("host_not_running", "The host is not running. Start it with: drover host start")
+  })
+
+const unknownOutcome = (key: string, why: string): Refusal =>
+  refusal(
+    "outcome_unknown",
+    `${why} The command may or may not have been carried out. To settle it, repeat it with: --idempotency-key ${key}`,
+  )
+
+/** Sends a request until it is answered. A command is sent again under its key, so it still acts once. */
+const perform = <E, R>(call: Call<E, R>): Effect.Effect<void, E | Refusal, R | Client> =>
+  Effect.gen(function* () {
+    const client = yield* Client
+    const { operation, idempotencyKey, onLines } = call
+    yield* requireNotHosted
+    for (let failures = 0; failures < ATTEMPTS; failures += 1) {
+      const socket = yield* Effect.mapError(connectFor(call, client.options), (error) =>
+        failures > 0 && idempotencyKey !== undefined ? unknownOutcome(idempotencyKey, error.message) : error,
+      )
+      const startedAt = Date.now()
+      const credential = yield* Effect.tapError(ownerCredential, () => Effect.sync(() => socket.destroy()))
+      const result = yield* Effect.either(
+        exchange(socket, { operation, input: call.input(), credential, idempotencyKey }, onLines),
+      )
+      if (result._tag === "Right") return
+      if (!(result.left instanceof Disconnected)) {
+        client.refused = { operation, idempotencyKey }
+        return yield* Effect.fail(result.left)
+      }
+      if (call.start === "once") return
+      if (idempotencyKey === undefined && call.start === undefined && existsSync(homeFile("stopped"))) {
+        return yield* refusal("host_stopped", "The host was stopped. Start it again with: drover host start")
+      }
+      if (Date.now() - startedAt > HEALTHY_MS) failures = 0
+      yield* Effect.sleep(RETRY_STEP_MS * (failures + 1))
+    }
+    const why = `The host keeps dropping the connection. See ${homeFile("hostLog")}.`
+    return yield* idempotencyKey === undefined ? refusal("host_start_failed", why) : unknownOutcome(idempotencyKey, why)
+  })
+
+const thunk = (input: object) => (): object => (typeof input === "function" ? input() : input)
+
+const single = <Name extends OperationName>(
+  call: Omit<Call<never, never>, "onLines">,
+): Effect.Effect<Reply<Name>, Refusal, Client> =>
+  Effect.suspend(() => {
+    let reply: string | undefined
+    const onLines = ([line]: ReadonlyArray<string>): Effect.Effect<void> =>
+      Effect.sync(() => {
+        reply = line
+      })
+    return Effect.flatMap(perform({ ...call, onLines }), () =>
+      reply === undefined
+        ? refusal("internal_error", `The host gave no answer to ${call.operation}.`)
+        : Effect.succeed(JSON.parse(reply)),
+    )
+  })
+
+export const query = <Name extends NameOfKind<"query" | "task">>(
+  operation: Name,
+  input: Lazy<Name>,
+  start?: "never",
+): Effect.Effect<Reply<Name>, Refusal, Client> => single({ operation, input: thunk(input), start })
+
+export interface CommandReply<Name extends OperationName> extends Reply<Name> {
+  readonly idempotencyKey: string
+  readonly replayed: boolean
+}
+
+/** Uniqueness is all that a made-up key needs, and loading the crypto module would cost every command two milliseconds. */
+const newKey = (): string =>
+  [Date.now(), process.pid, Math.random() * 2 ** 52].map((part) => Math.floor(part).toString(36)).join("-")
+
+/** Sends a command under the user's key. One that the user did not ask for by name, such as a cancel on Ctrl-C, takes `"own-key"`. */
+export const mutate = <Name extends NameOfKind<"command">>(
+  operation: Name,
+  input: InputOf<Name>,
+  key?: "own-key",
+): Effect.Effect<CommandReply<Name>, Refusal, Client> =>
+  Effect.flatMap(Client, ({ options }) => {
+    const idempotencyKey = (key === undefined ? options.idempotencyKey : undefined) ?? newKey()
+    return single<Name>({ operation, input: () => input, idempotencyKey }) as Effect.Effect<
+      CommandReply<Name>,
+      Refusal,
+      Client
+    >
+  })
+
+export const stream = <Name extends NameOfKind<"stream">, E, R>(
+  operation: Name,
+  input: Lazy<Name>,
+  onLines: Call<E, R>["onLines"],
+  start?: "once",
+): Effect.Effect<void, E | Refusal, R | Client> => perform({ operation, input: thunk(input), onLines, start })

@@ -1,0 +1,249 @@
+import * as Effect from "effect/Effect"
+import type { Response } from "../../domain/operations/control.ts"
+import type { OutcomeOf } from "../../domain/operations/index.ts"
+import { type Refusal, refusal } from "../../domain/refusal.ts"
+import { mutate, query } from "../client/client.ts"
+import type { Text } from "../output/output.ts"
+import { nextStep } from "../output/phrases.ts"
+import { printFlat } from "../output/records.ts"
+import { type Action, type Commands, command, type ValuesOf } from "../parsing/command.ts"
+import { flag, operand } from "../parsing/flags.ts"
+import { usageError } from "../parsing/parse.ts"
+import { followRun } from "./follow.ts"
+import { environmentFlags, exactlyOne, given, readEnvironment, readTask, readText, taskFlags } from "./inputs.ts"
+import { trapInterrupt } from "./interrupts.ts"
+import {
+  atMostOne,
+  authorizationFlags,
+  expectedRunFlag,
+  keyFlag,
+  readAuthorization,
+  readSetup,
+  setupFlags,
+} from "./settings.ts"
+
+// The short verbs that change something. Each is another spelling of a `sessions` command.
+
+type Accepted = Pick<OutcomeOf<"message">, "sessionId" | "runId" | "inputId" | "afterSequence" | "queueState"> & {
+  readonly effect: string
+}
+
+interface Receipt {
+  readonly outcome: Accepted
+  readonly idempotencyKey: string
+  readonly replayed: boolean
+}
+
+export const describeAccepted = ({ effect, sessionId, runId, inputId, queueState }: Accepted): Text => {
+  switch (effect) {
+    case "launched-root":
+      return [`Started session ${sessionId}.`, nextStep("Follow it", `attach ${sessionId}`)]
+    case "queued-follow-up":
+      return [
+        `Queued ${inputId} as run ${runId}.`,
+        queueState === "paused" ? nextStep("The queue is paused", `sessions queue resume ${sessionId}`) : "",
+      ]
+    case "steered-run":
+    case "promoted-follow-up":
+      return `Steered run ${runId}.`
+    case "interruption-requested":
+      return `Cancelled run ${runId}.`
+    case "interaction-resolved":
+      return "Answered."
+    default:
+      return [`Started run ${runId}.`, nextStep("Follow it", `attach ${sessionId}`)]
+  }
+}
+
+const printReceipt = ({ outcome, idempotencyKey, replayed }: Receipt): Action<void> =>
+  printFlat(
+    {
+      session_id: outcome.sessionId,
+      run_id: outcome.runId,
+      input_id: outcome.inputId,
+      after_sequence: outcome.afterSequence,
+      idempotency_key: idempotencyKey,
+      replayed,
+    },
+    () => [replayed ? "Done earlier under this key. " : "", describeAccepted(outcome)],
+  )
+
+const outputFlags = {
+  detach: flag.switch("detach", "Print a receipt and leave the run going"),
+  final: flag.switch("final", "Print only the last reply, when the run ends"),
+}
+
+/** On Ctrl-C: an input that still waits is withdrawn, and a run that has started is cancelled. */
+const callOff = ({ effect, sessionId, runId, inputId }: Accepted): Action<void> => {
+  const interrupt = mutate("interrupt", { sessionId, expectedRunId: runId }, "own-key")
+  const withdraw = mutate("queue-withdraw", { sessionId, followUpIds: [inputId] }, "own-key")
+  return Effect.ignore(effect === "queued-follow-up" ? Effect.orElse(withdraw, () => interrupt) : interrupt)
+}
+
+const submitAndFollow = (submit: Action<Receipt>, { detach, final }: ValuesOf<typeof outputFlags>): Action =>
+  Effect.gen(function* () {
+    yield* atMostOne({ "--detach": detach, "--final": final })
+    if (detach) return yield* Effect.flatMap(submit, printReceipt)
+    const interrupted = yield* trapInterrupt
+    const { outcome } = yield* submit
+    yield* Effect.fork(Effect.zipRight(interrupted, callOff(outcome)))
+    return yield* followRun({ ...outcome, final, role: "owner" })
+  })
+
+/** `drover run claude` is far more likely a forgotten task than a task for the default agent. */
+const refuseAgentAsTask = (word: string, directory: string): Action<void> =>
+  /^[^\s/]{1,64}$/.test(word)
+    ? query("agents-show", { name: word, directory }).pipe(
+        Effect.matchEffect({
+          onFailure: (error) => (error.is("invalid_definition") ? error : Effect.void),
+          onSuccess: () => usageError(`"${word}" is an agent, and the task is missing: drover run ${word} TASK`),
+        }),
+      )
+    : Effect.void
+
+const run = command({
+  summary: "Start a session, and follow its first run",
+  details: "Ctrl-C cancels the run. Closing the terminal does not.",
+  examples: [
+    'run claude "Fix the failing test"',
+    "run codex --task-file brief.md --detach",
+    'run shell "make test" --yolo',
+  ],
+  isShortVerb: true,
+  followsRuns: true,
+  operands: { first: operand.optional("AGENT"), second: operand.optional("TASK") },
+  flags: {
+    ...taskFlags,
+    dir: flag.text("dir", "FOLDER", "Work there, rather than here"),
+    ...setupFlags,
+    ...authorizationFlags,
+    ...environmentFlags,
+    ...outputFlags,
+    ...keyFlag,
+  },
+  run: ({ first, second, ...flags }) =>
+    Effect.gen(function* () {
+      const isLoneTask =
+        second === undefined && flags.task === undefined && flags.taskFile === undefined && !flags.stdin
+      const [named, task] = isLoneTask ? [undefined, first] : [first, second]
+      yield* atMostOne({ "the agent as an operand": named, "--agent": flags.agent })
+      const setup = yield* readSetup(flags.dir ?? ".", { ...flags, agent: named ?? flags.agent })
+      const [message, settings, environment] = [
+        yield* readTask(task, flags),
+        yield* readAuthorization(flags),
+        yield* readEnvironment(flags),
+      ]
+      if (isLoneTask && setup.agent === undefined) yield* refuseAgentAsTask(message.text, setup.directory)
+      return yield* submitAndFollow(mutate("launch", { ...setup, ...settings, message, environment }), flags)
+    }),
+})
+
+const send = command({
+  summary: "Send a message: start a run, steer the active one, or queue",
+  examples: [
+    'send dr_4f "Now add tests"',
+    'send dr_4f "Keep the old API" --steer',
+    'send dr_4f "Then update the docs" --queue',
+  ],
+  isShortVerb: true,
+  operands: { sessionId: operand.one("ID"), text: operand.optional("TASK") },
+  flags: {
+    ...taskFlags,
+    steer: flag.switch("steer", "Put it into the active run"),
+    queue: flag.switch("queue", "Give it a run of its own after the others"),
+    expectedRun: expectedRunFlag,
+    ...authorizationFlags,
+    ...environmentFlags,
+    ...keyFlag,
+  },
+  run: ({ sessionId, text, ...flags }) =>
+    Effect.gen(function* () {
+      const settings = yield* readAuthorization(flags)
+      yield* atMostOne({
+        "--steer": flags.steer,
+        "--queue": flags.queue,
+        "an authorization mode or --max-time": settings.authorization ?? settings.maxTimeMs,
+      })
+      if (flags.expectedRun !== undefined && !flags.steer) return yield* usageError("--expected-run goes with --steer.")
+      const input = { sessionId, message: yield* readTask(text, flags), environment: yield* readEnvironment(flags) }
+      if (flags.steer)
+        return yield* printReceipt(yield* mutate("steer", { ...input, expectedRunId: flags.expectedRun }))
+      if (flags.queue) return yield* printReceipt(yield* mutate("follow-up", input))
+      const asTurnActive = (error: Refusal): Refusal =>
+        error.is("session_not_idle") ? refusal("turn_active", error.message) : error
+      return yield* printReceipt(yield* Effect.mapError(mutate("start", { ...input, ...settings }), asTurnActive))
+    }),
+})
+
+const resume = command({
+  summary: "Go on with a session, and follow the run",
+  details: "If a run is active, the task waits behind it.",
+  examples: ['resume dr_4f "Review the latest change"'],
+  isShortVerb: true,
+  followsRuns: true,
+  operands: { sessionId: operand.one("ID"), text: operand.optional("TASK") },
+  flags: { ...taskFlags, ...authorizationFlags, ...environmentFlags, ...outputFlags, ...keyFlag },
+  run: ({ sessionId, text, ...flags }) =>
+    Effect.gen(function* () {
+      const [message, settings, environment] = [
+        yield* readTask(text, flags),
+        yield* readAuthorization(flags),
+        yield* readEnvironment(flags),
+      ]
+      return yield* submitAndFollow(mutate("message", { sessionId, message, ...settings, environment }), flags)
+    }),
+})
+
+const typed = (text: string): Response => ({ kind: "text", text })
+
+/** An editor ends a file with a line break, which is no part of the answer. */
+const typedIn = (file: string | undefined): Effect.Effect<Response, Refusal> =>
+  Effect.map(readText(file), (text) => typed(text.replace(/\n+$/, "")))
+
+const answer = command({
+  summary: "Answer a permission, a question or a sign-in request",
+  details: "ANSWER is allow or deny, or the text for a question, or JSON with one array of strings for each question.",
+  examples: [
+    "answer dr_4f rq_9c allow --always",
+    'answer dr_4f rq_9c "Use Postgres"',
+    `answer dr_4f rq_9c '[["yes"],["a","b"]]'`,
+  ],
+  isShortVerb: true,
+  operands: { sessionId: operand.one("ID"), requestId: operand.one("REQUEST"), text: operand.optional("ANSWER") },
+  flags: {
+    always: flag.switch("always", "Also allow the same request from now on"),
+    responseFile: flag.text("response-file", "FILE", "Read the answer from a file"),
+    stdin: flag.switch("stdin", "Read the answer from standard input"),
+    reject: flag.switch("reject", "Decline to answer"),
+    ...keyFlag,
+  },
+  run: ({ sessionId, requestId, text, always, ...flags }) =>
+    exactlyOne<Response>("answer", {
+      "an operand": given(text, (word) => Effect.succeed(typed(word))),
+      "--response-file": given(flags.responseFile, typedIn),
+      "--stdin": flags.stdin && typedIn(undefined),
+      "--reject": flags.reject && Effect.succeed({ kind: "reject" }),
+    }).pipe(
+      Effect.flatMap((response) =>
+        mutate("requests-respond", { sessionId, requestId, response, always: always || undefined }),
+      ),
+      Effect.flatMap(printReceipt),
+    ),
+})
+
+const kill = command({
+  summary: "Cancel the active run, and wait until its processes are gone",
+  isShortVerb: true,
+  operands: { sessionId: operand.one("ID") },
+  flags: { expectedRun: expectedRunFlag, ...keyFlag },
+  run: ({ sessionId, expectedRun }) =>
+    mutate("interrupt", { sessionId, expectedRunId: expectedRun }).pipe(
+      // The cancel is durable by now, so a caller who may not wait, or a host that then exits, does not undo it.
+      Effect.tap(({ outcome }) =>
+        Effect.ignore(query("wait-boundary", { ids: [outcome.runId], exactRun: true, untilEnd: true })),
+      ),
+      Effect.flatMap(printReceipt),
+    ),
+})
+
+export const drivingCommands: Commands = { run, send, resume, answer, kill }

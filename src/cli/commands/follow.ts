@@ -1,0 +1,128 @@
+import * as Effect from "effect/Effect"
+import type { RequestView, WaitSnapshot } from "../../domain/operations/views.ts"
+import { exitCodeOfWaitState } from "../../domain/vocabulary.ts"
+import { mutate, query } from "../client/client.ts"
+import { watchLog } from "../client/watching.ts"
+import { note, Output, print, styled, type Text } from "../output/output.ts"
+import { pausedQueue, pendingRequest } from "../output/phrases.ts"
+import type { Action } from "../parsing/command.ts"
+import { humanPrinter, jsonPrinter, type Printer, silentPrinter } from "./live-printer.ts"
+import { promptFor } from "./prompting.ts"
+
+export interface Following {
+  readonly sessionId: string
+  readonly runId: string
+  readonly afterSequence: number
+  /** Prints only the reply, once the run has ended. */
+  readonly final: boolean
+  /** An observer never answers, and stays until the run ends. */
+  readonly role: "owner" | "observer"
+}
+
+/** Why a wait ended as it did, and what to type next. Each part begins with a line break. */
+export const explainSnapshot = ({ session_id, error, pending_requests, queue, state }: WaitSnapshot): Text => [
+  error && ["\n", styled("red", `${error.code}: `), error.message],
+  state === "needs_input" ? pending_requests.map((request) => ["\n", pendingRequest(session_id, request)]) : undefined,
+  pausedQueue(session_id, queue),
+]
+
+/** What the watch beside a wait has seen. */
+interface Progress {
+  readonly until: (
+    isMet: (seen: { sequence: number; closedRequests: ReadonlySet<unknown> }) => boolean,
+  ) => Effect.Effect<void>
+  readonly watching: Action<never>
+}
+
+const watchRun = (
+  { sessionId, runId, afterSequence, role }: Following,
+  printer: Printer,
+  deltas: boolean,
+): Effect.Effect<Progress, never, Output> =>
+  Effect.gen(function* () {
+    const { isJson } = yield* Output
+    const seen = { sequence: afterSequence, closedRequests: new Set<unknown>() }
+    const moved = yield* Effect.makeLatch()
+    const watching = watchLog({ sessionIds: [sessionId], afterSequence, deltas }, (records) =>
+      Effect.gen(function* () {
+        for (const { record } of records) {
+          if ("runId" in record && record.runId === runId) yield* printer.print(record)
+          if (record.kind !== "delta") seen.sequence = record.cursor.sequence
+          if (record.kind !== "event" || record.runId !== runId) continue
+          if (record.type === "request.closed") seen.closedRequests.add(record.data.requestId)
+          if (record.type === "request.opened" && role === "observer" && !isJson) {
+            const { requestId: id, ...request } = record.data as Omit<RequestView, "id"> & { requestId: string }
+            yield* Effect.zipRight(printer.endLine, note(pendingRequest(sessionId, { id, ...request })))
+          }
+        }
+        yield* moved.release
+      }),
+    )
+    return {
+      watching: Effect.zipRight(watching, Effect.dieMessage("The log was replaced while this run was being followed.")),
+      until: (isMet) =>
+        Effect.gen(function* () {
+          // Nothing may run between the check and the wait, or a release could be missed.
+          while (!isMet(seen)) yield* Effect.suspend(() => (isMet(seen) ? Effect.void : moved.await))
+        }),
+    }
+  })
+
+/** Asks the person at the terminal, unless someone else answers first. False if the terminal has closed. */
+const answerAtTerminal = (sessionId: string, request: RequestView, progress: Progress): Action<boolean> =>
+  Effect.gen(function* () {
+    const elsewhere = Effect.as(
+      progress.until(({ closedRequests }) => closedRequests.has(request.id)),
+      "closed" as const,
+    )
+    const choice = yield* Effect.raceFirst(promptFor(request), elsewhere)
+    if (choice === "closed") yield* note(styled("dim", "\nThe request was closed elsewhere."))
+    else if (choice !== undefined) {
+      yield* mutate("requests-respond", { sessionId, requestId: request.id, ...choice }, "own-key").pipe(
+        Effect.catchIf(
+          (error) => error.is("request_closed"),
+          () => Effect.void,
+        ),
+      )
+    }
+    return choice !== undefined
+  })
+
+const awaitEnd = (following: Following, printer: Printer, progress: Progress): Action<WaitSnapshot> =>
+  Effect.gen(function* () {
+    const { sessionId, runId, role } = following
+    const { err, isJson } = yield* Output
+    while (true) {
+      const { outcome } = yield* query("wait-boundary", { ids: [runId], exactRun: true, untilEnd: role === "observer" })
+      const snapshot = outcome.snapshots[0] as WaitSnapshot
+      yield* progress.until(({ sequence }) => sequence >= snapshot.sequence)
+      yield* printer.endLine
+      const request = snapshot.state === "needs_input" ? snapshot.pending_requests[0] : undefined
+      const canPrompt = request !== undefined && !isJson && err.isTerminal() && process.stdin.isTTY
+      if (!canPrompt || !(yield* answerAtTerminal(sessionId, request, progress))) return snapshot
+    }
+  })
+
+/** Prints a run as it goes, and exits as `wait` would. */
+export const followRun = (following: Following): Action<number> =>
+  Effect.gen(function* () {
+    const output = yield* Output
+    const { final, role } = following
+    const printer = final
+      ? silentPrinter
+      : output.isJson
+        ? jsonPrinter(output)
+        : humanPrinter(output, role === "observer")
+    const progress = yield* watchRun(following, printer, !final && !output.isJson)
+    const snapshot = yield* Effect.raceFirst(awaitEnd(following, printer, progress), progress.watching)
+
+    // A follow-up that was promoted has no events of its own, so the reply of the run that took it stands in.
+    const wantsReply = final || snapshot.run_id !== following.runId
+    if (wantsReply && output.isJson) yield* print(JSON.stringify(snapshot))
+    else if (wantsReply && snapshot.final !== null && snapshot.state !== "needs_input")
+      yield* print(snapshot.final.replace(/\n$/, ""))
+    const exitCode = exitCodeOfWaitState[snapshot.state]
+    if (exitCode !== 0 && !output.isJson)
+      yield* note(styled("dim", `Run ${snapshot.run_id}: ${snapshot.state}`), explainSnapshot(snapshot))
+    return exitCode
+  })

@@ -1,0 +1,126 @@
+import * as Effect from "effect/Effect"
+import type { OutcomeOf } from "../../domain/operations/index.ts"
+import { PROTOCOL_REVISION, VERSION } from "../../domain/protocol.ts"
+import { refusal } from "../../domain/refusal.ts"
+import { query, stream } from "../client/client.ts"
+import { homePath } from "../client/home.ts"
+import { runHostEntry } from "../client/host-process.ts"
+import { note, Output } from "../output/output.ts"
+import { plural, stateCell } from "../output/phrases.ts"
+import { respond } from "../output/records.ts"
+import { fields } from "../output/table.ts"
+import { type Action, type Command, type Commands, command } from "../parsing/command.ts"
+import { flag } from "../parsing/flags.ts"
+import { keyFlag } from "./settings.ts"
+
+const notRunning = {
+  state: "not-running",
+  pid: null,
+  version: VERSION,
+  hostInstanceId: null,
+  protocolRevision: PROTOCOL_REVISION,
+  headSequence: null,
+  activeRuns: [],
+} as const
+
+const printStatus = (operation: string, outcome: OutcomeOf<"host-status"> | typeof notRunning): Action<void> =>
+  respond(operation, { outcome }, () =>
+    fields({
+      host: stateCell("draining" in outcome && outcome.draining ? "draining" : outcome.state),
+      home: homePath(),
+      pid: outcome.pid,
+      version: outcome.version,
+      "last event": outcome.headSequence,
+      "active runs": outcome.pid && (outcome.activeRuns.map(({ runId }) => runId).join(" ") || "none"),
+    }),
+  )
+
+export const hostStatus = (operation: string): Command =>
+  command({
+    summary: "Show whether the host is running, without starting it",
+    run: () =>
+      query("host-status", {}, "never").pipe(
+        Effect.map(({ outcome }) => outcome),
+        Effect.catchIf(
+          (error) => error.is("host_not_running"),
+          () => Effect.succeed(notRunning),
+        ),
+        Effect.flatMap((outcome) => printStatus(operation, outcome)),
+      ),
+  })
+
+/** Passes signals on to the host, and exits as it does. */
+const serveInForeground: Action<number> = Effect.gen(function* () {
+  const { child } = yield* runHostEntry({ task: "serve-foreground" })
+  for (const signal of ["SIGTERM", "SIGINT", "SIGHUP"] as const) process.on(signal, () => child.kill(signal))
+  return yield* Effect.async<number>((resume) => void child.once("exit", (code) => resume(Effect.succeed(code ?? 1))))
+})
+
+const start = command({
+  summary: "Start the host",
+  details:
+    "Other commands do so by themselves. In the foreground, as under a service manager, it does not exit when idle.",
+  flags: { foreground: flag.switch("foreground", "Stay attached, and log to stderr too") },
+  run: ({ foreground }) =>
+    foreground
+      ? serveInForeground
+      : // Any other query starts the host, or replaces an older one. The status alone never does.
+        Effect.zipRight(query("ps", { limit: 1 }), query("host-status", {})).pipe(
+          Effect.flatMap(({ outcome }) => printStatus("host-start", outcome)),
+        ),
+})
+
+const stop = command({
+  summary: "Let the active runs finish, then stop the host",
+  details: "Queued inputs stay queued.",
+  flags: {
+    force: flag.switch("force", "Cancel the active runs"),
+    timeoutMs: flag.count("timeout-ms", "Exit 7 after this many milliseconds"),
+    ...keyFlag,
+  },
+  run: ({ force, timeoutMs }) =>
+    Effect.gen(function* () {
+      const { isJson } = yield* Output
+      const accepted = yield* Effect.makeLatch()
+      let stopped: OutcomeOf<"host-stop"> | undefined
+      const onLines = ([line = ""]: ReadonlyArray<string>): Action<void> => {
+        stopped = JSON.parse(line)
+        const count = stopped?.activeRuns.length ?? 0
+        const waiting =
+          count > 0 && !force && !isJson
+            ? note(`Waiting for ${plural(count, "run")}. To cancel instead: drover host stop --force`)
+            : Effect.void
+        return Effect.zipRight(waiting, accepted.open)
+      }
+      const stopping = stream("host-stop", { force }, onLines, "once").pipe(
+        Effect.catchIf(
+          (error) => error.is("host_not_running"),
+          () => Effect.void,
+        ),
+      )
+      const giveUp = Effect.zipRight(
+        accepted.await,
+        timeoutMs === undefined ? Effect.never : Effect.sleep(timeoutMs),
+      ).pipe(
+        Effect.zipRight(
+          refusal(
+            "timed_out",
+            "The host is still draining. It exits when its runs end, or now with: drover host stop --force",
+          ),
+        ),
+      )
+      yield* Effect.raceFirst(stopping, giveUp)
+      const outcome = {
+        state: "not-running",
+        effect: stopped ? "host-stopped" : "not-running",
+        pid: stopped?.pid ?? null,
+      }
+      yield* respond("host-stop", { outcome }, () => (stopped ? "The host has stopped." : "The host is not running."))
+    }),
+})
+
+export const hostCommands: Commands = {
+  "host start": start,
+  "host stop": stop,
+  "host status": hostStatus("host-status"),
+}

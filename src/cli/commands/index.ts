@@ -1,0 +1,49 @@
+import * as Effect from "effect/Effect"
+import { Output } from "../output/output.ts"
+import { type Commands, command } from "../parsing/command.ts"
+import { operand } from "../parsing/flags.ts"
+import { agentCommands } from "./agents.ts"
+import { drivingCommands } from "./driving.ts"
+import { hostCommands, hostStatus } from "./host.ts"
+import { observingCommands } from "./observing.ts"
+import { queueCommands } from "./queue.ts"
+import { requestCommands } from "./requests.ts"
+import { sessionControl } from "./session-control.ts"
+import { sessionQueries, usage } from "./session-queries.ts"
+import { watch } from "./watch.ts"
+
+export const groupSummaries: Readonly<Record<string, string>> = {
+  sessions: "Create, control and read sessions",
+  "sessions queue": "See and change a session's queued follow-ups",
+  "sessions requests": "See and resolve a session's pending requests",
+  "sessions authorization": "Change how a session's permissions are answered",
+  agents: "Inspect the agents that can be run",
+  host: "Start, stop and inspect the host",
+}
+
+const completions = command({
+  summary: "Print a completion script for bash, zsh or fish",
+  examples: ["completions bash >> ~/.bashrc", "completions fish > ~/.config/fish/completions/drover.fish"],
+  operands: { shell: operand.choice("SHELL", ["bash", "zsh", "fish"]) },
+  run: ({ shell }) =>
+    Effect.gen(function* () {
+      const { completionScript } = yield* Effect.promise(() => import("../parsing/completions.ts"))
+      yield* (yield* Output).out.write(yield* completionScript(commands, groupSummaries, shell))
+    }),
+})
+
+/** In the order of the help. */
+export const commands: Commands = {
+  ...drivingCommands,
+  ...observingCommands,
+  watch,
+  usage,
+  status: hostStatus("status"),
+  ...sessionQueries,
+  ...sessionControl,
+  ...queueCommands,
+  ...requestCommands,
+  ...agentCommands,
+  ...hostCommands,
+  completions,
+}

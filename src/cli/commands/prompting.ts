@@ -1,0 +1,66 @@
+import * as Effect from "effect/Effect"
+import type { Response } from "../../domain/operations/control.ts"
+import type { RequestView } from "../../domain/operations/views.ts"
+import type { Question } from "../../domain/values.ts"
+import { note, Output, styled } from "../output/output.ts"
+import { describeQuestion, describeRequest } from "../output/phrases.ts"
+
+export interface Choice {
+  readonly response: Response
+  readonly always?: boolean
+}
+
+/** One line from the terminal, or nothing once it has closed. The terminal stays in its usual mode, so Ctrl-C is a signal. */
+const readLine = (prompt: string): Effect.Effect<string | undefined, never, Output> =>
+  Effect.gen(function* () {
+    const { createInterface } = yield* Effect.promise(() => import("node:readline"))
+    yield* (yield* Output).err.write(styled("bold", prompt))
+    return yield* Effect.acquireUseRelease(
+      Effect.sync(() => createInterface({ input: process.stdin, terminal: false })),
+      (lines) =>
+        Effect.async<string | undefined>((resume) => {
+          lines
+            .once("line", (line) => resume(Effect.succeed(line.trim())))
+            .once("close", () => resume(Effect.succeed(undefined)))
+        }),
+      (lines) => Effect.sync(() => lines.close()),
+    )
+  })
+
+const confirm = (offersAlways: boolean): Effect.Effect<Choice | undefined, never, Output> =>
+  Effect.gen(function* () {
+    while (true) {
+      const line = (yield* readLine(
+        offersAlways ? "Allow? [y]es, [n]o, [a]lways: " : "Done? [y]es, [n]o: ",
+      ))?.toLowerCase()
+      if (line === undefined) return undefined
+      if (/^(y|yes|allow)$/.test(line)) return { response: { kind: "confirm", accepted: true } }
+      if (/^(n|no|deny)$/.test(line)) return { response: { kind: "confirm", accepted: false } }
+      if (offersAlways && /^(a|always)$/.test(line))
+        return { response: { kind: "confirm", accepted: true }, always: true }
+    }
+  })
+
+/** A number picks that option, unless it is itself one of the options. */
+const interpret = ({ options = [], multiple }: Question, line: string): ReadonlyArray<string> =>
+  (multiple ? line.split(",").map((part) => part.trim()) : [line]).map((part) =>
+    /^\d+$/.test(part) && !options.includes(part) ? (options[Number(part) - 1] ?? part) : part,
+  )
+
+const answerQuestions = (questions: ReadonlyArray<Question>): Effect.Effect<Choice | undefined, never, Output> =>
+  Effect.gen(function* () {
+    const answers: Array<ReadonlyArray<string>> = []
+    for (const question of questions) {
+      yield* note(styled("yellow", "Question: "), describeQuestion(question))
+      const line = yield* readLine(question.multiple ? "Answers, with commas between: " : "Answer: ")
+      if (line === undefined) return undefined
+      answers.push(interpret(question, line))
+    }
+    return { response: { kind: "answers", answers } }
+  })
+
+/** Puts a request to the person at the terminal. It gives nothing if the terminal closes. */
+export const promptFor = (request: RequestView): Effect.Effect<Choice | undefined, never, Output> =>
+  request.details !== undefined && "questions" in request.details
+    ? answerQuestions(request.details.questions)
+    : Effect.zipRight(note(describeRequest(request)), confirm(request.kind === "permission"))

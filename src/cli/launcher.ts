@@ -1,0 +1,59 @@
+import { accessSync, constants, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs"
+import { join } from "node:path"
+import { Script } from "node:vm"
+import { homePath } from "./client/home.ts"
+
+// Runs a bundle from V8's code cache, which halves its start-up. Node's own cache needs version 22.
+
+/** Both are set by the build. */
+declare const DROVER_BUNDLE: string
+declare const DROVER_BUILD_ID: string
+
+/** By then a long-lived process has compiled what it mostly runs. */
+const SAVE_AFTER_MS = 1500
+
+/** The cache only saves time, so no fault in it may stop a command. */
+const attempt = <A>(work: () => A): A | undefined => {
+  try {
+    return work()
+  } catch {
+    return undefined
+  }
+}
+
+const isInstallWritable = attempt(() => accessSync(__dirname, constants.W_OK) ?? true)
+const folder = join(isInstallWritable ? __dirname : homePath(), "cache")
+
+/** V8 caches the functions that have run, so each verb has a cache of its own. */
+const verb = /^[a-z-]{1,20}$/.exec(process.argv[2] ?? "")?.[0] ?? ""
+const generation = `${DROVER_BUILD_ID}-`
+const cacheFile = join(folder, `${generation}${process.version}-${process.arch}-${DROVER_BUNDLE}-${verb}`)
+
+const filename = join(__dirname, DROVER_BUNDLE)
+const cachedData = attempt(() => readFileSync(cacheFile))
+const script = new Script(`(function (require, __dirname) {${readFileSync(filename, "utf8")}\n})`, {
+  filename,
+  cachedData,
+})
+
+let isSaved = cachedData !== undefined && !script.cachedDataRejected
+const save = (): void => {
+  if (isSaved) return
+  isSaved = true
+  attempt(() => mkdirSync(folder))
+  for (const name of readdirSync(folder)) if (!name.startsWith(generation)) rmSync(join(folder, name), { force: true })
+  const draft = `${cacheFile}.${process.pid}`
+  try {
+    writeFileSync(draft, script.createCachedData(), { flush: true })
+    renameSync(draft, cacheFile)
+  } finally {
+    rmSync(draft, { force: true })
+  }
+}
+
+if (!isSaved) {
+  process.once("exit", (code) => code === 0 && attempt(save))
+  setTimeout(() => attempt(save), SAVE_AFTER_MS).unref()
+}
+
+script.runInThisContext()(require, __dirname)

@@ -1,0 +1,86 @@
+import * as Cause from "effect/Cause"
+import * as Effect from "effect/Effect"
+import { VERSION } from "../domain/protocol.ts"
+import { asRefusal, type Refusal, refusal } from "../domain/refusal.ts"
+import { Client, type ClientService } from "./client/client.ts"
+import { commands, groupSummaries } from "./commands/index.ts"
+import { makeOutput, Output, print } from "./output/output.ts"
+import { printFailure } from "./output/records.ts"
+import { type Command, commonFlags, type ValuesOf } from "./parsing/command.ts"
+import { commandHelp, groupHelp, wordsUnder } from "./parsing/help.ts"
+import { parseFlags, parseOperands, splitWords, usageError } from "./parsing/parse.ts"
+import { didYouMean } from "./parsing/suggest.ts"
+
+interface Route {
+  /** The command's name, or its group's where the words end early. */
+  readonly name: string
+  readonly command: Command | undefined
+  readonly rest: ReadonlyArray<string>
+  readonly wantsHelp: boolean
+}
+
+/** Finds the words that name a command. Common flags may come before them. */
+const route = (argv: ReadonlyArray<string>): Route => {
+  let [name, wantsHelp] = ["", false]
+  const rest: Array<string> = []
+  for (let index = 0; index < argv.length; index += 1) {
+    const word = argv[index] ?? ""
+    const next = wordsUnder(commands, name)
+    const common = Object.values(commonFlags).find((flag) => `--${flag.name}` === word.split("=")[0])
+    if (next.includes(word)) name = `${name} ${word}`.trim()
+    else if (word === "help" && (commands[name] === undefined || index === argv.length - 1)) wantsHelp = true
+    else if (common !== undefined && commands[name] === undefined) {
+      const takesNext = common.placeholder !== undefined && !word.includes("=") && !next.includes(argv[index + 1] ?? "")
+      rest.push(word, ...(takesNext ? argv.slice(++index, index + 1) : []))
+    } else return { name, command: commands[name], rest: [...rest, ...argv.slice(index)], wantsHelp }
+  }
+  return { name, command: commands[name], rest, wantsHelp }
+}
+
+const { name, command, rest, wantsHelp } = route(process.argv.slice(2))
+const flags = { ...command?.flags, ...commonFlags }
+const words = splitWords(rest, flags)
+const has = (...names: ReadonlyArray<string>): boolean => names.some((flag) => words.flags.has(flag))
+
+const runGroup: Effect.Effect<void, Refusal, Output> = Effect.suspend(() => {
+  const [unknown] = words.operands
+  if (name === "" && (has("--version", "-V") || unknown === "version")) return print(VERSION)
+  if (unknown !== undefined)
+    return usageError(`Unknown command "${unknown.slice(0, 80)}".${didYouMean(unknown, wordsUnder(commands, name))}`)
+  const help = print(groupHelp(commands, groupSummaries, name).trimEnd())
+  if (has("--help", "-h")) return help
+  return Effect.zipRight(
+    parseFlags(words, flags),
+    wantsHelp || name === "" ? help : usageError(`A command is missing: ${wordsUnder(commands, name).join(", ")}.`),
+  )
+})
+
+let client: ClientService | undefined
+
+const runCommand = (chosen: Command): Effect.Effect<unknown, Refusal, Output> =>
+  Effect.gen(function* () {
+    if (wantsHelp || has("--help", "-h")) return yield* print(commandHelp(name, chosen).trimEnd())
+    if (process.platform === "win32")
+      return yield* refusal(
+        "unsupported_platform",
+        "Drover runs on Linux and macOS. On Windows, install it inside WSL.",
+      )
+    const values = { ...(yield* parseFlags(words, flags)), ...(yield* parseOperands(words, chosen)) }
+    const { noStart, idempotencyKey } = values as ValuesOf<typeof commonFlags> & { idempotencyKey?: string }
+    client = { options: { mayStartHost: !noStart, idempotencyKey }, refused: undefined }
+    return yield* Effect.provideService(chosen.run(values), Client, client)
+  })
+
+const withHelpHint = (error: Refusal): Refusal =>
+  error.is("invalid_usage") ? usageError(`${error.message}\nSee: ${`drover ${name}`.trim()} --help`) : error
+
+const color = has("--no-color") ? "never" : words.flags.get("--color")?.[0]?.[0]
+const output = makeOutput(has("--json", "--jsonl"), color === "always" || color === "never" ? color : "auto")
+
+;(command === undefined ? runGroup : runCommand(command)).pipe(
+  Effect.catchAllCause((cause) => printFailure(withHelpHint(asRefusal(Cause.squash(cause))), command, client?.refused)),
+  // Every write has been taken by now, and nothing that is still open, such as stdin, should keep the command alive.
+  Effect.map((code) => process.exit(typeof code === "number" ? code : 0)),
+  Effect.provideService(Output, output),
+  Effect.runFork,
+)

@@ -1,0 +1,75 @@
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+
+const codes = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33, cyan: 36 } as const
+export type Style = keyof typeof codes
+
+/** Text with styles. Only a style can put an escape sequence on a terminal: whatever is in a string is shown, not obeyed. */
+export type Text = string | { readonly style: Style; readonly text: string } | ReadonlyArray<Text> | undefined
+
+export const styled = (style: Style, text: string): Text => ({ style, text })
+
+export interface Channel {
+  /** Returns once the text has been taken, so that a slow reader slows the command and loses nothing. */
+  readonly write: (text: Text) => Effect.Effect<void>
+  readonly isTerminal: () => boolean
+  /** Infinite where it is not a terminal. */
+  readonly columns: () => number
+  /** Writes an escape sequence of Drover's own. */
+  readonly control: (sequence: string) => Effect.Effect<void>
+}
+
+export interface OutputService {
+  readonly isJson: boolean
+  readonly out: Channel
+  readonly err: Channel
+}
+
+export class Output extends Context.Tag("Output")<Output, OutputService>() {}
+
+// biome-ignore lint/suspicious/noControlCharactersInRegex: finding them is the point
+const CONTROL = /[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]|\r(?!\n)/g
+
+/** The escapes are JSON's, so that JSON on a terminal stays JSON. */
+export const escapeControls = (text: string): string =>
+  text.replace(CONTROL, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`)
+
+type Color = "auto" | "always" | "never"
+
+const channel = (open: () => NodeJS.WriteStream, color: Color): Channel => {
+  let opened: NodeJS.WriteStream | undefined
+  // Opening a standard stream costs a millisecond, so it waits until there is something to say.
+  // A reader that has gone wants no more, which is not an error.
+  const stream = (): NodeJS.WriteStream =>
+    (opened ??= open().on("error", (cause: NodeJS.ErrnoException) => process.exit(cause.code === "EPIPE" ? 0 : 1)))
+  const isTerminal = (): boolean => stream().isTTY === true
+  const hasColor = (): boolean =>
+    color === "always" || (color === "auto" && isTerminal() && !process.env.NO_COLOR && process.env.TERM !== "dumb")
+  const render = (text: Text): string => {
+    if (text === undefined) return ""
+    if (typeof text === "string") return isTerminal() ? escapeControls(text) : text
+    if (!("style" in text)) return text.map(render).join("")
+    return hasColor() ? `\x1b[${codes[text.style]}m${render(text.text)}\x1b[0m` : render(text.text)
+  }
+  const put = (raw: () => string): Effect.Effect<void> =>
+    Effect.async((resume) => void stream().write(raw(), (error) => error || resume(Effect.void)))
+  return {
+    write: (text) => put(() => render(text)),
+    control: (sequence) => put(() => sequence),
+    isTerminal,
+    columns: () => (isTerminal() && stream().columns) || Number.POSITIVE_INFINITY,
+  }
+}
+
+export const makeOutput = (isJson: boolean, color: Color): OutputService => ({
+  isJson,
+  out: channel(() => process.stdout, color),
+  err: channel(() => process.stderr, color),
+})
+
+export const print = (...text: ReadonlyArray<Text>): Effect.Effect<void, never, Output> =>
+  Effect.flatMap(Output, ({ out }) => out.write([text, "\n"]))
+
+/** For what a person should see and a script should not parse. */
+export const note = (...text: ReadonlyArray<Text>): Effect.Effect<void, never, Output> =>
+  Effect.flatMap(Output, ({ err }) => err.write([text, "\n"]))

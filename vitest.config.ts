@@ -1,0 +1,23 @@
+import { defineConfig } from "vitest/config"
+import manifest from "./package.json" with { type: "json" }
+
+export default defineConfig({
+  define: {
+    DROVER_VERSION: JSON.stringify(manifest.version),
+    DROVER_PROTOCOL_REVISION: manifest.drover.protocolRevision,
+  },
+  test: {
+    globalSetup: "test/support/build-programs.ts",
+    // Most tests wait for processes rather than compute, so more files than cores run at once.
+    maxWorkers: 3,
+    testTimeout: 90_000,
+    hookTimeout: 60_000,
+    projects: [
+      {
+        extends: true,
+        test: { name: "quick", include: ["test/**/*.test.ts"], exclude: ["test/agents/**", "test/containers/**"] },
+      },
+      { extends: true, test: { name: "agents", include: ["test/agents/*.test.ts"], testTimeout: 180_000 } },
+    ],
+  },
+})
