@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect"
 import { VERSION } from "../domain/protocol.ts"
 import { asRefusal, type Refusal, refusal } from "../domain/refusal.ts"
 import { Client, type ClientService } from "./client/client.ts"
+import { Identity } from "./client/credentials.ts"
 import { commands, groupSummaries } from "./commands/index.ts"
 import { makeOutput, Output, print } from "./output/output.ts"
 import { printFailure } from "./output/records.ts"
@@ -66,9 +67,13 @@ const runCommand = (chosen: Command): Effect.Effect<unknown, Refusal, Output> =>
         "Drover runs on Linux and macOS. On Windows, install it inside WSL.",
       )
     const values = { ...(yield* parseFlags(words, flags)), ...(yield* parseOperands(words, chosen)) }
-    const { noStart, idempotencyKey } = values as ValuesOf<typeof commonFlags> & { idempotencyKey?: string }
+    const { noStart, idempotencyKey, profile, profileCredentialFile } = values as ValuesOf<typeof commonFlags> & {
+      idempotencyKey?: string
+    }
     client = { options: { mayStartHost: !noStart, idempotencyKey }, refused: undefined }
-    return yield* Effect.provideService(chosen.run(values), Client, client)
+    return yield* chosen
+      .run(values)
+      .pipe(Effect.provideService(Client, client), Effect.provideService(Identity, { profile, profileCredentialFile }))
   })
 
 const withHelpHint = (error: Refusal): Refusal =>

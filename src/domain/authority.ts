@@ -1,22 +1,28 @@
+import { refusal } from "./refusal.ts"
+import type { KeptEnvironment, Policy, SessionSetup } from "./values.ts"
 import { type AuthorizationMode, authorizationModes, type Capability, capabilities } from "./vocabulary.ts"
 
 /** The sessions that a caller may know of. */
-export type Scope =
-  | { readonly kind: "all" }
-  | { readonly kind: "projects"; readonly paths: ReadonlyArray<string> }
-  | { readonly kind: "sessions"; readonly ids: ReadonlyArray<string> }
+export type Scope = Policy["scope"]
 
 /** Who is asking, and with what authority. */
-export interface Caller {
+export interface Caller extends Omit<Policy, "connection"> {
   /** Stored with each event and receipt. */
   readonly id: string
-  readonly capabilities: ReadonlyArray<Capability>
-  readonly scope: Scope
-  /** The highest mode under which this caller's text may run. */
-  readonly cap: AuthorizationMode
+  /** The revision of the profile that this authority came from. */
+  readonly revision?: number | undefined
+  /** What a session that this caller creates starts with. Only the owner can send an environment. */
+  readonly environment?: KeptEnvironment | undefined
 }
 
-export const owner: Caller = { id: "owner", capabilities, scope: { kind: "all" }, cap: "yolo" }
+export const owner: Caller = {
+  id: "owner",
+  capabilities,
+  scope: { kind: "all" },
+  cap: "yolo",
+  attachmentRoots: ["/"],
+  exportRoots: ["/"],
+}
 
 /** The cause of events that report what an agent, a timer or a restart did. */
 export const host: Caller = { ...owner, id: "host" }
@@ -25,14 +31,23 @@ export const isOwner = (caller: Caller): boolean => caller.id === owner.id
 
 export const can = (caller: Caller, capability: Capability): boolean => caller.capabilities.includes(capability)
 
-export const inScope = (scope: Scope, sessionId: string, projectPath: string): boolean => {
+/** Both paths are absolute, and have their links resolved. */
+export const isInside = (folder: string, path: string): boolean =>
+  folder === "/" || path === folder || path.startsWith(`${folder}/`)
+
+/** A project covers the sessions that work inside it or in its worktrees, and a session covers its Workers. */
+export const inScope = (
+  scope: Scope,
+  sessionId: string,
+  setup: Pick<SessionSetup, "projectPath" | "workspace" | "ancestors">,
+): boolean => {
   switch (scope.kind) {
     case "all":
       return true
     case "projects":
-      return scope.paths.includes(projectPath)
+      return scope.paths.some((path) => isInside(path, setup.projectPath) || isInside(path, setup.workspace.path))
     case "sessions":
-      return scope.ids.includes(sessionId)
+      return [sessionId, ...setup.ancestors].some((id) => scope.ids.includes(id))
   }
 }
 
@@ -41,3 +56,9 @@ export const isAbove = (mode: AuthorizationMode, other: AuthorizationMode): bool
 
 export const capped = (mode: AuthorizationMode, cap: AuthorizationMode = "yolo"): AuthorizationMode =>
   isAbove(mode, cap) ? cap : mode
+
+/** Throws a refusal if a caller may not give work to an agent. */
+export const requireAllowedAgent = ({ agents }: Caller, agent: string): void => {
+  if (agents === undefined || agents.includes(agent)) return
+  throw refusal("agent_not_allowed", `This caller may give work only to: ${agents.join(", ")}.`)
+}

@@ -8,6 +8,7 @@ import {
   Kind,
   Mode,
   PauseReason,
+  Policy,
   RequestDetails,
   RequestKind,
   Resolution,
@@ -17,6 +18,7 @@ import {
   Strings,
   Thinking,
   Usage,
+  Variables,
 } from "./values.ts"
 
 type Fields = Schema.Struct.Fields
@@ -35,6 +37,7 @@ const event = <Data extends Fields, Text extends Fields = Record<never, never>>(
   text: Text = {} as Text,
 ): EventDeclaration<Data, Text> => ({ description, data: Schema.Struct(data), text: Schema.Struct(text) })
 
+const name = Schema.String
 const inputId = Schema.String
 const requestId = Schema.String
 
@@ -55,6 +58,17 @@ export const eventDeclarations = {
     hostInstanceId: Schema.String,
     version: Schema.String,
   }),
+
+  "profile.created": event("A profile was made.", {
+    name,
+    policy: Policy,
+    verifier: Schema.String,
+    variables: Variables,
+  }),
+  "profile.updated": event("A profile has a new policy.", { name, policy: Policy }),
+  "profile.rotated": event("A profile has a new credential.", { name, verifier: Schema.String }),
+  "profile.revoked": event("A profile has ended.", { name }),
+  "profile.disabled": event("A profile came back from a backup, and does not work until it is rotated.", { name }),
 
   "session.created": event(
     "A session was created.",
@@ -199,7 +213,9 @@ export type Event = (NewEvent | Undecodable) & {
   readonly sequence: number
   readonly timestamp: number
   readonly caller: string
+  /** An event belongs to a session, to a profile, or to the host. */
   readonly sessionId?: string | undefined
+  readonly profile?: string | undefined
 }
 
 export type EventOf<T extends EventType> = Extract<Event, { readonly type: T }>

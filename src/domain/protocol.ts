@@ -37,6 +37,7 @@ export const homeFiles = {
   agents: "agents",
   attachments: "attachments",
   scratch: "scratch",
+  credentials: "credentials",
   hostLog: "host.log",
   run: "run",
   socket: "run/host.sock",
@@ -54,12 +55,16 @@ export const AGENT_RUN_VARIABLE = "DROVER_AGENT_RUN"
 /** Marks every process that descends from one agent, so that all of them can be found and ended. */
 export const PROCESS_FAMILY_VARIABLE = "DROVER_PROCESS_FAMILY"
 
-/** What the CLI asks of the host's entry point. */
-export interface HostInvocation {
-  readonly home: string
-  readonly task: "serve" | "serve-foreground"
-}
-
-/** The entry point answers on this descriptor, once it is serving or has done its task. */
+/** The host's entry point answers on this descriptor, once it is serving or has done its task. */
 export const STARTUP_DESCRIPTOR = 3
-export type StartupReport = { readonly done: object } | ErrorReply
+export type StartupReport<Result> = { readonly done: Result } | ErrorReply
+
+export const PROFILE_NAME = /^\w[\w-]{0,63}$/
+
+/** A credential names its holder, so that the host has one verifier to compare it with. */
+export const credentialFor = (holder: string, secret: string): string => `drover.${holder}.${secret}`
+
+export const holderOf = (credential: string): string | undefined => /^drover\.([\w:-]+)\.[\w-]+$/.exec(credential)?.[1]
+
+/** A credential given without a file, as a hosted agent's MCP server gets its own. */
+export const CREDENTIAL_VARIABLE = "DROVER_CREDENTIAL"

@@ -2,6 +2,7 @@ import * as Schema from "effect/Schema"
 import { runnerNames } from "./runner-names.ts"
 import {
   authorizationModes,
+  capabilities,
   type ItemKind,
   roleOfItemKind,
   runtimeNames,
@@ -156,9 +157,29 @@ export const SessionSetup = Schema.Struct({
   checkoutPath: Schema.String,
   workspace: Workspace,
   bindings: Schema.Array(Binding),
+  /** For a Worker, the sessions above it, from the root down to its parent. */
+  ancestors: Strings,
   thinking: Schema.optional(Thinking),
   authorization: Mode,
   requiredVariables: Strings,
   steering: Schema.Boolean,
 })
 export type SessionSetup = typeof SessionSetup.Type
+
+/** What a profile may do. */
+export const Policy = Schema.Struct({
+  capabilities: Schema.Array(Schema.Literal(...capabilities)),
+  scope: Schema.Union(
+    Schema.Struct({ kind: Schema.Literal("all") }),
+    Schema.Struct({ kind: Schema.Literal("projects"), paths: Strings }),
+    Schema.Struct({ kind: Schema.Literal("sessions"), ids: Strings }),
+  ),
+  /** The highest mode under which its text may run. */
+  cap: Mode,
+  /** The agents that it may give work to. Without a list it may use any. */
+  agents: Schema.optional(Strings),
+  connection: Schema.optional(Schema.String),
+  attachmentRoots: Strings,
+  exportRoots: Strings,
+})
+export type Policy = typeof Policy.Type

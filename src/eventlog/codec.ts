@@ -15,6 +15,9 @@ export interface EventRow {
   readonly body?: string | null
 }
 
+/** A profile's events are filed in the session column, under this mark and its name, so that even a damaged one has an owner. */
+export const PROFILE_MARK = "@"
+
 type Data = Record<string, unknown>
 
 /** For each type, step N takes its data from version N + 1 to N + 2. Adding a step raises the version. */
@@ -36,7 +39,8 @@ const isValid = (type: EventType, data: unknown): boolean => {
 /** Reads a stored event in today's shape. One that cannot be read comes back as `undecodable`. */
 export const decodeEvent = (row: EventRow, steps: Upcasters = upcasters): Event => {
   const { sequence, timestamp, caller, version } = row
-  const sessionId = row.sessionId ?? undefined
+  const profile = row.sessionId?.startsWith(PROFILE_MARK) ? row.sessionId.slice(PROFILE_MARK.length) : undefined
+  const sessionId = profile === undefined ? (row.sessionId ?? undefined) : undefined
   const type = row.type as EventType
   try {
     if (Object.hasOwn(eventDeclarations, type) && version <= currentVersion(type, steps)) {
@@ -45,11 +49,11 @@ export const decodeEvent = (row: EventRow, steps: Upcasters = upcasters): Event 
       if (isValid(type, data)) {
         const text: unknown = row.body ? JSON.parse(row.body) : undefined
         const [runId, textAt] = [row.runId ?? undefined, row.textAt ?? undefined]
-        return { sequence, timestamp, caller, sessionId, runId, type, data, text, textAt } as Event
+        return { sequence, timestamp, caller, sessionId, profile, runId, type, data, text, textAt } as Event
       }
     }
   } catch {}
-  return { sequence, timestamp, caller, sessionId, type: "undecodable", data: {} }
+  return { sequence, timestamp, caller, sessionId, profile, type: "undecodable", data: {} }
 }
 
 const wellFormed = (_key: string, value: unknown): unknown => (typeof value === "string" ? value.toWellFormed() : value)

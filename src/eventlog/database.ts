@@ -1,3 +1,4 @@
+import { renameSync, rmSync, statSync } from "node:fs"
 import Sqlite, { type Database } from "better-sqlite3"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
@@ -5,7 +6,7 @@ import * as Layer from "effect/Layer"
 import { MiB } from "../domain/limits.ts"
 import type { Refusal } from "../domain/refusal.ts"
 import { checkFormat, migrate } from "./format.ts"
-import { explainFault } from "./storage-faults.ts"
+import { damagedLog, explainFault } from "./storage-faults.ts"
 
 const WAL_KEPT_BYTES = 16 * MiB
 
@@ -13,8 +14,7 @@ const WAL_KEPT_BYTES = 16 * MiB
 const BUSY_TIMEOUT_MS = 250
 
 const configure = (db: Database): void => {
-  // This takes effect only before the first table exists.
-  if (checkFormat(db) === 0) db.pragma("auto_vacuum = INCREMENTAL")
+  checkFormat(db)
   db.pragma("journal_mode = WAL")
   // Under WAL the driver defaults to NORMAL, which can lose the last commits in a power cut.
   db.pragma("synchronous = FULL")
@@ -24,7 +24,34 @@ const configure = (db: Database): void => {
   migrate(db)
 }
 
+const sizeOf = (file: string): number | undefined => statSync(file, { throwIfNoEntry: false })?.size
+
+/** SQLite would take an emptied file for a new database, and delete the write-ahead log that holds the latest commits. */
+export const requireNotTruncated = (file: string): void => {
+  const size = sizeOf(file)
+  if (size === 0) throw damagedLog(file, "it is empty")
+  if (size === undefined && sizeOf(`${file}-wal`))
+    throw damagedLog(`${file}-wal`, "the file that it belongs to is missing")
+}
+
+/** A new log gets its name only once it is whole, so an empty one is always a damaged one. */
+const create = (file: string): void => {
+  const draft = `${file}.new`
+  for (const suffix of ["", "-wal", "-shm", "-journal"]) rmSync(`${draft}${suffix}`, { force: true })
+  const db = new Sqlite(draft)
+  try {
+    // This takes effect only before the first table exists.
+    db.pragma("auto_vacuum = INCREMENTAL")
+    migrate(db)
+  } finally {
+    db.close()
+  }
+  renameSync(draft, file)
+}
+
 export const openLog = (file: string): Database => {
+  requireNotTruncated(file)
+  if (sizeOf(file) === undefined) create(file)
   const db = new Sqlite(file, { timeout: BUSY_TIMEOUT_MS })
   try {
     configure(db)

@@ -2,7 +2,7 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import type { Event, EventType, TextOf } from "../domain/events.ts"
-import { currentVersion, decodeEvent, type EventRow, encodeJson } from "./codec.ts"
+import { currentVersion, decodeEvent, type EventRow, encodeJson, PROFILE_MARK } from "./codec.ts"
 import { LogDatabase } from "./database.ts"
 import { Writer } from "./writer.ts"
 
@@ -24,6 +24,7 @@ export interface EventLogService {
   readonly onCommit: (listener: (events: ReadonlyArray<Event>) => void) => void
   /** A page of one session's events, without their text. */
   readonly ofSession: (sessionId: string, after: number, through: number, limit: number) => ReadonlyArray<Event>
+  readonly ofProfiles: () => ReadonlyArray<Event>
   /** Prepares to read the whole log, page by page. */
   readonly scan: (scan: Scan) => (after: number, limit: number) => ReadonlyArray<Event>
   /** The text stored under a sequence, unless it has been erased. */
@@ -76,7 +77,8 @@ const make = Effect.gen(function* () {
   })
 
   const appendOne = (event: Event): void => {
-    const { sequence, timestamp, type, caller, sessionId, runId, textAt, data, text } = event
+    const { sequence, timestamp, type, caller, profile, runId, textAt, data, text } = event
+    const sessionId = profile === undefined ? event.sessionId : `${PROFILE_MARK}${profile}`
     if (type === "undecodable" || sequence !== head + uncommitted.length + 1) {
       throw new Error(`Event ${sequence} (${type}) cannot be appended here.`)
     }
@@ -92,6 +94,14 @@ const make = Effect.gen(function* () {
     onCommit: (listener) => void listeners.push(listener),
     ofSession: (sessionId, after, through, limit) =>
       selectOfSession.all(sessionId, after, through, limit).map(decodeValues),
+    ofProfiles: () =>
+      db
+        .prepare<[], Values>(
+          `SELECT ${COLUMNS} FROM events INDEXED BY events_by_session WHERE sessionId GLOB '${PROFILE_MARK}*' ORDER BY sequence`,
+        )
+        .raw()
+        .all()
+        .map(decodeValues),
     scan: ({ types, withTextOf }) => {
       const select = db
         .prepare<[number, number], Values>(

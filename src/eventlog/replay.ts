@@ -19,7 +19,7 @@ export interface ReplayFilter {
   readonly sessionIds?: ReadonlyArray<string> | undefined
   readonly types?: ReadonlyArray<string> | undefined
   /** A further condition on the table `events`. */
-  readonly also?: Fragment | undefined
+  readonly also?: ((sql: SqlClient) => Fragment) | undefined
 }
 
 /** The next page of the events in `(after, through]` that pass a filter. */
@@ -27,7 +27,7 @@ export const replayPage = (filter: ReplayFilter, after: number, through: number)
   Effect.flatMap(SqlClient, (sql) => {
     const { sessionIds, types, also } = filter
     const index = sessionIds ? "INDEXED BY events_by_session" : types ? "INDEXED BY events_by_type" : "NOT INDEXED"
-    const conditions = [sessionIds && sql.in("sessionId", sessionIds), types && sql.in("type", types), also]
+    const conditions = [sessionIds && sql.in("sessionId", sessionIds), types && sql.in("type", types), also?.(sql)]
     return sql<ReplayRow>`
       SELECT page.*, octet_length(body) AS textBytes,
         CASE WHEN octet_length(body) <= ${INLINE_TEXT_BYTES} THEN body END AS body

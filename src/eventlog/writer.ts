@@ -15,6 +15,13 @@ export interface Participant {
   readonly rolledBack?: () => void
 }
 
+export interface Cell<A> {
+  readonly get: () => A
+  readonly set: (value: A) => void
+  /** Replaces it between transactions, for good. */
+  readonly reset: (value: A) => void
+}
+
 export interface WriterService {
   /**
    * Runs `work` inside the next group commit, and resumes once that is on disk. Later work in a batch sees earlier work.
@@ -23,6 +30,8 @@ export interface WriterService {
    */
   readonly transact: <A>(work: () => A) => Effect.Effect<A, Refusal>
   readonly join: (participant: Participant) => void
+  /** A value in memory that a transaction may replace, and that a rollback puts back. */
+  readonly cell: <A>(initial: A) => Cell<A>
 }
 
 interface Job {
@@ -97,6 +106,26 @@ const make = Effect.gen(function* () {
         schedule()
       }),
     join: (participant) => void participants.push(participant),
+    cell: (initial) => {
+      let [value, committed] = [initial, initial]
+      participants.push({
+        committed: () => {
+          committed = value
+        },
+        rolledBack: () => {
+          value = committed
+        },
+      })
+      return {
+        get: () => value,
+        set: (next) => {
+          value = next
+        },
+        reset: (next) => {
+          ;[value, committed] = [next, next]
+        },
+      }
+    },
   })
 })
 

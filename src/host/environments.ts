@@ -12,21 +12,40 @@ import type { KeptEnvironment, Variables } from "../domain/values.ts"
 import { EventLog } from "../eventlog/event-log.ts"
 import { Writer } from "../eventlog/writer.ts"
 import { readSettingsFile } from "./agents/settings-file.ts"
-import { Config } from "./config.ts"
-import { Home } from "./home.ts"
+import { Config, type Settings } from "./config.ts"
+import { Home, type HomeService } from "./home.ts"
 
 const SESSIONS_REMEMBERED = 1024
 
 const isKept = (name: string): boolean =>
   /^(PATH|HOME|LANG|LANGUAGE|LC_(ALL|CTYPE|COLLATE|MESSAGES|MONETARY|NUMERIC|TIME))$/.test(name)
 
-const keptOf = (variables: Readonly<Record<string, string | undefined>>): Variables =>
+export const keptOf = (variables: Readonly<Record<string, string | undefined>>): Variables =>
   Object.fromEntries(
     Object.keys(variables)
       .filter(isKept)
       .sort()
       .map((name) => [name, variables[name] ?? ""]),
   )
+
+/** Throws a refusal if the connection is unknown or unreadable. */
+export const readConnection = (
+  home: HomeService,
+  { connections = {} }: Settings,
+  name: string | undefined,
+): Variables => {
+  if (name === undefined) return {}
+  const path = Object.hasOwn(connections, name) ? connections[name] : undefined
+  if (path === undefined) {
+    const example = `{"connections": {"${name}": "/path/to/file.env"}}`
+    throw refusal(
+      "connection_not_found",
+      `There is no connection "${name}". Add it to ${home.file("config")}: ${example}`,
+    )
+  }
+  const file = resolve(home.path, path.replace(/^~(?=\/)/, homedir()))
+  return parseEnvFile(readSettingsFile(file), file)
+}
 
 export interface Environment {
   readonly variables: Variables
@@ -73,24 +92,9 @@ const make = Effect.gen(function* () {
     }
   })
 
-  const readConnection = (name: string | undefined): Variables => {
-    if (name === undefined) return {}
-    const { connections = {} } = config.current()
-    const path = Object.hasOwn(connections, name) ? connections[name] : undefined
-    if (path === undefined) {
-      const example = `{"connections": {"${name}": "/path/to/file.env"}}`
-      throw refusal(
-        "connection_not_found",
-        `There is no connection "${name}". Add it to ${home.file("config")}: ${example}`,
-      )
-    }
-    const file = resolve(home.path, path.replace(/^~(?=\/)/, homedir()))
-    return parseEnvFile(readSettingsFile(file), file)
-  }
-
   return Environments.of({
     resolve: ({ inherited, connection, overrides }) => {
-      const explicit = { ...readConnection(connection), ...overrides }
+      const explicit = { ...readConnection(home, config.current(), connection), ...overrides }
       const variables = { ...inherited, ...explicit }
       return { variables, explicit, kept: { variables: keptOf(variables), connection } }
     },
@@ -112,7 +116,7 @@ const make = Effect.gen(function* () {
     ofSession: ({ id, environment }) =>
       ofSessions.get(id) ?? {
         ...(environment?.variables ?? keptOf(process.env)),
-        ...readConnection(environment?.connection),
+        ...readConnection(home, config.current(), environment?.connection),
       },
   })
 })

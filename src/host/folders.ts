@@ -1,5 +1,5 @@
 import { existsSync, readlinkSync, realpathSync, statSync } from "node:fs"
-import { basename, dirname, isAbsolute, join, relative, sep } from "node:path"
+import { basename, dirname, isAbsolute, join, sep } from "node:path"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import { type Refusal, refusal } from "../domain/refusal.ts"
@@ -20,8 +20,6 @@ export const resolveLinks = (path: string, hops = 0): string => {
   if (target === undefined) return join(parent, basename(path))
   return resolveLinks(isAbsolute(target) ? target : `${parent}${sep}${target}`, hops + 1)
 }
-
-export const isInside = (folder: string, path: string): boolean => relative(folder, path).split(sep)[0] !== ".."
 
 export const requireFolder = (path: string): Effect.Effect<string, Refusal> =>
   isFolder(path)

@@ -1,20 +1,24 @@
 import { closeSync, writeSync } from "node:fs"
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
-import { type HostInvocation, STARTUP_DESCRIPTOR, type StartupReport } from "../domain/protocol.ts"
+import type { Invocation } from "../domain/maintenance.ts"
+import { STARTUP_DESCRIPTOR, type StartupReport } from "../domain/protocol.ts"
+import type { Refusal } from "../domain/refusal.ts"
 import { explainFault } from "../eventlog/storage-faults.ts"
 import { homeAt } from "./home.ts"
 import { hostLog } from "./host-log.ts"
+import { backUp, restore } from "./operator/backups.ts"
+import { doctor } from "./operator/doctor.ts"
 import { serve } from "./serve.ts"
 
 // The host's entry point. The CLI runs it with one argument, and hears back on a descriptor of its own.
 
-const invocation: HostInvocation = JSON.parse(process.argv[2] ?? "{}")
+const invocation: Invocation = JSON.parse(process.argv[2] ?? "{}")
 const home = homeAt(invocation.home)
 process.title = "drover-host"
 
 let hasReported = false
-const report = (message: StartupReport): void => {
+const report = (message: StartupReport<object>): void => {
   if (hasReported) return
   hasReported = true
   try {
@@ -25,7 +29,7 @@ const report = (message: StartupReport): void => {
   }
 }
 
-const logger = hostLog(home.file("hostLog"), invocation.task === "serve-foreground")
+const logger = hostLog(home.file("hostLog"), invocation.task === "serve" && invocation.foreground)
 
 // Memory may be in any state after this, and the log is safe at every moment, so the next host starts clean.
 process.on("uncaughtException", (cause) => {
@@ -36,10 +40,27 @@ process.on("uncaughtException", (cause) => {
 const fail = (cause: Cause.Cause<unknown>): Effect.Effect<number> => {
   const error = explainFault(home.file("log"), Cause.squash(cause))
   report({ error: error.body })
-  return Effect.as(error.is("host_running") ? Effect.void : Effect.logError(error.message, cause), 1)
+  return Effect.as(error.kind === "conflict" ? Effect.void : Effect.logError(error.message, cause), 1)
 }
 
-serve(home, invocation.task === "serve", () => report({ done: {} })).pipe(
+const carryOut = (): Effect.Effect<object, Refusal> => {
+  switch (invocation.task) {
+    case "serve":
+      return Effect.as(
+        serve(home, !invocation.foreground, () => report({ done: {} })),
+        {},
+      )
+    case "backup":
+      return backUp(home, invocation.file, invocation.overwrite)
+    case "restore":
+      return restore(home, invocation.file)
+    case "doctor":
+      return doctor(home, invocation.directory)
+  }
+}
+
+carryOut().pipe(
+  Effect.map((done) => report({ done })),
   Effect.matchCauseEffect({ onSuccess: () => Effect.succeed(0), onFailure: fail }),
   Effect.map((code) => process.exit(code)),
   Effect.provide(logger),

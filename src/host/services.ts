@@ -1,3 +1,4 @@
+import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import type { Refusal } from "../domain/refusal.ts"
 import type { LogDatabase } from "../eventlog/database.ts"
@@ -6,9 +7,12 @@ import { Lineage } from "../eventlog/lineage.ts"
 import { Reader } from "../eventlog/reader.ts"
 import { Receipts } from "../eventlog/receipts.ts"
 import { Writer } from "../eventlog/writer.ts"
+import { Profiles } from "../projections/profiles.ts"
 import type { Projection } from "../projections/projection.ts"
 import { Projections } from "../projections/projections.ts"
 import { SessionStates } from "../projections/session-states.ts"
+import { Authorities } from "./access/authorities.ts"
+import { disableRestoredProfiles } from "./access/profile-commands.ts"
 import { Changes } from "./changes.ts"
 import { Pipeline } from "./commands/pipeline.ts"
 import { Config } from "./config.ts"
@@ -33,6 +37,8 @@ export type Services =
   | Lineage
   | Projections
   | SessionStates
+  | Profiles
+  | Authorities
   | Config
   | Lifetime
   | Changes
@@ -47,14 +53,16 @@ export const services = (
   randomId: string,
 ): Layer.Layer<Exclude<Services, Foundations>, Refusal, Foundations> =>
   Layer.scopedDiscard(reactToRuns).pipe(
-    Layer.provideMerge(Layer.effectDiscard(settleCrash)),
+    Layer.provideMerge(Layer.effectDiscard(Effect.zipRight(disableRestoredProfiles, settleCrash))),
     Layer.provideMerge(AgentPool.layer),
     Layer.provideMerge(Outbox.layer),
     Layer.provideMerge(Pipeline.layer),
-    Layer.provideMerge(Layer.mergeAll(Environments.layer, Changes.layer, Reader.layer)),
+    Layer.provideMerge(Layer.mergeAll(Authorities.layer, Environments.layer, Changes.layer, Reader.layer)),
     Layer.provideMerge(Projections.layer(projections)),
     Layer.provideMerge(Lineage.layer(randomId)),
-    Layer.provideMerge(Layer.mergeAll(SessionStates.layer, Receipts.layer, Config.layer, Lifetime.layer)),
+    Layer.provideMerge(
+      Layer.mergeAll(SessionStates.layer, Profiles.layer, Receipts.layer, Config.layer, Lifetime.layer),
+    ),
     Layer.provideMerge(EventLog.layer),
     Layer.provideMerge(Writer.layer),
   )

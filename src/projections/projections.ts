@@ -15,11 +15,12 @@ import { comparison } from "./compare.ts"
 import type { Projection } from "./projection.ts"
 import { abandonedTables, createTable, erodeTable, openCurrentTables, publishTable, type Table } from "./tables.ts"
 
-const EVENTS_PER_PAGE = 500
 const DIFFERENCES_KEPT = 100
 
-/** How long background work may hold the writer before it lets commands through. */
-export class SliceMs extends Context.Reference<SliceMs>()("SliceMs", { defaultValue: () => 8 }) {}
+/** How long background work may hold the writer before it lets commands through, and how much it reads at a time. */
+export class Pace extends Context.Reference<Pace>()("Pace", {
+  defaultValue: () => ({ sliceMs: 6, eventsPerPage: 500 }),
+}) {}
 
 export interface Verdict {
   readonly differenceCount: number
@@ -39,7 +40,6 @@ export interface ProjectionsService {
   readonly verify: Effect.Effect<Verdict, Refusal>
 }
 
-/** Replaced whole and never changed in place, so that a rollback can simply take the last committed one. */
 interface State {
   readonly live: ReadonlyArray<Table>
   readonly building: ReadonlyArray<Table>
@@ -51,20 +51,23 @@ type Needs = LogDatabase | Writer | EventLog
 
 const make = (catalog: ReadonlyArray<Projection>): Effect.Effect<ProjectionsService, Refusal, Needs | Scope> =>
   Effect.gen(function* () {
-    const [db, writer, log, sliceMs, scope] = yield* Effect.all([LogDatabase, Writer, EventLog, SliceMs, Effect.scope])
+    const [db, writer, log, { sliceMs, eventsPerPage }, scope] = yield* Effect.all([
+      LogDatabase,
+      Writer,
+      EventLog,
+      Pace,
+      Effect.scope,
+    ])
     const oneAtATime = (yield* Effect.makeSemaphore(1)).withPermits(1)
-    let state: State = { live: openCurrentTables(db, catalog), building: [], builtThrough: 0 }
-    let committed = state
+    const {
+      get: state,
+      set,
+      reset,
+    } = writer.cell<State>({ live: openCurrentTables(db, catalog), building: [], builtThrough: 0 })
+    const change = (changes: Partial<State>): void => set({ ...state(), ...changes })
     let jobs = 0
-    writer.join({
-      committed: () => {
-        committed = state
-      },
-      rolledBack: () => {
-        state = committed
-      },
-    })
-    const liveTable = (projection: Projection): Table | undefined => state.live.find((t) => t.projection === projection)
+    const liveTable = (projection: Projection): Table | undefined =>
+      state().live.find((t) => t.projection === projection)
 
     /** Repeats a step, which returns true when all is done, in transactions short enough to let commands between. */
     const inSlices = (step: () => boolean): Effect.Effect<void, Refusal> =>
@@ -83,26 +86,28 @@ const make = (catalog: ReadonlyArray<Projection>): Effect.Effect<ProjectionsServ
         withTextOf: projections.flatMap(({ withTextOf }) => withTextOf ?? []),
       })
       return inSlices(() => {
-        if (state.building.length === 0) {
-          state = { ...state, building: projections.map((projection) => createTable(db, projection)), builtThrough: 0 }
+        if (state().building.length === 0) {
+          change({ building: projections.map((projection) => createTable(db, projection)), builtThrough: 0 })
         }
-        const events = readPage(Number(state.builtThrough), EVENTS_PER_PAGE)
-        for (const table of state.building) table.apply(events)
-        const last = events[EVENTS_PER_PAGE - 1]
-        state = { ...state, builtThrough: last?.sequence ?? "caught-up" }
+        const events = readPage(Number(state().builtThrough), eventsPerPage)
+        for (const table of state().building) table.apply(events)
+        const last = events[eventsPerPage - 1]
+        change({ builtThrough: last?.sequence ?? "caught-up" })
         return last === undefined
       })
     }
 
     const switchOver = writer.transact(() => {
-      for (const table of state.building) publishTable(db, table)
-      const kept = state.live.filter((old) => !state.building.some(({ projection }) => projection === old.projection))
-      state = { live: [...kept, ...state.building], building: [], builtThrough: 0 }
+      for (const table of state().building) publishTable(db, table)
+      const kept = state().live.filter(
+        (old) => !state().building.some(({ projection }) => projection === old.projection),
+      )
+      change({ live: [...kept, ...state().building], building: [], builtThrough: 0 })
     })
 
     const sweep = Effect.suspend(() => {
-      state = { ...state, building: [] }
-      committed = state
+      // After a failure the half-built tables are let go even if the disk is too full to commit anything.
+      reset({ ...state(), building: [], builtThrough: 0 })
       return Effect.forEach(abandonedTables(db), (name) => Effect.ignoreLogged(inSlices(() => erodeTable(db, name))))
     })
 
@@ -125,7 +130,7 @@ const make = (catalog: ReadonlyArray<Projection>): Effect.Effect<ProjectionsServ
         if (differences.length < DIFFERENCES_KEPT) differences.push(difference)
       }
       yield* buildAside(catalog)
-      for (const rebuilt of state.building) {
+      for (const rebuilt of state().building) {
         const live = liveTable(rebuilt.projection)
         if (live !== undefined) yield* Effect.forEach(comparison(db, live, rebuilt, found), inSlices)
       }
@@ -133,7 +138,7 @@ const make = (catalog: ReadonlyArray<Projection>): Effect.Effect<ProjectionsServ
     })
 
     const missing = (): ReadonlyArray<Projection> => catalog.filter((projection) => liveTable(projection) === undefined)
-    yield* build(missing().filter(({ essentialTypes }) => essentialTypes !== undefined || log.head() < EVENTS_PER_PAGE))
+    yield* build(missing().filter(({ essentialTypes }) => essentialTypes !== undefined || log.head() < eventsPerPage))
 
     // Readers that wait hear of a failure at once, and the build is tried again for those who come later.
     let firstBuild = yield* Deferred.make<void, Refusal>()
@@ -152,16 +157,17 @@ const make = (catalog: ReadonlyArray<Projection>): Effect.Effect<ProjectionsServ
 
     return Projections.of({
       apply: (events) => {
-        for (const table of state.live) table.apply(events)
-        if (state.builtThrough === "caught-up") for (const table of state.building) table.apply(events)
+        for (const table of state().live) table.apply(events)
+        if (state().builtThrough === "caught-up") for (const table of state().building) table.apply(events)
       },
       ready: (projections) =>
         Effect.suspend(() => (projections.every(liveTable) ? Effect.void : Deferred.await(firstBuild))),
       status: () =>
         catalog.map((projection) => {
           const { name, version } = projection
-          const isBuilding = state.building.some((table) => table.projection === projection)
-          const progress = state.builtThrough === "caught-up" ? log.head() : state.builtThrough
+          const isBuilding = state().building.some((table) => table.projection === projection)
+          const { builtThrough: reached } = state()
+          const progress = reached === "caught-up" ? log.head() : reached
           const builtThrough = isBuilding ? progress : undefined
           const isLive = liveTable(projection) !== undefined
           const sequence = isLive ? log.head() : (builtThrough ?? 0)

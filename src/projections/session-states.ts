@@ -2,7 +2,7 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { LRUCache } from "lru-cache"
-import { type Refusal, refusal } from "../domain/refusal.ts"
+import { Refusal, refusal } from "../domain/refusal.ts"
 import { evolve, initialSession, SESSION_STATE_VERSION, type Session } from "../domain/session.ts"
 import { LogDatabase } from "../eventlog/database.ts"
 import { EventLog } from "../eventlog/event-log.ts"
@@ -16,6 +16,8 @@ const EVENTS_PER_CHECKPOINT = 512
 export interface SessionStatesService {
   /** A session's state, now or as of a sequence. Throws a refusal if one of its events cannot be decoded. */
   readonly get: (sessionId: string, through?: number) => Session | undefined
+  /** For work on many sessions, which one that cannot be read must not stop. */
+  readonly getUnlessQuarantined: (sessionId: string) => Session | undefined
   /** Keeps the state that `eventCount` new events led to. Call it inside the transaction that appends them. */
   readonly put: (session: Session, eventCount: number) => void
   /** Drops every checkpoint. Call it inside a transaction. */
@@ -65,13 +67,23 @@ const make = Effect.gen(function* () {
     }
   }
 
+  const get: SessionStatesService["get"] = (sessionId, through = Number.MAX_SAFE_INTEGER) => {
+    const cached = cache.get(sessionId)?.session
+    if (cached !== undefined && cached.sequence <= through) return cached
+    const folded = refold(sessionId, through)
+    if (folded !== undefined && through >= log.nextSequence() - 1) cache.set(sessionId, folded)
+    return folded?.session
+  }
+
   return SessionStates.of({
-    get: (sessionId, through = Number.MAX_SAFE_INTEGER) => {
-      const cached = cache.get(sessionId)?.session
-      if (cached !== undefined && cached.sequence <= through) return cached
-      const folded = refold(sessionId, through)
-      if (folded !== undefined && through >= log.nextSequence() - 1) cache.set(sessionId, folded)
-      return folded?.session
+    get,
+    getUnlessQuarantined: (sessionId) => {
+      try {
+        return get(sessionId)
+      } catch (cause) {
+        if (cause instanceof Refusal) return undefined
+        throw cause
+      }
     },
     put: (session, eventCount) => {
       const sinceCheckpoint = (cache.peek(session.id)?.sinceCheckpoint ?? 0) + eventCount

@@ -1,5 +1,6 @@
 import { SqlClient } from "@effect/sql/SqlClient"
 import type { Fragment } from "@effect/sql/Statement"
+import type { Database } from "better-sqlite3"
 import * as Effect from "effect/Effect"
 import type { Scope } from "../domain/authority.ts"
 import { type Event, type EventOf, isAgentOutput } from "../domain/events.ts"
@@ -33,6 +34,8 @@ export interface SessionRow extends Summary {
   readonly sequence: number
   readonly sessionId: string
   readonly projectPath: string
+  /** The ids from its root session down to itself, with slashes between, so that a tree is one range. */
+  readonly lineage: string
   readonly agent: string
   readonly runner: string
   readonly model: string | null
@@ -124,11 +127,12 @@ export const sessions: Projection = {
   withTextOf: ["session.created", "session.renamed"],
   schema: (table) => `
     CREATE TABLE ${table} (
-      sequence INTEGER PRIMARY KEY, sessionId TEXT NOT NULL UNIQUE, projectPath, checkoutPath,
+      sequence INTEGER PRIMARY KEY, sessionId TEXT NOT NULL UNIQUE, projectPath, checkoutPath, workspacePath, lineage TEXT,
       agent, runner, model, workspace, createdAt, ${summaryColumns.join(", ")}
     );
     CREATE INDEX ${table}_by_project ON ${table} (projectPath);
     CREATE INDEX ${table}_by_checkout ON ${table} (checkoutPath);
+    CREATE INDEX ${table}_by_lineage ON ${table} (lineage);
     CREATE INDEX ${table}_archived ON ${table} (sequence) WHERE archived = 1;`,
   apply: (db, table) => {
     const select = db.prepare<[string], Summary>(
@@ -138,22 +142,13 @@ export const sessions: Projection = {
       `UPDATE ${table} SET ${summaryColumns.map((c) => `${c} = ?`).join(", ")} WHERE sessionId = ?`,
     )
     const insert = db.prepare(
-      `INSERT INTO ${table} (sequence, sessionId, projectPath, checkoutPath, agent, runner, model, workspace, createdAt)
-       VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+      `INSERT INTO ${table} (sequence, sessionId, projectPath, checkoutPath, workspacePath, lineage, agent, runner, model, workspace, createdAt)
+       VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
     )
     const create = ({ sequence, sessionId, timestamp, data }: EventOf<"session.created">): Summary => {
-      const { projectPath, checkoutPath, agent, runner, model, workspace } = data
-      insert.run(
-        sequence,
-        sessionId,
-        projectPath,
-        checkoutPath,
-        agent,
-        runner,
-        model,
-        JSON.stringify(workspace),
-        timestamp,
-      )
+      const { projectPath, checkoutPath, agent, runner, model, workspace, ancestors } = data
+      const places = [projectPath, checkoutPath, workspace.path, [...ancestors, sessionId].join("/")]
+      insert.run(sequence, sessionId, ...places, agent, runner, model, JSON.stringify(workspace), timestamp)
       return { ...blank }
     }
     return (events) => {
@@ -173,15 +168,32 @@ export const sessions: Projection = {
   },
 }
 
+/** The sessions with an active run or a queue. */
+export const sessionsWithWork = (db: Database): ReadonlyArray<string> =>
+  db.prepare<[], string>("SELECT sessionId FROM sessions WHERE active = 1 OR queuePending > 0").pluck().all()
+
+/** "0" is the character after "/". */
+const isInside = (sql: SqlClient, folder: string, column: string): Fragment => {
+  const stem = folder.replace(/\/$/, "")
+  return sql`(${sql.literal(column)} = ${folder} OR (${sql.literal(column)} >= ${`${stem}/`} AND ${sql.literal(column)} < ${`${stem}0`}))`
+}
+
 /** The condition on `sessions` that keeps a query inside a caller's scope. */
 export const withinScope = (sql: SqlClient, scope: Scope): Fragment => {
   switch (scope.kind) {
     case "all":
       return sql`1`
     case "projects":
-      return sql.in("sessions.projectPath", scope.paths)
+      return sql.or(
+        scope.paths.flatMap((path) => [
+          isInside(sql, path, "sessions.projectPath"),
+          isInside(sql, path, "sessions.workspacePath"),
+        ]),
+      )
     case "sessions":
-      return sql.in("sessions.sessionId", scope.ids)
+      return sql`sessions.sequence IN (
+        SELECT below.sequence FROM sessions AS top CROSS JOIN sessions AS below
+        WHERE ${sql.in("top.sessionId", scope.ids)} AND below.lineage BETWEEN top.lineage AND top.lineage || '~')`
   }
 }
 

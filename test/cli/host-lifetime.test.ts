@@ -83,7 +83,7 @@ test("a foreground host refuses a second, and SIGTERM cancels its runs", async (
   const host = home.start("host", "start", "--foreground")
   await host.until(({ stderr }) => stderr.includes("is serving"))
   expect(await home.cli("host", "start", "--foreground")).toMatchObject({
-    code: 8,
+    code: 6,
     stderr: expect.stringContaining("Another host"),
   })
   const id = await home.launch("shell", "sleep 100", "--yolo")

@@ -1,11 +1,12 @@
-import { existsSync, readFileSync } from "node:fs"
+import { existsSync } from "node:fs"
 import type { Socket } from "node:net"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import type { InputOf, NameOfKind, OperationName } from "../../domain/operations/index.ts"
-import { AGENT_RUN_VARIABLE, type Reply } from "../../domain/protocol.ts"
-import { messageOf, type Refusal, refusal } from "../../domain/refusal.ts"
+import type { Reply } from "../../domain/protocol.ts"
+import { type Refusal, refusal } from "../../domain/refusal.ts"
 import type { RefusedRequest } from "../output/records.ts"
+import { isOwner, credential as readCredential, requireOwner } from "./credentials.ts"
 import { Disconnected, exchange } from "./exchange.ts"
 import { homeFile } from "./home.ts"
 import { dial, startAndDial } from "./socket.ts"
@@ -32,24 +33,6 @@ export interface ClientService {
 }
 
 export class Client extends Context.Tag("Client")<Client, ClientService>() {}
-
-const ownerCredential: Effect.Effect<string, Refusal> = Effect.try({
-  try: () => readFileSync(homeFile("ownerSecret"), "utf8").replace(/[^\w-]/g, ""),
-  catch: (cause) =>
-    refusal(
-      "invalid_credential",
-      `Cannot read the owner's secret: ${messageOf(cause)}. The next host makes a new one.`,
-    ),
-})
-
-const requireNotHosted: Effect.Effect<void, Refusal> = Effect.suspend(() =>
-  process.env[AGENT_RUN_VARIABLE] === "1"
-    ? refusal(
-        "owner_only",
-        "An agent that Drover hosts cannot act as the owner. Use its drover MCP tools, or a profile.",
-      )
-    : Effect.void,
-)
 
 interface Call<E, R> {
   readonly operation: OperationName
@@ -82,13 +65,13 @@ const perform = <E, R>(call: Call<E, R>): Effect.Effect<void, E | Refusal, R | C
   Effect.gen(function* () {
     const client = yield* Client
     const { operation, idempotencyKey, onLines } = call
-    yield* requireNotHosted
+    if (yield* isOwner) yield* requireOwner
     for (let failures = 0; failures < ATTEMPTS; failures += 1) {
       const socket = yield* Effect.mapError(connectFor(call, client.options), (error) =>
         failures > 0 && idempotencyKey !== undefined ? unknownOutcome(idempotencyKey, error.message) : error,
       )
       const startedAt = Date.now()
-      const credential = yield* Effect.tapError(ownerCredential, () => Effect.sync(() => socket.destroy()))
+      const credential = yield* Effect.tapError(readCredential, () => Effect.sync(() => socket.destroy()))
       const result = yield* Effect.either(
         exchange(socket, { operation, input: call.input(), credential, idempotencyKey }, onLines),
       )
@@ -138,17 +121,17 @@ export interface CommandReply<Name extends OperationName> extends Reply<Name> {
 }
 
 /** Uniqueness is all that a made-up key needs, and loading the crypto module would cost every command two milliseconds. */
-const newKey = (): string =>
+export const newKey = (): string =>
   [Date.now(), process.pid, Math.random() * 2 ** 52].map((part) => Math.floor(part).toString(36)).join("-")
 
-/** Sends a command under the user's key. One that the user did not ask for by name, such as a cancel on Ctrl-C, takes `"own-key"`. */
+/** Sends a command under the user's key, or a new one. A further command, such as a cancel on Ctrl-C, brings its own. */
 export const mutate = <Name extends NameOfKind<"command">>(
   operation: Name,
   input: InputOf<Name>,
-  key?: "own-key",
+  ownKey?: string,
 ): Effect.Effect<CommandReply<Name>, Refusal, Client> =>
   Effect.flatMap(Client, ({ options }) => {
-    const idempotencyKey = (key === undefined ? options.idempotencyKey : undefined) ?? newKey()
+    const idempotencyKey = ownKey ?? options.idempotencyKey ?? newKey()
     return single<Name>({ operation, input: () => input, idempotencyKey }) as Effect.Effect<
       CommandReply<Name>,
       Refusal,

@@ -65,4 +65,5 @@ export const exchange = <E, R>(
       if (lines.length > 0) yield* onLines(lines)
       if (failure !== undefined) return yield* failureOf(failure)
     }
+    if (partial !== "") return yield* new Disconnected()
   }).pipe(Effect.ensuring(Effect.sync(() => socket.destroy())))

@@ -2,9 +2,10 @@ import type { ChildProcess } from "node:child_process"
 import { join } from "node:path"
 import type { Readable } from "node:stream"
 import * as Effect from "effect/Effect"
+import type { EntryTasks } from "../../domain/maintenance.ts"
 import {
   AGENT_RUN_VARIABLE,
-  type HostInvocation,
+  CREDENTIAL_VARIABLE,
   PROCESS_FAMILY_VARIABLE,
   STARTUP_DESCRIPTOR,
   type StartupReport,
@@ -12,48 +13,46 @@ import {
 import { Refusal, refusal } from "../../domain/refusal.ts"
 import { homeFile, homePath } from "./home.ts"
 
-/** A small young generation keeps a busy host's memory low, at no cost that can be measured. */
-const NODE_FLAGS = ["--max-semi-space-size=4"]
+/** By default V8 lets a busy heap grow to four times what is live. These keep it close, at no cost that can be measured. */
+const NODE_FLAGS = ["--max-semi-space-size=4", "--heap-growing-percent=30"]
 
 /** A host that an agent's own call restarts must not be taken for one of that agent's processes. */
-const NOT_INHERITED: ReadonlyArray<string> = [AGENT_RUN_VARIABLE, PROCESS_FAMILY_VARIABLE, "NODE_OPTIONS"]
+const NOT_INHERITED: ReadonlyArray<string> = [
+  AGENT_RUN_VARIABLE,
+  PROCESS_FAMILY_VARIABLE,
+  CREDENTIAL_VARIABLE,
+  "DROVER_PROFILE",
+  "NODE_OPTIONS",
+]
 
-export interface HostProcess {
+export interface HostProcess<Result> {
   readonly child: ChildProcess
   /** What the entry point answered, once it was serving or had done its task. */
-  readonly result: object
+  readonly result: Result
 }
 
-type Task = HostInvocation extends infer Each ? (Each extends HostInvocation ? Omit<Each, "home"> : never) : never
-
-/** Runs the host's entry point. Unless it is to serve in the foreground, it shares nothing with this command. */
-export const runHostEntry = (task: Task): Effect.Effect<HostProcess, Refusal> =>
+/** Runs the host's entry point. A host that is to serve in the background shares nothing with this command. */
+export const runHostEntry = <Task extends keyof EntryTasks>(
+  task: Task,
+  input: EntryTasks[Task]["input"],
+): Effect.Effect<HostProcess<EntryTasks[Task]["result"]>, Refusal> =>
   Effect.flatMap(
     Effect.promise(() => import("node:child_process")),
     ({ spawn }) =>
-      Effect.async<HostProcess, Refusal>((resume) => {
-        const isForeground = task.task === "serve-foreground"
-        const child = spawn(
-          process.execPath,
-          [...NODE_FLAGS, join(__dirname, "drover-host.cjs"), JSON.stringify({ ...task, home: homePath() })],
-          {
-            cwd: "/",
-            env: {
-              ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !NOT_INHERITED.includes(name))),
-              DROVER_HOME: homePath(),
-            },
-            detached: !isForeground,
-            stdio: ["ignore", "ignore", isForeground ? "inherit" : "ignore", "pipe"],
-          },
-        )
-        if (!isForeground) child.unref()
+      Effect.async<HostProcess<EntryTasks[Task]["result"]>, Refusal>((resume) => {
+        const detached = "foreground" in input && !input.foreground
+        const inherited = Object.entries(process.env).filter(([name]) => !NOT_INHERITED.includes(name))
+        const invocation = JSON.stringify({ ...input, task, home: homePath() })
+        const child = spawn(process.execPath, [...NODE_FLAGS, join(__dirname, "drover-host.cjs"), invocation], {
+          cwd: "/",
+          env: { ...Object.fromEntries(inherited), DROVER_HOME: homePath() },
+          detached,
+          stdio: ["ignore", "ignore", detached ? "ignore" : "inherit", "pipe"],
+        })
+        if (detached) child.unref()
+        const advice = `See ${homeFile("hostLog")}, or run: drover host start --foreground`
         const failed = (why: string): void =>
-          resume(
-            refusal(
-              "host_start_failed",
-              `The host did not start: ${why}. See ${homeFile("hostLog")}, or run: drover host start --foreground`,
-            ),
-          )
+          resume(refusal("host_start_failed", `The host did not start: ${why}. ${advice}`))
         child.on("error", ({ message }) => failed(message))
         let text = ""
         const answer = child.stdio[STARTUP_DESCRIPTOR] as Readable
@@ -63,7 +62,7 @@ export const runHostEntry = (task: Task): Effect.Effect<HostProcess, Refusal> =>
         })
         answer.on("close", () => {
           if (text === "") return failed("it exited without a word")
-          const report: StartupReport = JSON.parse(text)
+          const report: StartupReport<EntryTasks[Task]["result"]> = JSON.parse(text)
           resume("error" in report ? new Refusal(report.error) : Effect.succeed({ child, result: report.done }))
         })
       }),

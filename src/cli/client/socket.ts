@@ -57,7 +57,7 @@ export const startAndDial: Effect.Effect<Socket, Refusal> = Effect.gen(function*
   const deadline = Date.now() + START_PATIENCE_MS
   let deaths = 0
   while (Date.now() < deadline) {
-    const failure = yield* Effect.match(runHostEntry({ task: "serve" }), {
+    const failure = yield* Effect.match(runHostEntry("serve", { foreground: false }), {
       onFailure: (error) => error,
       onSuccess: () => undefined,
     })

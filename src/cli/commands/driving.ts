@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect"
 import type { Response } from "../../domain/operations/control.ts"
 import type { OutcomeOf } from "../../domain/operations/index.ts"
 import { type Refusal, refusal } from "../../domain/refusal.ts"
-import { mutate, query } from "../client/client.ts"
+import { mutate, newKey, query } from "../client/client.ts"
 import type { Text } from "../output/output.ts"
 import { nextStep } from "../output/phrases.ts"
 import { printFlat } from "../output/records.ts"
@@ -75,8 +75,8 @@ const outputFlags = {
 
 /** On Ctrl-C: an input that still waits is withdrawn, and a run that has started is cancelled. */
 const callOff = ({ effect, sessionId, runId, inputId }: Accepted): Action<void> => {
-  const interrupt = mutate("interrupt", { sessionId, expectedRunId: runId }, "own-key")
-  const withdraw = mutate("queue-withdraw", { sessionId, followUpIds: [inputId] }, "own-key")
+  const interrupt = mutate("interrupt", { sessionId, expectedRunId: runId }, newKey())
+  const withdraw = mutate("queue-withdraw", { sessionId, followUpIds: [inputId] }, newKey())
   return Effect.ignore(effect === "queued-follow-up" ? Effect.orElse(withdraw, () => interrupt) : interrupt)
 }
 

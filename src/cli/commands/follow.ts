@@ -1,10 +1,10 @@
 import * as Effect from "effect/Effect"
 import type { RequestView, WaitSnapshot } from "../../domain/operations/views.ts"
 import { exitCodeOfWaitState } from "../../domain/vocabulary.ts"
-import { mutate, query } from "../client/client.ts"
+import { mutate, newKey, query } from "../client/client.ts"
 import { watchLog } from "../client/watching.ts"
 import { note, Output, print, styled, type Text } from "../output/output.ts"
-import { pausedQueue, pendingRequest } from "../output/phrases.ts"
+import { nextStep, pausedQueue, pendingRequest } from "../output/phrases.ts"
 import type { Action } from "../parsing/command.ts"
 import { humanPrinter, jsonPrinter, type Printer, silentPrinter } from "./live-printer.ts"
 import { promptFor } from "./prompting.ts"
@@ -23,7 +23,12 @@ export interface Following {
 export const explainSnapshot = ({ session_id, error, pending_requests, queue, state }: WaitSnapshot): Text => [
   error && ["\n", styled("red", `${error.code}: `), error.message],
   state === "needs_input" ? pending_requests.map((request) => ["\n", pendingRequest(session_id, request)]) : undefined,
-  pausedQueue(session_id, queue),
+  state === "needs_input" && pending_requests.length === 0 && queue.state === "running"
+    ? [
+        nextStep("The input is held. See why", `sessions queue list ${session_id}`),
+        nextStep("Give it an environment", `sessions queue resume ${session_id}`),
+      ]
+    : pausedQueue(session_id, queue),
 ]
 
 /** What the watch beside a wait has seen. */
@@ -78,7 +83,7 @@ const answerAtTerminal = (sessionId: string, request: RequestView, progress: Pro
     const choice = yield* Effect.raceFirst(promptFor(request), elsewhere)
     if (choice === "closed") yield* note(styled("dim", "\nThe request was closed elsewhere."))
     else if (choice !== undefined) {
-      yield* mutate("requests-respond", { sessionId, requestId: request.id, ...choice }, "own-key").pipe(
+      yield* mutate("requests-respond", { sessionId, requestId: request.id, ...choice }, newKey()).pipe(
         Effect.catchIf(
           (error) => error.is("request_closed"),
           () => Effect.void,

@@ -3,6 +3,7 @@ import type { OutcomeOf } from "../../domain/operations/index.ts"
 import { PROTOCOL_REVISION, VERSION } from "../../domain/protocol.ts"
 import { refusal } from "../../domain/refusal.ts"
 import { query, stream } from "../client/client.ts"
+import { requireOwner } from "../client/credentials.ts"
 import { homePath } from "../client/home.ts"
 import { runHostEntry } from "../client/host-process.ts"
 import { note, Output } from "../output/output.ts"
@@ -51,7 +52,8 @@ export const hostStatus = (operation: string): Command =>
 
 /** Passes signals on to the host, and exits as it does. */
 const serveInForeground: Action<number> = Effect.gen(function* () {
-  const { child } = yield* runHostEntry({ task: "serve-foreground" })
+  yield* requireOwner
+  const { child } = yield* runHostEntry("serve", { foreground: true })
   for (const signal of ["SIGTERM", "SIGINT", "SIGHUP"] as const) process.on(signal, () => child.kill(signal))
   return yield* Effect.async<number>((resume) => void child.once("exit", (code) => resume(Effect.succeed(code ?? 1))))
 })

@@ -2,10 +2,12 @@ import * as Effect from "effect/Effect"
 import { Output } from "../output/output.ts"
 import { type Commands, command } from "../parsing/command.ts"
 import { operand } from "../parsing/flags.ts"
+import { accessCommands } from "./access.ts"
 import { agentCommands } from "./agents.ts"
 import { drivingCommands } from "./driving.ts"
 import { hostCommands, hostStatus } from "./host.ts"
 import { observingCommands } from "./observing.ts"
+import { operatorCommands } from "./operator.ts"
 import { queueCommands } from "./queue.ts"
 import { requestCommands } from "./requests.ts"
 import { sessionControl } from "./session-control.ts"
@@ -18,7 +20,10 @@ export const groupSummaries: Readonly<Record<string, string>> = {
   "sessions requests": "See and resolve a session's pending requests",
   "sessions authorization": "Change how a session's permissions are answered",
   agents: "Inspect the agents that can be run",
-  host: "Start, stop and inspect the host",
+  access: "Give other tools a part of Drover",
+  "access profiles": "Create, change and revoke access profiles",
+  host: "Start, stop, back up and restore the host",
+  projections: "Inspect, rebuild and verify what is derived from the log",
 }
 
 const completions = command({
@@ -44,6 +49,8 @@ export const commands: Commands = {
   ...queueCommands,
   ...requestCommands,
   ...agentCommands,
+  ...accessCommands,
   ...hostCommands,
+  ...operatorCommands,
   completions,
 }

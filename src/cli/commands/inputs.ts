@@ -4,6 +4,7 @@ import * as Effect from "effect/Effect"
 import { formatBytes, limits } from "../../domain/limits.ts"
 import type { CallerEnvironment, Message } from "../../domain/operations/control.ts"
 import { asRefusal, messageOf, Refusal, refusal } from "../../domain/refusal.ts"
+import { isOwner } from "../client/credentials.ts"
 import type { ValuesOf } from "../parsing/command.ts"
 import { flag } from "../parsing/flags.ts"
 import { usageError } from "../parsing/parse.ts"
@@ -160,6 +161,10 @@ export const readEnvironment = ({
   connection,
 }: ValuesOf<typeof environmentFlags>): Effect.Effect<CallerEnvironment | undefined, Refusal> =>
   Effect.gen(function* () {
+    if (!(yield* isOwner)) {
+      const isGiven = env.length > 0 || envFile.length > 0 || connection !== undefined
+      return isGiven ? yield* refusal("owner_only", "Only the owner can give an agent an environment.") : undefined
+    }
     const files = yield* Effect.forEach(envFile, readEnvFile)
     const assignments = yield* Effect.forEach(env, (assignment) => splitAssignment("--env", assignment))
     const overrides = Object.fromEntries([...files.flatMap((variables) => Object.entries(variables)), ...assignments])

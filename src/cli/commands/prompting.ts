@@ -27,6 +27,15 @@ const readLine = (prompt: string): Effect.Effect<string | undefined, never, Outp
     )
   })
 
+const TYPE_AHEAD_DRAIN_MS = 30
+
+/** What was typed before a request was shown is no answer to it. Raw mode also releases a half-typed line. */
+const dropTypeAhead: Effect.Effect<void> = Effect.acquireUseRelease(
+  Effect.sync(() => process.stdin.setRawMode(true).resume()),
+  () => Effect.sleep(TYPE_AHEAD_DRAIN_MS),
+  (stdin) => Effect.sync(() => stdin.pause().setRawMode(false)),
+)
+
 const confirm = (offersAlways: boolean): Effect.Effect<Choice | undefined, never, Output> =>
   Effect.gen(function* () {
     while (true) {
@@ -61,6 +70,10 @@ const answerQuestions = (questions: ReadonlyArray<Question>): Effect.Effect<Choi
 
 /** Puts a request to the person at the terminal. It gives nothing if the terminal closes. */
 export const promptFor = (request: RequestView): Effect.Effect<Choice | undefined, never, Output> =>
-  request.details !== undefined && "questions" in request.details
-    ? answerQuestions(request.details.questions)
-    : Effect.zipRight(note(describeRequest(request)), confirm(request.kind === "permission"))
+  Effect.gen(function* () {
+    yield* dropTypeAhead
+    if (request.details !== undefined && "questions" in request.details)
+      return yield* answerQuestions(request.details.questions)
+    yield* note(describeRequest(request))
+    return yield* confirm(request.kind === "permission")
+  })

@@ -89,6 +89,16 @@ const withdraw = command({
     control("queue-withdraw", { sessionId, followUpIds, queueRevision }, describeUpdate),
 })
 
+const adopt = command({
+  summary: "Take over follow-ups that were held when their profile was revoked",
+  operands: { sessionId, followUpIds },
+  flags: { queueRevision, ...environmentFlags, ...keyFlag },
+  run: ({ sessionId, followUpIds, queueRevision, ...flags }) =>
+    Effect.flatMap(readEnvironment(flags), (environment) =>
+      control("queue-adopt", { sessionId, followUpIds, queueRevision, environment }, describeUpdate),
+    ),
+})
+
 export const queueCommands: Commands = {
   "sessions queue list": list,
   "sessions queue pause": pause,
@@ -96,4 +106,5 @@ export const queueCommands: Commands = {
   "sessions queue reorder": reorder,
   "sessions queue edit": edit,
   "sessions queue withdraw": withdraw,
+  "sessions queue adopt": adopt,
 }

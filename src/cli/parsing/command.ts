@@ -44,5 +44,7 @@ export const commonFlags = {
   jsonl: flag.switch("jsonl", "Print JSON, one record a line"),
   color: flag.choice("color", "WHEN", ["auto", "always", "never"], "Use colour"),
   noColor: flag.switch("no-color", "Use no colour"),
+  profile: flag.text("profile", "NAME", "Act as this profile (or set DROVER_PROFILE)"),
+  profileCredentialFile: flag.text("profile-credential-file", "FILE", "Where its credential is, if not in the store"),
   noStart: flag.switch("no-start", "Exit 8 rather than start the host"),
 }

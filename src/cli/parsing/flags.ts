@@ -114,6 +114,12 @@ export const required = <A>(optional: Flag<A | undefined>): RequiredFlag<A> => (
   isRequired: true,
 })
 
+export const repeatable = <A>(single: Flag<A | undefined>): Flag<ReadonlyArray<A>> => ({
+  ...single,
+  isRepeatable: true,
+  absent: [],
+})
+
 export const operand = {
   one: (name: string): Operand<string> => ({ usage: name, parser: () => Args.text({ name }) }),
   optional: (name: string): Operand<string | undefined> => ({

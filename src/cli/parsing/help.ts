@@ -7,7 +7,7 @@ const wrap = (text: string, width: number): ReadonlyArray<string> =>
   text.match(new RegExp(`\\S(?:.{0,${width - 2}}\\S)?(?=\\s|$)|\\S+`, "g")) ?? [""]
 
 const section = (title: string, rows: ReadonlyArray<readonly [string, string]>): string => {
-  const indent = Math.min(30, Math.max(...rows.map(([left]) => left.length)) + 4)
+  const indent = Math.min(30, Math.max(0, ...rows.map(([left]) => left.length)) + 4)
   const margin = `\n${" ".repeat(indent)}`
   const line = ([left, right]: readonly [string, string]): string =>
     (left.length + 4 > indent ? `  ${left}${margin}` : `  ${left}`.padEnd(indent)) +

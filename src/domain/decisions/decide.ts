@@ -1,3 +1,4 @@
+import { requireAllowedAgent } from "../authority.ts"
 import { operations } from "../operations/index.ts"
 import { refusal } from "../refusal.ts"
 import type { CommandOf, Decider, ResultOf, SessionCommandName } from "./command.ts"
@@ -24,6 +25,7 @@ const deciders: { readonly [Name in SessionCommandName]: Decider<Name> } = {
   "queue-reorder": queueing.reorder,
   "queue-edit": queueing.edit,
   "queue-withdraw": queueing.withdraw,
+  "queue-adopt": queueing.adopt,
   "requests-respond": respond,
   rename: settings.rename,
   archive: settings.archive,
@@ -49,6 +51,8 @@ export const decide = <Name extends SessionCommandName>(
   if (decision.facts.draining && operations[name].startsWork) {
     throw refusal("host_draining", "The host is stopping and takes no new work. Try again when it has exited.")
   }
+  if (operations[name].startsWork || name === "queue-edit")
+    requireAllowedAgent(decision.facts.caller, decision.session.setup.agent)
   const result = deciders[name](decision, command)
   return { ...result, sessionId: decision.session.id, afterSequence: decision.facts.nextSequence - 1 }
 }

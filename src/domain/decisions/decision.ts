@@ -4,6 +4,7 @@ import type { NewId } from "../ids.ts"
 import type { SteerReceipt } from "../operations/control.ts"
 import type { ReceiptKey } from "../run.ts"
 import { evolve, initialSession, type Session } from "../session.ts"
+import type { AuthorizationMode } from "../vocabulary.ts"
 
 /** What a decision may know besides the session. The host supplies it, so deciding does no I/O. */
 export interface Facts {
@@ -17,6 +18,8 @@ export interface Facts {
   readonly maxActiveRuns: number
   /** The variables that the agent's definition needs and that a queued input's environment, or a new one's, lacks. */
   readonly missingVariables: (inputId?: string) => ReadonlyArray<string>
+  /** An author's cap as it is today. It is undefined for one that has been revoked. */
+  readonly capOf: (author: string) => AuthorizationMode | undefined
   /** The SHA-256 of the input text stored under a sequence. */
   readonly textDigest: (textAt: number) => string
   /** Whether the session ever had a request whose id starts like this. */

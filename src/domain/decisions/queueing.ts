@@ -99,3 +99,15 @@ export const withdraw: Decider<"queue-withdraw"> = (decision, { followUpIds, que
   liftNeedlessPause(decision)
   return queueUpdated(decision)
 }
+
+export const adopt: Decider<"queue-adopt"> = (decision, { followUpIds, queueRevision, environment }) => {
+  requireRevision(decision.session, queueRevision)
+  const entries = new Set(followUpIds.map((prefix) => requireFollowUp(decision.session, prefix)))
+  keepEnvironment(decision, environment)
+  for (const { runId, inputId, heldReason } of entries) {
+    if (heldReason === "profile_revoked")
+      decision.record({ type: "input.released", runId, data: { inputId, adopted: true } })
+  }
+  advanceQueue(decision)
+  return queueUpdated(decision)
+}

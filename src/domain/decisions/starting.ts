@@ -1,4 +1,4 @@
-import { isAbove } from "../authority.ts"
+import { capped, isAbove } from "../authority.ts"
 import type { DataOf } from "../events.ts"
 import { factsOf, type Input } from "../input.ts"
 import type { RunSettings } from "../operations/control.ts"
@@ -22,6 +22,18 @@ export const requireWithinCap = ({ facts: { caller } }: Decision, mode: Authoriz
   throw refusal("authorization_above_cap", `This needs the mode ${mode}, and this caller is capped at ${caller.cap}.`)
 }
 
+/** A profile whose cap has been lowered since it wrote an input is held to the lower one. */
+export const currentCap = ({ facts }: Decision, { authors = [], cap }: Input): AuthorizationMode | undefined =>
+  authors.reduce((lowest, author) => capped(facts.capOf(author) ?? "deny-unapproved", lowest), cap)
+
+export const holdRevoked = (decision: Decision): void => {
+  for (const { runId, inputId, authors, heldReason } of decision.session.queue.entries) {
+    if (heldReason === "profile_revoked" || !authors?.some((author) => decision.facts.capOf(author) === undefined))
+      continue
+    decision.record({ type: "input.held", runId, data: { inputId, reason: "profile_revoked" } })
+  }
+}
+
 type RunOptions = Pick<DataOf<"run.started">, "fromQueue" | "authorization" | "maxTimeMs">
 
 export const beginRun = (decision: Decision, runId: string, input: Input, options: RunOptions = {}): void => {
@@ -30,12 +42,13 @@ export const beginRun = (decision: Decision, runId: string, input: Input, option
     type: "run.started",
     runId,
     textAt: input.textAt,
-    data: { ...factsOf(input), ...item, ...options },
+    data: { ...factsOf(input), cap: currentCap(decision, input), ...item, ...options },
   })
 }
 
 /** The follow-up that may run next. Those that lack their environment are held on the way. */
 export const nextFollowUp = (decision: Decision): FollowUp | undefined => {
+  holdRevoked(decision)
   const { entries, pausedFor } = decision.session.queue
   if (pausedFor !== undefined || decision.facts.draining) return undefined
   for (const entry of entries) {

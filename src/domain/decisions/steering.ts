@@ -11,7 +11,7 @@ import type { Decider } from "./command.ts"
 import type { Decision } from "./decision.ts"
 import { acceptInput, requireQueueRoom } from "./inputs.ts"
 import { liftNeedlessPause, requireFollowUp } from "./queueing.ts"
-import { requireWithinCap } from "./starting.ts"
+import { currentCap, requireWithinCap } from "./starting.ts"
 
 const requireSteerableRun = (decision: Decision, expectedRunId: string | undefined): Run => {
   const { session } = decision
@@ -56,8 +56,15 @@ export const steer: Decider<"steer"> = (decision, command) => {
 
 export const promote: Decider<"promote"> = (decision, { followUpId, expectedRunId }) => {
   const { runId } = requireSteerableRun(decision, expectedRunId)
-  const { inputId, textAt, cap, runId: queuedRunId } = requireFollowUp(decision.session, followUpId)
-  requireAuthorsCap(decision, cap)
+  const entry = requireFollowUp(decision.session, followUpId)
+  const { inputId, textAt, runId: queuedRunId } = entry
+  if (entry.heldReason === "profile_revoked") {
+    throw refusal(
+      "profile_revoked",
+      `This follow-up is held. The owner can take it over: drover sessions queue adopt ${decision.session.id} ${inputId}`,
+    )
+  }
+  requireAuthorsCap(decision, currentCap(decision, entry))
   const { idempotencyKey, textDigest } = decision.facts
   decision.record({ type: "input.promoted", runId, data: { inputId, queuedRunId, idempotencyKey } })
   liftNeedlessPause(decision)

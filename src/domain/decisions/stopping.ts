@@ -7,7 +7,7 @@ import type { Decider } from "./command.ts"
 import type { Decision } from "./decision.ts"
 import { acceptInput, newRunId } from "./inputs.ts"
 import { cancelRequests } from "./requests.ts"
-import { beginRun, nextFollowUp, requireEnvironment } from "./starting.ts"
+import { beginRun, holdRevoked, nextFollowUp, requireEnvironment } from "./starting.ts"
 import { abandonUnreadSteers, returnUnreadSteers } from "./steering.ts"
 
 /** The first reason stands, except that anything stronger than a replacement calls the replacement off. */
@@ -73,6 +73,7 @@ const endAndPause = (decision: Decision, run: Run, ending: Ending, reason: Pause
     const { runId, textAt } = run.replacement
     decision.record({ type: "input.returned", runId, textAt, data: factsOf(run.replacement) })
   }
+  holdRevoked(decision)
   const { entries, pausedFor } = decision.session.queue
   if (entries.length > 0 && pausedFor === undefined) decision.record({ type: "queue.paused", data: { reason } })
   recordEnding(decision, run, ending)

@@ -37,6 +37,8 @@ export type ProjectionStatus = typeof ProjectionStatus.Type
 const Difference = Schema.Struct({ projection: Schema.String, row: Schema.String, problem: Schema.String })
 export type Difference = typeof Difference.Type
 
+const Progress = Schema.Struct({ kind: Schema.Literal("progress"), sequence: Count, head: Count })
+
 export const administrationOperations = {
   "agents-list": task({
     description: "List the agents, which of them are installed, and what each can do.",
@@ -55,6 +57,39 @@ export const administrationOperations = {
     needs: "owner",
     input: { ...agentLookup, name: Schema.optional(Schema.NonEmptyString), file: Schema.optional(AbsolutePath) },
     outcome: { valid: Schema.Array(Schema.String) },
+  }),
+  "projections-status": query({
+    description: "Show each projection's version and position.",
+    needs: "owner",
+    input: {},
+    outcome: { projections: Schema.Array(ProjectionStatus) },
+  }),
+  "projections-rebuild": stream({
+    description: "Rebuild projections from the log while serving, and switch to them in one step.",
+    needs: "owner",
+    input: { names: Schema.optional(Schema.Array(Schema.String)) },
+    outcome: Schema.Union(
+      Progress,
+      Schema.Struct({
+        kind: Schema.Literal("result"),
+        rebuilt: Schema.Array(Schema.String),
+        projections: Schema.Array(ProjectionStatus),
+      }),
+    ),
+  }),
+  "projections-verify": stream({
+    description: "Rebuild the projections aside, and compare them with the live ones.",
+    needs: "owner",
+    input: {},
+    outcome: Schema.Union(
+      Progress,
+      Schema.Struct({
+        kind: Schema.Literal("result"),
+        ok: Schema.Boolean,
+        differenceCount: Count,
+        differences: Schema.Array(Difference),
+      }),
+    ),
   }),
   "host-status": query({
     description: "Show the host's version, position and active runs.",

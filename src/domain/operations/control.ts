@@ -188,6 +188,13 @@ export const sessionOperations = {
     input: { ...guardedQueue, followUpIds: someFollowUps },
     outcome: queueUpdated,
   }),
+  "queue-adopt": command({
+    description: "Take over the follow-ups that were held when their profile was revoked.",
+    needs: "owner",
+    startsWork: true,
+    input: { ...guardedQueue, followUpIds: someFollowUps, environment },
+    outcome: queueUpdated,
+  }),
   "requests-respond": command({
     description: "Resolve a pending permission, question or authentication request.",
     needs: { oneOf: ["sessions:respond", "sessions:approve"] },

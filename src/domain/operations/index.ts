@@ -1,3 +1,4 @@
+import { accessOperations } from "./access.ts"
 import { administrationOperations } from "./administration.ts"
 import { creationOperations, sessionOperations } from "./control.ts"
 import type { OperationKind } from "./declare.ts"
@@ -8,6 +9,7 @@ export const operations = {
   ...creationOperations,
   ...sessionOperations,
   ...observationOperations,
+  ...accessOperations,
   ...administrationOperations,
 }
 

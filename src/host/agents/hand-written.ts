@@ -25,13 +25,23 @@ const VariableName = described(
   Schema.String.pipe(Schema.pattern(/^[A-Za-z_]\w*$/)),
   "a variable's name, without its value",
 )
+const VariableNames = described(
+  Schema.Array(VariableName),
+  "a list of variable names without their values, such as [API_KEY]",
+)
+
+const named = <A, I>(
+  value: Schema.Schema<A, I>,
+): Schema.Schema<Readonly<Record<string, A>>, Readonly<Record<string, I>>> =>
+  Schema.Record({ key: Schema.String, value }).annotations({ message: () => "expected names, each with its value" })
+
 const Seconds = described(Schema.Number.pipe(Schema.between(0.05, 2_000_000)), "seconds, from 0.05 to 2000000")
 const Amount = described(Schema.Int.pipe(Schema.positive()), "a whole number above 0")
 
 const ConfigFile = Schema.partial(
   Schema.Struct({
     defaultAgent: Text,
-    connections: Schema.Record({ key: Schema.String, value: Text }),
+    connections: named(Text),
     maxActiveRuns: Amount,
     idleExitSeconds: Seconds,
     warmAgentSeconds: Seconds,
@@ -67,8 +77,8 @@ const UserFrontMatter = Schema.Struct({
   command: Schema.optional(Command),
   authorization: Schema.optional(oneOf(authorizationModes)),
   runtime: Schema.optional(oneOf(runtimeNames)),
-  env: Schema.optional(Schema.Array(VariableName)),
-  mcpServers: Schema.optional(Schema.Record({ key: Schema.String, value: McpServer })),
+  env: Schema.optional(VariableNames),
+  mcpServers: Schema.optional(named(McpServer)),
 })
 
 const decodeFile = <A, I>(schema: Schema.Schema<A, I>, parse: () => unknown, file: string, code: RefusalCode): A => {

@@ -1,9 +1,17 @@
 import type { SessionCommandName } from "../../domain/decisions/command.ts"
 import { sessionCommandNames } from "../../domain/decisions/decide.ts"
 import type { InputOf, OperationName } from "../../domain/operations/index.ts"
+import {
+  profilesCreate,
+  profilesList,
+  profilesRevoke,
+  profilesRotate,
+  profilesUpdate,
+} from "../access/profile-commands.ts"
 import { agentsList, agentsShow, agentsValidate } from "../agents/handlers.ts"
 import { runSessionCommand } from "../commands/session-commands.ts"
 import { hostStatus, hostStop } from "../operator/host-control.ts"
+import { projectionsRebuild, projectionsStatus, projectionsVerify } from "../operator/projection-control.ts"
 import { list, ps, usage } from "../queries/discovery.ts"
 import { items, locate, read, turns } from "../queries/history.ts"
 import { queueList, requestsList, status } from "../queries/status.ts"
@@ -39,6 +47,14 @@ export const handlers: Handlers<OperationName> = {
   "agents-list": agentsList,
   "agents-show": agentsShow,
   "agents-validate": agentsValidate,
+  "profiles-create": profilesCreate,
+  "profiles-update": profilesUpdate,
+  "profiles-rotate": profilesRotate,
+  "profiles-revoke": profilesRevoke,
+  "profiles-list": profilesList,
+  "projections-status": projectionsStatus,
+  "projections-rebuild": projectionsRebuild,
+  "projections-verify": projectionsVerify,
   "host-status": hostStatus,
   "host-stop": hostStop,
 }

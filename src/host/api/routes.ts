@@ -15,14 +15,14 @@ import { type OperationName, operationNames, operations } from "../../domain/ope
 import { headers } from "../../domain/protocol.ts"
 import { Refusal, refusal } from "../../domain/refusal.ts"
 import { explainFault } from "../../eventlog/storage-faults.ts"
+import { Authorities } from "../access/authorities.ts"
+import { matchesVerifier } from "../access/owner-secret.ts"
 import type { Acted } from "../commands/idempotency.ts"
 import { sha256 } from "../digest.ts"
 import { Home } from "../home.ts"
 import type { Services } from "../services.ts"
-import { authorize } from "./authorize.ts"
-import { type Handler, type Lines, lineOf } from "./handler.ts"
-import { handlers } from "./handlers.ts"
-import { matchesVerifier } from "./owner-secret.ts"
+import { type Lines, lineOf } from "./handler.ts"
+import { perform } from "./perform.ts"
 import { readIdempotencyKey, readInput } from "./requests.ts"
 import { checkVersions } from "./versions.ts"
 
@@ -33,24 +33,22 @@ const json = (body: object, status = 200): Response =>
 
 const errorResponse = (error: Refusal): Response => json({ error: error.body }, httpStatusOfKind[error.kind])
 
-const linesResponse = (lines: Lines): Response =>
-  HttpServerResponse.stream(
-    lines.pipe(
-      Stream.catchAll((error) => Stream.succeed(lineOf({ error: error.body }))),
-      Stream.map((part) => (typeof part === "string" ? Buffer.from(part) : part)),
-    ),
-    { contentType: "application/x-ndjson" },
-  )
+const NEWLINE = 0x0a
 
-/** Authorizes and serves one operation. The simulation enters here too. */
-export const perform = <Name extends OperationName>(
-  name: Name,
-  ...call: Parameters<Handler<Name>>
-): ReturnType<Handler<Name>> =>
-  Effect.zipRight(
-    authorize(call[1], name, call[0]),
-    Effect.suspend(() => (handlers[name] as Handler<Name>)(...call)),
-  ) as ReturnType<Handler<Name>>
+/** A stream that fails says why in a last line. In the middle of a line it can only be cut, and the client asks again. */
+const linesResponse = (lines: Lines): Response => {
+  let isMidLine = false
+  const toBytes = (part: string | Uint8Array): Uint8Array => {
+    const bytes = typeof part === "string" ? Buffer.from(part) : part
+    isMidLine = bytes.at(-1) !== NEWLINE
+    return bytes
+  }
+  const ending = (error: Refusal): Stream.Stream<Uint8Array> =>
+    isMidLine ? Stream.empty : Stream.succeed(toBytes(lineOf({ error: error.body })))
+  return HttpServerResponse.stream(Stream.catchAll(Stream.map(lines, toBytes), ending), {
+    contentType: "application/x-ndjson",
+  })
+}
 
 const identify = (
   request: HttpServerRequest,
@@ -59,14 +57,13 @@ const identify = (
 ): Effect.Effect<Caller, Refusal, Services> =>
   Effect.gen(function* () {
     const credential = /^Bearer (\S+)$/i.exec(request.headers.authorization ?? "")?.[1] ?? ""
-    if (!matchesVerifier(credential, ownerVerifier))
-      return yield* refusal("invalid_credential", "The credential is not valid.")
-    yield* checkVersions(
-      { version: request.headers[headers.version], protocolRevision: request.headers[headers.protocolRevision] },
-      owner,
-      name,
-    )
-    return owner
+    const caller = matchesVerifier(credential, ownerVerifier) ? owner : yield* (yield* Authorities).identify(credential)
+    const client = {
+      version: request.headers[headers.version],
+      protocolRevision: request.headers[headers.protocolRevision],
+    }
+    yield* checkVersions(client, caller, name)
+    return caller
   })
 
 const respond = (

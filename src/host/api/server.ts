@@ -6,9 +6,9 @@ import type { Scope } from "effect/Scope"
 import { homeFiles, routeOf } from "../../domain/protocol.ts"
 import type { Refusal } from "../../domain/refusal.ts"
 import { explainFault } from "../../eventlog/storage-faults.ts"
+import { ensureOwnerSecret } from "../access/owner-secret.ts"
 import { Home } from "../home.ts"
 import type { Services } from "../services.ts"
-import { ensureOwnerSecret } from "./owner-secret.ts"
 import { httpApp } from "./routes.ts"
 
 export interface Listener {

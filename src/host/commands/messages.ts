@@ -1,17 +1,21 @@
 import { randomUUID } from "node:crypto"
-import { closeSync, constants, fsyncSync, mkdirSync, openSync, renameSync } from "node:fs"
+import { constants, mkdirSync, renameSync } from "node:fs"
 import { mkdir, open, rm, writeFile } from "node:fs/promises"
 import { basename, join } from "node:path"
 import * as Effect from "effect/Effect"
 import type { Scope } from "effect/Scope"
 import mime from "mime/lite"
+import type { Caller } from "../../domain/authority.ts"
 import type { PreparedMessage } from "../../domain/decisions/command.ts"
 import { formatBytes, limits } from "../../domain/limits.ts"
 import type { Message } from "../../domain/operations/control.ts"
 import { messageOf, Refusal, refusal } from "../../domain/refusal.ts"
 import type { Attachment } from "../../domain/values.ts"
 import { explainFault } from "../../eventlog/storage-faults.ts"
+import { realPathOf, requireWithinRoots } from "../access/roots.ts"
 import { sha256 } from "../digest.ts"
+import { syncToDisk } from "../durable-files.ts"
+import { resolveLinks } from "../folders.ts"
 import { Home, type HomeService } from "../home.ts"
 
 export interface StagedMessage extends PreparedMessage {
@@ -22,14 +26,17 @@ export interface StagedMessage extends PreparedMessage {
 export const attachmentFile = (home: HomeService, { sha256 }: Attachment): string =>
   join(home.file("attachments"), sha256)
 
-const readAttachment = (path: string): Effect.Effect<Buffer, Refusal> =>
+const readAttachment = (path: string, roots: ReadonlyArray<string>): Effect.Effect<Buffer, Refusal> =>
   Effect.tryPromise({
     try: async () => {
+      requireWithinRoots(roots, resolveLinks(path), path, "attachment")
       // Without O_NONBLOCK, opening a named pipe would wait for ever.
       const file = await open(path, constants.O_RDONLY | constants.O_NONBLOCK)
       try {
         const stats = await file.stat()
         if (!stats.isFile()) throw new Error("it is not a regular file")
+        // A link may have been swapped since the check, so the file that was really opened is checked too.
+        requireWithinRoots(roots, realPathOf(file.fd, path), path, "attachment")
         if (stats.size <= limits.attachmentBytes) return await file.readFile()
         throw refusal(
           "attachment_too_large",
@@ -48,9 +55,9 @@ interface Staged {
   readonly file: string
 }
 
-const stage = (home: HomeService, path: string): Effect.Effect<Staged, Refusal, Scope> =>
+const stage = (home: HomeService, path: string, caller: Caller): Effect.Effect<Staged, Refusal, Scope> =>
   Effect.gen(function* () {
-    const content = yield* readAttachment(path)
+    const content = yield* readAttachment(path, caller.attachmentRoots)
     const file = join(home.file("staging"), randomUUID())
     yield* Effect.addFinalizer(() => Effect.promise(() => rm(file, { force: true })))
     yield* Effect.tryPromise({
@@ -64,25 +71,16 @@ const stage = (home: HomeService, path: string): Effect.Effect<Staged, Refusal, 
     return { file, attachment: { name: basename(path), mediaType, bytes: content.length, sha256: sha256(content) } }
   })
 
-export const syncFolder = (path: string): void => {
-  const descriptor = openSync(path, "r")
-  try {
-    fsyncSync(descriptor)
-  } finally {
-    closeSync(descriptor)
-  }
-}
-
 const keepAll = (home: HomeService, staged: Array<Staged>): void => {
   if (staged.length === 0) return
-  if (mkdirSync(home.file("attachments"), { recursive: true }) !== undefined) syncFolder(home.path)
+  if (mkdirSync(home.file("attachments"), { recursive: true }) !== undefined) syncToDisk(home.path)
   // Each leaves the list as it moves, since the writer may run a command's work twice.
   for (const { file, attachment } of staged.splice(0)) renameSync(file, attachmentFile(home, attachment))
-  syncFolder(home.file("attachments"))
+  syncToDisk(home.file("attachments"))
 }
 
 /** Checks a message against the limits, and copies its attachments aside, so that later edits of them change nothing. */
-export const stageMessage = (message: Message): Effect.Effect<StagedMessage, Refusal, Home | Scope> =>
+export const stageMessage = (message: Message, caller: Caller): Effect.Effect<StagedMessage, Refusal, Home | Scope> =>
   Effect.gen(function* () {
     const home = yield* Home
     const [text, paths] = [message.text.toWellFormed(), message.attachments ?? []]
@@ -97,7 +95,7 @@ export const stageMessage = (message: Message): Effect.Effect<StagedMessage, Ref
       return yield* refusal("attachment_too_large", `An input takes at most ${limits.attachmentsPerInput} attachments.`)
     }
     if (paths.length === 0 && !/\S/.test(text)) return yield* refusal("invalid_request", "The message is empty.")
-    const staged = yield* Effect.forEach(paths, (path) => stage(home, path))
+    const staged = yield* Effect.forEach(paths, (path) => stage(home, path, caller))
     const attachments = staged.length > 0 ? staged.map(({ attachment }) => attachment) : undefined
     return { content: { text, attachments }, bytes, sha256: sha256(text), keep: () => keepAll(home, staged) }
   })

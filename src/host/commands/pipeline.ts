@@ -12,6 +12,7 @@ import { Receipts } from "../../eventlog/receipts.ts"
 import { Writer } from "../../eventlog/writer.ts"
 import { Projections } from "../../projections/projections.ts"
 import { SessionStates } from "../../projections/session-states.ts"
+import { Authorities } from "../access/authorities.ts"
 import { Config } from "../config.ts"
 import { sha256 } from "../digest.ts"
 import { type Environment, Environments } from "../environments.ts"
@@ -50,17 +51,8 @@ const make = Effect.gen(function* () {
     Effect.clock,
   ])
 
-  // Replaced whole when it changes, so that a rollback can take the last committed one.
-  let active: ReadonlyArray<ActiveRun> = []
-  let committed = active
-  writer.join({
-    committed: () => {
-      committed = active
-    },
-    rolledBack: () => {
-      active = committed
-    },
-  })
+  const authorities = yield* Authorities
+  const active = writer.cell<ReadonlyArray<ActiveRun>>([])
 
   const missingVariables = (session: Session, cause: Cause, inputId: string | undefined): ReadonlyArray<string> => {
     const required = session.setup.requiredVariables
@@ -75,6 +67,9 @@ const make = Effect.gen(function* () {
   }
 
   const begin: PipelineService["begin"] = (cause, target) => {
+    // A revocation may have committed since the caller was authorized.
+    const lapse = authorities.lapse(cause.caller)
+    if (lapse !== undefined) throw lapse
     const facts: Facts = {
       caller: cause.caller,
       idempotencyKey: cause.key,
@@ -82,9 +77,10 @@ const make = Effect.gen(function* () {
       nextSequence: log.nextSequence(),
       newId,
       draining: lifetime.isDraining(),
-      activeRuns: active.length,
+      activeRuns: active.get().length,
       maxActiveRuns: config.current().maxActiveRuns,
       missingVariables: (inputId) => missingVariables(decision.session, cause, inputId),
+      capOf: authorities.capOf,
       textDigest: (textAt) => sha256(log.text<"input.accepted">(textAt)?.text ?? ""),
       hadRequest: (prefix) => log.hadRequest(decision.session.id, prefix),
     }
@@ -99,11 +95,9 @@ const make = Effect.gen(function* () {
     states.put(session, events.length)
     for (const { receipt, ...key } of settlements) receipts.complete(key, receipt ? { receipt } : {})
     const { id: sessionId, run } = session
-    if (active.find((entry) => entry.sessionId === sessionId)?.runId === run?.runId) return
-    active = [
-      ...active.filter((entry) => entry.sessionId !== sessionId),
-      ...(run ? [{ sessionId, runId: run.runId }] : []),
-    ]
+    if (active.get().find((entry) => entry.sessionId === sessionId)?.runId === run?.runId) return
+    const others = active.get().filter((entry) => entry.sessionId !== sessionId)
+    active.set(run ? [...others, { sessionId, runId: run.runId }] : others)
   }
 
   return Pipeline.of({
@@ -117,7 +111,7 @@ const make = Effect.gen(function* () {
         for (const report of reports) decideReport(decision, report)
         commit(decision)
       }),
-    activeRuns: () => active,
+    activeRuns: active.get,
   })
 })
 

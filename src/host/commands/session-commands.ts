@@ -50,13 +50,16 @@ export const runSessionCommand = <Name extends SessionCommandName>(
       "sessionId" in fields
         ? { ...fields, sessionId: (yield* resolveSession(caller, fields.sessionId)).id }
         : { ...fields, directory: resolveLinks(fields.directory) }
-    const message = givenMessage && (yield* stageMessage(givenMessage))
+    const message = givenMessage && (yield* stageMessage(givenMessage, caller))
 
     const prepare = Effect.gen(function* () {
       if (operations[name].startsWork) yield* (yield* Config).refresh
-      const environment =
-        givenEnvironment && (yield* Effect.try({ try: () => environments.resolve(givenEnvironment), catch: asRefusal }))
-      const create = "sessionId" in target ? undefined : yield* prepareSession(target, environment?.variables, message)
+      const standing = "sessionId" in target ? undefined : caller.environment
+      const source =
+        givenEnvironment ?? (standing && { inherited: standing.variables, connection: standing.connection })
+      const environment = source && (yield* Effect.try({ try: () => environments.resolve(source), catch: asRefusal }))
+      const create =
+        "sessionId" in target ? undefined : yield* prepareSession(target, caller, environment?.variables, message)
       const command: object = { ...target, message, environment: environment?.kept }
 
       return (): Receipt<Decided<Name>> => {

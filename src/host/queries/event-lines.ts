@@ -1,11 +1,15 @@
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
+import type { Caller } from "../../domain/authority.ts"
 import type { EventRecord } from "../../domain/operations/views.ts"
+import { refusal } from "../../domain/refusal.ts"
 import { decodeEvent } from "../../eventlog/codec.ts"
+import type { EventLogService } from "../../eventlog/event-log.ts"
 import type { LineageService } from "../../eventlog/lineage.ts"
 import type { ReaderService } from "../../eventlog/reader.ts"
 import { type ReplayRow, textSlice } from "../../eventlog/replay.ts"
+import { textVisibility } from "../access/visibility.ts"
 import { type Lines, lineOf } from "../api/handler.ts"
 
 /** Long text that is still in the log, and is copied from there as the watcher takes it. */
@@ -19,8 +23,17 @@ export type Part = string | StoredText
 const EMPTY_OBJECT_BYTES = "{}".length
 
 /** An event's text is stored as a JSON object, so its fields are spliced into `data` without being parsed. */
-const partsOf = (row: ReplayRow, lineage: LineageService): ReadonlyArray<Part> => {
-  const { type, timestamp, caller, sessionId, runId, data } = decodeEvent({ ...row, body: null })
+const partsOf = (
+  row: ReplayRow,
+  reader: Caller,
+  lineage: LineageService,
+  log: EventLogService,
+): ReadonlyArray<Part> => {
+  const { type, timestamp, caller, sessionId, runId, textAt, data: structure } = decodeEvent({ ...row, body: null })
+  const visibility = textVisibility(reader, type)
+  const title = visibility === "title" && textAt ? log.text<"session.renamed">(textAt)?.title : undefined
+  // A grant is a hash of a request's details, which could be guessed from it.
+  const data = visibility === "all" ? structure : { ...structure, grant: undefined, title }
   const record: EventRecord = {
     kind: "event",
     cursor: lineage.cursorAt(row.sequence),
@@ -32,20 +45,23 @@ const partsOf = (row: ReplayRow, lineage: LineageService): ReadonlyArray<Part> =
     data,
   }
   const whole = lineOf(record)
-  if (type === "undecodable" || row.textAt === null || (row.textBytes ?? 0) <= EMPTY_OBJECT_BYTES) return [whole]
+  const bytes = row.textBytes ?? 0
+  if (visibility !== "all" || textAt === undefined || bytes <= EMPTY_OBJECT_BYTES) return [whole]
   const opening = whole.slice(0, -"}}\n".length)
-  const fields = row.body?.slice(1) ?? { textAt: row.textAt, bytes: row.textBytes ?? 0 }
-  return [opening.endsWith("{") ? opening : `${opening},`, fields, "}\n"]
+  return [opening.endsWith("{") ? opening : `${opening},`, row.body?.slice(1) ?? { textAt, bytes }, "}\n"]
 }
 
-export const eventLines = (rows: ReadonlyArray<ReplayRow>, lineage: LineageService): ReadonlyArray<Part> =>
-  rows.flatMap((row) => partsOf(row, lineage))
+export const eventLines = (
+  rows: ReadonlyArray<ReplayRow>,
+  reader: Caller,
+  lineage: LineageService,
+  log: EventLogService,
+): ReadonlyArray<Part> => rows.flatMap((row) => partsOf(row, reader, lineage, log))
 
 const slicesOf = ({ textAt, bytes }: StoredText, reader: ReaderService): Lines =>
   Stream.paginateEffect("{".length, (offset) =>
     Effect.flatMap(reader.read(textSlice(textAt, offset)), (slice) => {
-      // The line cannot be finished, so the stream is cut, and the watcher resumes from the line before.
-      if (slice === undefined) return Effect.interrupt
+      if (slice === undefined) return refusal("session_not_found", "The session was erased while it was being read.")
       const next = offset + slice.length
       return Effect.succeed([slice, next < bytes ? Option.some(next) : Option.none()])
     }),

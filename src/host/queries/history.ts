@@ -34,7 +34,8 @@ const itemPage = (span: Span, page: PageRequest, end: "oldest" | "newest"): Read
   })
 
 const runOfSession = (session: Session, prefix: string): Read<RunRow> =>
-  Effect.flatMap(runsStartingWith({ kind: "sessions", ids: [session.id] }, prefix), ([run, ...others]) => {
+  Effect.flatMap(runsStartingWith({ kind: "sessions", ids: [session.id] }, prefix), (found) => {
+    const [run, ...others] = found.filter(({ sessionId }) => sessionId === session.id)
     if (run === undefined)
       return refusal("run_not_found", `The session has no run "${prefix}". See: drover sessions turns ${session.id}`)
     return others.length === 0
@@ -64,7 +65,7 @@ const requestedSpan = (session: Session, input: InputOf<"items">, through: numbe
   })
 
 export const items: Handler<"items"> = (input, caller) =>
-  fromSession(caller, input.sessionId, [transcript, runs, sessions], (session, { head }) =>
+  fromSession(caller, input.sessionId, [transcript, runs, sessions], (session, { head, cursorAt }) =>
     Effect.gen(function* () {
       const listing = `items:${session.id}`
       const [from, to = 0, through = 0, highWaterMark = session.itemCount] = yield* decodeCursor(listing, input.cursor)
@@ -73,7 +74,7 @@ export const items: Handler<"items"> = (input, caller) =>
       const page = yield* itemPage(span, input, "oldest")
       const next = (page.at(-1)?.createdOrder ?? span.to) + 1
       const nextCursor = next > span.to ? undefined : encodeCursor(listing, next, span.to, span.through, highWaterMark)
-      return { items: page, highWaterMark, nextCursor }
+      return { items: page, highWaterMark, nextCursor, cursor: cursorAt(span.through) }
     }),
   )
 

@@ -42,7 +42,7 @@ export const resolveSession = (caller: Caller, prefix: string): Lookup<Session> 
     const candidates = yield* candidateSessions(caller, prefix)
     if (candidates.length > 1) return yield* ambiguousId(prefix, candidates)
     const session = candidates[0] === undefined ? undefined : yield* stateOf(yield* SessionStates, candidates[0])
-    return session && inScope(caller.scope, session.id, session.setup.projectPath) ? session : yield* notFound(prefix)
+    return session && inScope(caller.scope, session.id, session.setup) ? session : yield* notFound(prefix)
   })
 
 export interface Target {

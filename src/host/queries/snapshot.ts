@@ -17,6 +17,8 @@ export interface Snapshot {
   readonly head: number
   readonly session: (sessionId: string, through?: number) => Effect.Effect<Session, Refusal>
   readonly text: EventLogService["text"]
+  /** For an answer that is as of an earlier sequence, and so gives its own cursor. */
+  readonly cursorAt: (sequence: number) => Cursor
 }
 
 export type Answer<A> = Effect.Effect<A & { readonly cursor: Cursor }, Refusal, Services>
@@ -31,8 +33,13 @@ export const fromSnapshot = <A extends object>(
     yield* (yield* Projections).ready(reads)
     const answer = (head: number): Read<A & { readonly cursor: Cursor }> =>
       Effect.map(
-        query({ head, text: log.text, session: (id, through = head) => stateOf(states, id, Math.min(through, head)) }),
-        (outcome) => ({ ...outcome, cursor: lineage.cursorAt(head) }),
+        query({
+          head,
+          text: log.text,
+          cursorAt: lineage.cursorAt,
+          session: (id, through = head) => stateOf(states, id, Math.min(through, head)),
+        }),
+        (outcome) => ({ cursor: lineage.cursorAt(head), ...outcome }),
       )
     // A session's state and its texts can be read as of any sequence, so they alone need no transaction.
     return yield* reads.length > 0 ? reader.snapshot(answer) : reader.read(answer(log.head()))

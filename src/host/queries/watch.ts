@@ -1,15 +1,20 @@
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
-import { type Caller, inScope } from "../../domain/authority.ts"
+import { type Caller, inScope, isOwner } from "../../domain/authority.ts"
 import type { InputOf } from "../../domain/operations/index.ts"
 import type { WatchRecord } from "../../domain/operations/views.ts"
 import { type Refusal, refusal } from "../../domain/refusal.ts"
+import type { Session } from "../../domain/session.ts"
 import { EventLog } from "../../eventlog/event-log.ts"
 import { Lineage } from "../../eventlog/lineage.ts"
 import { Reader } from "../../eventlog/reader.ts"
+import type { ReplayFilter } from "../../eventlog/replay.ts"
 import { REPLAY_PAGE_EVENTS, replayPage } from "../../eventlog/replay.ts"
+import { Projections } from "../../projections/projections.ts"
 import { SessionStates } from "../../projections/session-states.ts"
+import { sessions, sessionWithinScope } from "../../projections/sessions.ts"
+import { visibleTypes } from "../access/visibility.ts"
 import { type Handler, type Lines, lineOf } from "../api/handler.ts"
 import { Changes, type DeltaFeed } from "../changes.ts"
 import type { Services } from "../services.ts"
@@ -19,6 +24,9 @@ import { resolveSession } from "./resolve.ts"
 /** How long a filtered watch lets other sessions' events gather before it prints a checkpoint past them. */
 const CHECKPOINT_DELAY_MS = 200
 
+/** A scope has no index, so one page looks at no more of the log than this, and others get their turn. */
+const SCANNED_PER_PAGE = 10_000
+
 interface Watch extends InputOf<"watch"> {
   readonly caller: Caller
   readonly from: number
@@ -27,11 +35,24 @@ interface Watch extends InputOf<"watch"> {
 
 const line: (record: WatchRecord) => string = lineOf
 
+/** All that a caller may not see is left out by the query itself. */
+const filterOf = ({ sessionIds, types, caller }: Watch): ReplayFilter => {
+  const visible = visibleTypes(caller)
+  if (visible === undefined) return { sessionIds, types }
+  return {
+    sessionIds,
+    types,
+    also: (sql) =>
+      sql`+type IN ${sql.in(visible)} AND (sessionId IS NULL OR ${sessionWithinScope(sql, caller.scope, "events")})`,
+  }
+}
+
 /** One loop serves replay and live alike: read a page after the cursor, write it, and wait for the head to move. */
 const follow = (watch: Watch): Effect.Effect<Lines, never, Services> =>
   Effect.gen(function* () {
     const [log, lineage, reader, changes] = yield* Effect.all([EventLog, Lineage, Reader, Changes])
-    const { sessionIds, types, deltaFeed } = watch
+    const { sessionIds, deltaFeed, caller } = watch
+    const filter = filterOf(watch)
     const end = watch.follow === false ? log.head() : Number.POSITIVE_INFINITY
     const checkpoint = (sequence: number): string => line({ kind: "cursor", cursor: lineage.cursorAt(sequence) })
 
@@ -47,12 +68,12 @@ const follow = (watch: Watch): Effect.Effect<Lines, never, Services> =>
         if (position >= end) return [[checkpoint(position)], Option.none()]
         if (position >= log.head()) yield* movement(position)
         const deltas = deltaFeed?.take(position).map(line) ?? []
-        const through = Math.min(log.head(), end)
-        const rows = through > position ? yield* reader.read(replayPage({ sessionIds, types }, position, through)) : []
+        const through = Math.min(log.head(), end, filter.also ? position + SCANNED_PER_PAGE : end)
+        const rows = through > position ? yield* reader.read(replayPage(filter, position, through)) : []
         const printed = rows.at(-1)?.sequence ?? position
         const reached = rows.length === REPLAY_PAGE_EVENTS ? printed : through
         const passedOver = reached > printed && reached < end ? [checkpoint(reached)] : []
-        return [[...deltas, ...eventLines(rows, lineage), ...passedOver], Option.some(reached)]
+        return [[...deltas, ...eventLines(rows, caller, lineage, log), ...passedOver], Option.some(reached)]
       })
 
     const pages = Stream.flatMap(Stream.paginateEffect(watch.from, step), (parts) => partsToBytes(parts, reader))
@@ -69,8 +90,10 @@ export const watch: Handler<"watch"> = (input, caller) =>
       (yield* Effect.forEach(input.sessionIds, (id) => Effect.map(resolveSession(caller, id), (session) => session.id)))
     const from = input.after?.sequence ?? input.afterSequence ?? log.head()
     if (from > log.head()) return yield* refusal("invalid_cursor", `The log has not reached sequence ${from}.`)
-    const wants = (id: string): boolean =>
-      sessionIds?.includes(id) ?? inScope(caller.scope, id, states.get(id)?.setup.projectPath ?? "")
+    if (!isOwner(caller)) yield* (yield* Projections).ready([sessions])
+    const isInScope = (session: Session | undefined): boolean =>
+      session !== undefined && inScope(caller.scope, session.id, session.setup)
+    const wants = (id: string): boolean => sessionIds?.includes(id) ?? isInScope(states.getUnlessQuarantined(id))
     const deltaFeed = input.deltas ? yield* changes.deltas(wants) : undefined
     return yield* follow({ ...input, sessionIds, caller, from, deltaFeed })
   })

@@ -1,7 +1,8 @@
 import { isAbsolute, relative, sep } from "node:path"
+import { isInside } from "../../domain/authority.ts"
 import type { DataOf } from "../../domain/events.ts"
 import { fingerprint } from "../digest.ts"
-import { isInside, resolveLinks } from "../folders.ts"
+import { resolveLinks } from "../folders.ts"
 import type { AgentRequest } from "../runners/runner.ts"
 
 /** Writing to these would let an agent run code unasked, through a hook or through its own permissions. */

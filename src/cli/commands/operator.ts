@@ -1,0 +1,153 @@
+import { resolve } from "node:path"
+import * as Effect from "effect/Effect"
+import { formatBytes } from "../../domain/limits.ts"
+import type { EntryTasks } from "../../domain/maintenance.ts"
+import type { InputOf, OutcomeOf } from "../../domain/operations/index.ts"
+import { exitCodes, refusal } from "../../domain/refusal.ts"
+import { query, stream } from "../client/client.ts"
+import { requireOwner } from "../client/credentials.ts"
+import { runHostEntry } from "../client/host-process.ts"
+import { styled } from "../output/output.ts"
+import { indent, nextStep, plural, stateCell } from "../output/phrases.ts"
+import { withProgress } from "../output/progress.ts"
+import { respond } from "../output/records.ts"
+import { table } from "../output/table.ts"
+import { type Action, type Commands, command } from "../parsing/command.ts"
+import { flag, operand } from "../parsing/flags.ts"
+import { keyFlag } from "./settings.ts"
+
+const status = command({
+  summary: "Show each projection's version and position",
+  run: () =>
+    Effect.flatMap(query("projections-status", {}), (reply) => {
+      const rows = reply.outcome.projections.map(({ name, version, sequence, lag, state }) => [
+        name,
+        ...[version, sequence, lag].map(String),
+        stateCell(state),
+      ])
+      return respond("projections-status", reply, () =>
+        table(["PROJECTION", "VERSION", "SEQUENCE", "LAG", "STATE"], rows),
+      )
+    }),
+})
+
+type Long = "projections-rebuild" | "projections-verify"
+type ResultOf<Name extends Long> = Omit<Extract<OutcomeOf<Name>, { readonly kind: "result" }>, "kind">
+
+const runLong = <Name extends Long>(name: Name, input: InputOf<Name>, doing: string): Action<ResultOf<Name>> =>
+  withProgress((show) =>
+    Effect.gen(function* () {
+      let result: ResultOf<Name> | undefined
+      yield* stream(name, input, (lines) =>
+        Effect.forEach(lines, (line) => {
+          const { kind, ...rest } = JSON.parse(line)
+          if (kind === "result") result = rest
+          return kind === "progress" ? show(`${doing}: ${rest.sequence} of ${rest.head} events`) : Effect.void
+        }),
+      )
+      return result ?? (yield* refusal("internal_error", "The host ended its answer early."))
+    }),
+  )
+
+const rebuild = command({
+  summary: "Rebuild projections from the log while the host serves",
+  operands: { names: operand.any("NAME") },
+  flags: keyFlag,
+  run: ({ names }) =>
+    Effect.flatMap(
+      runLong("projections-rebuild", { names: names.length > 0 ? names : undefined }, "Rebuilding"),
+      (outcome) => respond("projections-rebuild", { outcome }, () => `Rebuilt ${outcome.rebuilt.join(", ")}.`),
+    ),
+})
+
+const verify = command({
+  summary: "Rebuild the projections aside, and compare them with the live ones",
+  run: () =>
+    Effect.gen(function* () {
+      const outcome = yield* runLong("projections-verify", {}, "Verifying")
+      yield* respond("projections-verify", { outcome }, () =>
+        outcome.ok
+          ? "The projections match the log."
+          : [
+              outcome.differences.map(({ projection, row, problem }) => `${projection}: ${row} ${problem}\n`),
+              styled("red", `${plural(outcome.differenceCount, "difference")}.`),
+              nextStep("Mend them", "projections rebuild"),
+            ],
+      )
+      return outcome.ok ? 0 : exitCodes.internal
+    }),
+})
+
+const maintain = <Task extends keyof EntryTasks>(
+  task: Task,
+  input: EntryTasks[Task]["input"],
+  doing: string,
+): Action<EntryTasks[Task]["result"]> =>
+  withProgress((show) => {
+    const startedAt = Date.now()
+    const ticking = Effect.forever(
+      Effect.flatMap(Effect.sleep("1 second"), () =>
+        show(`${doing}: ${Math.round((Date.now() - startedAt) / 1000)} s`),
+      ),
+    )
+    return Effect.zipRight(requireOwner, Effect.raceFirst(runHostEntry(task, input), ticking)).pipe(
+      Effect.map(({ result }) => result),
+    )
+  })
+
+const backup = command({
+  summary: "Write a consistent copy of the log and the attachments",
+  details: "The host goes on serving meanwhile.",
+  operands: { file: operand.one("FILE") },
+  flags: { overwrite: flag.switch("overwrite", "Replace the file if it exists"), ...keyFlag },
+  run: ({ file, overwrite }) =>
+    Effect.flatMap(maintain("backup", { file: resolve(file), overwrite }, "Backing up"), (outcome) =>
+      respond(
+        "host-backup",
+        { outcome },
+        () => `Wrote ${outcome.file}: ${plural(outcome.headSequence, "event")}, ${formatBytes(outcome.bytes)}.`,
+      ),
+    ),
+})
+
+const restore = command({
+  summary: "Go back to a backup",
+  details: "The host must be stopped. Queues are paused, and profiles are disabled until they are rotated.",
+  operands: { file: operand.one("FILE") },
+  flags: keyFlag,
+  run: ({ file }) =>
+    Effect.flatMap(maintain("restore", { file: resolve(file) }, "Restoring"), (outcome) =>
+      respond("host-restore", { outcome }, () => [
+        `Restored ${plural(outcome.headSequence, "event")}.`,
+        outcome.replaced && ` The log that was there is kept in ${outcome.replaced}.`,
+      ]),
+    ),
+})
+
+const marks = { ok: styled("green", "✓"), warning: styled("yellow", "!"), problem: styled("red", "✗") }
+
+const doctor = command({
+  summary: "Check the home, the log, the settings and the agents",
+  run: () =>
+    Effect.gen(function* () {
+      const { checks } = yield* maintain("doctor", { directory: process.cwd() }, "Checking")
+      const ok = checks.every(({ status }) => status !== "problem")
+      yield* respond("doctor", { outcome: { ok, checks } }, () =>
+        checks.map(({ name, status, message }, index) => [
+          index > 0 ? "\n" : "",
+          marks[status],
+          ` ${name}: ${indent(message).trimStart()}`,
+        ]),
+      )
+      return ok ? 0 : exitCodes.internal
+    }),
+})
+
+export const operatorCommands: Commands = {
+  "host backup": backup,
+  "host restore": restore,
+  "projections status": status,
+  "projections rebuild": rebuild,
+  "projections verify": verify,
+  doctor,
+}

@@ -1,0 +1,39 @@
+// The tasks of the host's entry point. They work on the home's files, so they need no host that answers.
+
+export interface BackupResult {
+  readonly file: string
+  readonly headSequence: number
+  readonly bytes: number
+}
+
+export interface RestoreResult {
+  readonly file: string
+  readonly headSequence: number
+  /** The folder that holds the log which was replaced. */
+  readonly replaced: string | undefined
+}
+
+export interface Check {
+  readonly name: string
+  readonly status: "ok" | "warning" | "problem"
+  /** What was found and, unless all is well, the fix. */
+  readonly message: string
+}
+
+export interface EntryTasks {
+  readonly serve: { readonly input: { readonly foreground: boolean }; readonly result: object }
+  readonly backup: {
+    readonly input: { readonly file: string; readonly overwrite: boolean }
+    readonly result: BackupResult
+  }
+  readonly restore: { readonly input: { readonly file: string }; readonly result: RestoreResult }
+  readonly doctor: {
+    readonly input: { readonly directory: string }
+    readonly result: { readonly checks: ReadonlyArray<Check> }
+  }
+}
+
+/** The entry point's one argument, as JSON. */
+export type Invocation = {
+  [Task in keyof EntryTasks]: { readonly home: string; readonly task: Task } & EntryTasks[Task]["input"]
+}[keyof EntryTasks]

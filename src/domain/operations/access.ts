@@ -1,0 +1,76 @@
+import * as Schema from "effect/Schema"
+import { PROFILE_NAME } from "../protocol.ts"
+import { Policy, Strings, Variables } from "../values.ts"
+import { AbsolutePath, Count, command, query } from "./declare.ts"
+
+const name = Schema.String.pipe(
+  Schema.pattern(PROFILE_NAME, {
+    message: () => "a profile's name has up to 64 letters, digits, dashes and underscores",
+  }),
+)
+
+/** The client makes the credential and sends only this, its SHA-256. */
+const verifier = Schema.String.pipe(Schema.pattern(/^[0-9a-f]{64}$/))
+
+const Paths = Schema.Array(AbsolutePath)
+
+const policy = Schema.Struct({
+  ...Policy.fields,
+  scope: Schema.Union(
+    Schema.Struct({ kind: Schema.Literal("all") }),
+    Schema.Struct({ kind: Schema.Literal("projects"), paths: Paths.pipe(Schema.minItems(1), Schema.maxItems(100)) }),
+    Schema.Struct({ kind: Schema.Literal("sessions"), ids: Strings.pipe(Schema.minItems(1), Schema.maxItems(500)) }),
+  ),
+  attachmentRoots: Paths,
+  exportRoots: Paths,
+})
+
+/** Worked out for each reply, so that a replay tells a client whether the credential that it holds still works. */
+const credentialIsCurrent = Schema.Boolean
+
+const ProfileView = Schema.Struct({
+  name: Schema.String,
+  state: Schema.Literal("active", "disabled", "revoked"),
+  ...Policy.fields,
+  createdAt: Count,
+  updatedAt: Count,
+})
+export type ProfileView = typeof ProfileView.Type
+
+export const accessOperations = {
+  "profiles-create": command({
+    description: "Give another tool a declared part of Drover.",
+    needs: "owner",
+    input: { name, policy, verifier, variables: Variables },
+    outcome: { effect: Schema.Literal("profile-created"), name: Schema.String, credentialIsCurrent },
+  }),
+  "profiles-update": command({
+    description: "Replace all that a profile may do, and end its open streams.",
+    needs: "owner",
+    input: { name, policy },
+    outcome: { effect: Schema.Literal("profile-updated"), name: Schema.String },
+  }),
+  "profiles-rotate": command({
+    description: "Replace a profile's credential, and end its open streams.",
+    needs: "owner",
+    input: { name, verifier },
+    outcome: { effect: Schema.Literal("profile-rotated"), name: Schema.String, credentialIsCurrent },
+  }),
+  "profiles-revoke": command({
+    description: "End a profile: its streams are cut, its runs interrupted and its follow-ups held.",
+    needs: "owner",
+    input: { name },
+    outcome: {
+      effect: Schema.Literal("profile-revoked"),
+      name: Schema.String,
+      interruptedRunIds: Strings,
+      heldFollowUpIds: Strings,
+    },
+  }),
+  "profiles-list": query({
+    description: "List the profiles.",
+    needs: "owner",
+    input: {},
+    outcome: { profiles: Schema.Array(ProfileView) },
+  }),
+}

@@ -1,0 +1,185 @@
+import * as Effect from "effect/Effect"
+import { type Caller, host } from "../../domain/authority.ts"
+import { decideProfile, type ProfileEvent, withdrawAuthority } from "../../domain/decisions/profiles.ts"
+import type { Event } from "../../domain/events.ts"
+import type { ProfileView } from "../../domain/operations/access.ts"
+import { callerIdOf, type Profile } from "../../domain/profile.ts"
+import { asRefusal, type Refusal } from "../../domain/refusal.ts"
+import type { Policy } from "../../domain/values.ts"
+import { forgetBackupOrigin, isFreshFromBackup } from "../../eventlog/backup.ts"
+import { LogDatabase } from "../../eventlog/database.ts"
+import { EventLog } from "../../eventlog/event-log.ts"
+import { Writer } from "../../eventlog/writer.ts"
+import { Profiles } from "../../projections/profiles.ts"
+import { Projections } from "../../projections/projections.ts"
+import { SessionStates } from "../../projections/session-states.ts"
+import { sessions, sessionsWithWork } from "../../projections/sessions.ts"
+import type { Handler } from "../api/handler.ts"
+import { type Acted, actOnce } from "../commands/idempotency.ts"
+import { Pipeline } from "../commands/pipeline.ts"
+import { Config } from "../config.ts"
+import { keptOf, readConnection } from "../environments.ts"
+import { requireFolder } from "../folders.ts"
+import { Home } from "../home.ts"
+import { resolveSession } from "../queries/resolve.ts"
+import { fromSnapshot } from "../queries/snapshot.ts"
+import type { Services } from "../services.ts"
+
+/** Decides a change to a profile and appends it. The function that it gives is called inside a transaction. */
+const changer = (caller: Caller): Effect.Effect<(change: ProfileEvent) => void, never, EventLog | Profiles> =>
+  Effect.map(Effect.all([EventLog, Profiles, Effect.clock]), ([log, profiles, clock]) => (change) => {
+    const profile = change.data.name
+    const stamp = {
+      profile,
+      sequence: log.nextSequence(),
+      timestamp: clock.unsafeCurrentTimeMillis(),
+      caller: caller.id,
+    }
+    const events = decideProfile(profiles.all().get(profile), change).map((event): Event => ({ ...event, ...stamp }))
+    log.append(events)
+    profiles.apply(events)
+  })
+
+/** Links are resolved once, here, so that moving one later cannot widen the profile. */
+const resolvePolicy = (policy: Policy, caller: Caller): Effect.Effect<Policy, Refusal, Services> =>
+  Effect.gen(function* () {
+    const [home, settings] = [yield* Home, yield* (yield* Config).refresh]
+    yield* Effect.try({ try: () => readConnection(home, settings, policy.connection), catch: asRefusal })
+    const folders = (paths: ReadonlyArray<string>): Effect.Effect<ReadonlyArray<string>, Refusal> =>
+      Effect.forEach(paths, requireFolder)
+    let { scope } = policy
+    if (scope.kind === "projects") scope = { ...scope, paths: yield* folders(scope.paths) }
+    if (scope.kind === "sessions")
+      scope = {
+        ...scope,
+        ids: yield* Effect.forEach(scope.ids, (id) => Effect.map(resolveSession(caller, id), (session) => session.id)),
+      }
+    return {
+      ...policy,
+      scope,
+      attachmentRoots: yield* folders(policy.attachmentRoots),
+      exportRoots: yield* folders(policy.exportRoots),
+    }
+  })
+
+/** `identity` leaves the verifier out, so that a client which has lost its pending credential still gets the first outcome. */
+const changeOnce = <const Outcome>(
+  caller: Caller,
+  key: string,
+  identity: unknown,
+  outcome: Outcome,
+  prepare: Effect.Effect<ProfileEvent, Refusal, Services>,
+): Effect.Effect<Acted<Outcome>, Refusal, Services> =>
+  actOnce(
+    { caller: caller.id, key },
+    identity,
+    Effect.zipWith(changer(caller), prepare, (change, event) => () => {
+      change(event)
+      return { outcome, pending: false }
+    }),
+  )
+
+const withCurrency = <Outcome extends { readonly name: string }>(
+  acted: Acted<Outcome>,
+  verifier: string,
+): Effect.Effect<Acted<Outcome & { readonly credentialIsCurrent: boolean }>, never, Profiles> =>
+  Effect.map(Profiles, ({ all }) => {
+    const profile = all().get(acted.outcome.name)
+    return {
+      ...acted,
+      outcome: { ...acted.outcome, credentialIsCurrent: profile?.verifier === verifier && profile.state !== "revoked" },
+    }
+  })
+
+export const profilesCreate: Handler<"profiles-create"> = ({ name, policy, verifier, variables }, caller, key) =>
+  changeOnce(
+    caller,
+    key,
+    ["profiles-create", name, policy],
+    { effect: "profile-created", name },
+    Effect.map(resolvePolicy(policy, caller), (resolved) => ({
+      type: "profile.created",
+      data: { name, policy: resolved, verifier, variables: keptOf(variables) },
+    })),
+  ).pipe(Effect.flatMap((acted) => withCurrency(acted, verifier)))
+
+export const profilesUpdate: Handler<"profiles-update"> = ({ name, policy }, caller, key) =>
+  changeOnce(
+    caller,
+    key,
+    ["profiles-update", name, policy],
+    { effect: "profile-updated", name },
+    Effect.map(resolvePolicy(policy, caller), (resolved) => ({
+      type: "profile.updated",
+      data: { name, policy: resolved },
+    })),
+  )
+
+export const profilesRotate: Handler<"profiles-rotate"> = ({ name, verifier }, caller, key) =>
+  changeOnce(
+    caller,
+    key,
+    ["profiles-rotate", name],
+    { effect: "profile-rotated", name },
+    Effect.succeed({ type: "profile.rotated", data: { name, verifier } }),
+  ).pipe(Effect.flatMap((acted) => withCurrency(acted, verifier)))
+
+/** The revocation and all that follows from it in the sessions are one commit. */
+export const profilesRevoke: Handler<"profiles-revoke"> = ({ name }, caller, key) =>
+  actOnce(
+    { caller: caller.id, key },
+    ["profiles-revoke", name],
+    Effect.gen(function* () {
+      const [db, pipeline, states, profiles, change] = yield* Effect.all([
+        LogDatabase,
+        Pipeline,
+        SessionStates,
+        Profiles,
+        changer(caller),
+      ])
+      yield* (yield* Projections).ready([sessions])
+      return () => {
+        change({ type: "profile.revoked", data: { name } })
+        const callerId = callerIdOf(profiles.all().get(name) as Profile)
+        const events = sessionsWithWork(db).flatMap((sessionId) => {
+          const session = states.getUnlessQuarantined(sessionId)
+          if (session === undefined) return []
+          const decision = pipeline.begin({ caller, key }, session)
+          withdrawAuthority(decision, callerId)
+          pipeline.commit(decision)
+          return decision.events
+        })
+        const interruptedRunIds = events.flatMap(({ type, runId }) => (type === "run.stopping" && runId) || [])
+        const heldFollowUpIds = events.flatMap(({ type, data }) => (type === "input.held" ? data.inputId : []))
+        return {
+          outcome: { effect: "profile-revoked" as const, name, interruptedRunIds, heldFollowUpIds },
+          pending: false,
+        }
+      }
+    }),
+  )
+
+const viewOf = ({ name, state, policy, createdAtMs, updatedAtMs }: Profile): ProfileView => ({
+  name,
+  state,
+  ...policy,
+  createdAt: createdAtMs,
+  updatedAt: updatedAtMs,
+})
+
+export const profilesList: Handler<"profiles-list"> = () =>
+  Effect.flatMap(Profiles, ({ all }) =>
+    fromSnapshot([], () => Effect.succeed({ profiles: [...all().values()].map(viewOf) })),
+  )
+
+/** A backup may be older than a rotation or a revocation, so none of its credentials can be trusted. */
+export const disableRestoredProfiles: Effect.Effect<void, Refusal, LogDatabase | Writer | EventLog | Profiles> =
+  Effect.gen(function* () {
+    const [db, writer, profiles, change] = yield* Effect.all([LogDatabase, Writer, Profiles, changer(host)])
+    if (!isFreshFromBackup(db)) return
+    yield* writer.transact(() => {
+      for (const { name, state } of profiles.all().values())
+        if (state === "active") change({ type: "profile.disabled", data: { name } })
+      forgetBackupOrigin(db)
+    })
+  })

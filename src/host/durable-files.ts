@@ -1,0 +1,29 @@
+import { closeSync, fsyncSync, linkSync, openSync, renameSync, rmSync } from "node:fs"
+import { dirname } from "node:path"
+import { type Refusal, refusal } from "../domain/refusal.ts"
+
+/** Puts a file's content, or a folder's list of names, on disk. */
+export const syncToDisk = (path: string): void => {
+  const descriptor = openSync(path, "r")
+  try {
+    fsyncSync(descriptor)
+  } finally {
+    closeSync(descriptor)
+  }
+}
+
+export const destinationExists = (path: string): Refusal =>
+  refusal("destination_exists", `${path} already exists. Choose another name, or pass --overwrite.`)
+
+/** Gives a finished, synced file its name in one step. Without `overwrite` it throws a refusal if the name is taken. */
+export const install = (draft: string, destination: string, overwrite: boolean): void => {
+  try {
+    // A link, unlike a rename, fails if the name has been taken meanwhile.
+    if (overwrite) renameSync(draft, destination)
+    else linkSync(draft, destination)
+  } catch (cause) {
+    throw (cause as NodeJS.ErrnoException).code === "EEXIST" ? destinationExists(destination) : cause
+  }
+  rmSync(draft, { force: true })
+  syncToDisk(dirname(destination))
+}

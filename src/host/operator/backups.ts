@@ -1,0 +1,108 @@
+import {
+  chmodSync,
+  copyFileSync,
+  existsSync,
+  linkSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from "node:fs"
+import { basename, dirname, join } from "node:path"
+import * as Effect from "effect/Effect"
+import type { BackupResult, RestoreResult } from "../../domain/maintenance.ts"
+import { type Refusal, refusal } from "../../domain/refusal.ts"
+import { type BackupFile, unpackBackup, writeBackup } from "../../eventlog/backup.ts"
+import { explainFault, storageFault } from "../../eventlog/storage-faults.ts"
+import { sha256 } from "../digest.ts"
+import { destinationExists, install, syncToDisk } from "../durable-files.ts"
+import { requireFolder, resolveLinks } from "../folders.ts"
+import type { HomeService } from "../home.ts"
+import { lockHome } from "../home-lock.ts"
+
+export const REPLACED_PREFIX = "replaced-"
+
+function* attachmentsOf(home: HomeService): Iterable<BackupFile> {
+  const folder = home.file("attachments")
+  for (const name of existsSync(folder) ? readdirSync(folder) : [])
+    yield { name, content: readFileSync(join(folder, name)) }
+}
+
+/** Runs beside the host, in a process of its own, so that it costs the host nothing and works with any version of it. */
+export const backUp = (home: HomeService, file: string, overwrite: boolean): Effect.Effect<BackupResult, Refusal> =>
+  Effect.gen(function* () {
+    const log = home.file("log")
+    const draft = join(yield* requireFolder(dirname(file)), `.${basename(file)}.${process.pid}.partial`)
+    if (!existsSync(log))
+      return yield* refusal("folder_not_found", `There is nothing to back up: ${log} does not exist.`)
+    if (resolveLinks(file).startsWith(resolveLinks(log)))
+      return yield* refusal("invalid_request", `${file} is the log's own name.`)
+    if (existsSync(file) && !overwrite) return yield* destinationExists(file)
+    return yield* Effect.try({
+      try: () => {
+        writeFileSync(draft, "", { mode: 0o600 })
+        const headSequence = writeBackup(log, draft, () => attachmentsOf(home))
+        syncToDisk(draft)
+        install(draft, file, overwrite)
+        return { file, headSequence, bytes: statSync(file).size }
+      },
+      catch: (cause) => explainFault(storageFault(log, cause)?.is("log_damaged") ? log : file, cause),
+    }).pipe(Effect.ensuring(Effect.sync(() => rmSync(draft, { force: true }))))
+  })
+
+const keepAttachment = (home: HomeService, backup: string, { name, content }: BackupFile): void => {
+  if (sha256(content) !== name)
+    throw refusal("invalid_backup", `${backup} is damaged: an attachment does not match its checksum.`)
+  const draft = join(home.file("staging"), name)
+  writeFileSync(draft, content, { mode: 0o400, flush: true })
+  mkdirSync(home.file("attachments"), { recursive: true })
+  install(draft, join(home.file("attachments"), name), true)
+}
+
+/** The old log stays whole, with its write-ahead log, which must not be left to be applied to the new one. */
+const setLogAside = (home: HomeService): string | undefined => {
+  const log = home.file("log")
+  const parts = [log, `${log}-wal`].filter(existsSync)
+  const folder =
+    parts.length > 0
+      ? mkdtempSync(join(home.path, `${REPLACED_PREFIX}${new Date().toISOString().slice(0, 10)}-`))
+      : undefined
+  if (folder === undefined) return undefined
+  for (const part of parts) linkSync(part, join(folder, basename(part)))
+  syncToDisk(folder)
+  for (const suffix of ["-wal", "-shm"]) rmSync(`${log}${suffix}`, { force: true })
+  syncToDisk(home.path)
+  return folder
+}
+
+/** Nothing is replaced until the whole backup has been checked. */
+export const restore = (home: HomeService, file: string): Effect.Effect<RestoreResult, Refusal> =>
+  Effect.gen(function* () {
+    if (!statSync(file, { throwIfNoEntry: false })?.isFile())
+      return yield* refusal("file_unreadable", `There is no file ${file}.`)
+    yield* Effect.mapError(lockHome(home), (error) =>
+      error.is("host_running")
+        ? refusal("host_running", "A restore needs a stopped host. Stop it with: drover host stop")
+        : error,
+    )
+    const copy = join(home.file("staging"), "restored.db")
+    return yield* Effect.try({
+      try: () => {
+        mkdirSync(home.file("staging"))
+        copyFileSync(file, copy)
+        chmodSync(copy, 0o600)
+        const headSequence = unpackBackup(copy, file, (attachment) => keepAttachment(home, file, attachment))
+        syncToDisk(copy)
+        const replaced = setLogAside(home)
+        install(copy, home.file("log"), true)
+        return { file, headSequence, replaced }
+      },
+      catch: (cause) =>
+        explainFault(home.path, cause).is("log_damaged")
+          ? refusal("invalid_backup", `${file} is damaged, or is not a backup made by: drover host backup`)
+          : explainFault(home.path, cause),
+    }).pipe(Effect.ensuring(Effect.sync(() => rmSync(home.file("staging"), { recursive: true, force: true }))))
+  }).pipe(Effect.scoped)

@@ -1,0 +1,131 @@
+import { accessSync, constants, existsSync, statfsSync, statSync } from "node:fs"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import { formatBytes, MiB } from "../../domain/limits.ts"
+import type { Check } from "../../domain/maintenance.ts"
+import type { Refusal } from "../../domain/refusal.ts"
+import { damageIn, openReadOnly, using } from "../../eventlog/backup.ts"
+import { decodeEvent, type EventRow } from "../../eventlog/codec.ts"
+import { requireNotTruncated } from "../../eventlog/database.ts"
+import { checkFormat } from "../../eventlog/format.ts"
+import { damagedLog, explainFault } from "../../eventlog/storage-faults.ts"
+import { defaultAgent, isInstalled, surveyAgents } from "../agents/catalog.ts"
+import { Config } from "../config.ts"
+import { readConnection } from "../environments.ts"
+import { checkoutOf } from "../folders.ts"
+import { Home, type HomeService } from "../home.ts"
+import { requireLocalDisk } from "../home-lock.ts"
+import { runnerCatalog } from "../runners/catalog.ts"
+import { Runners } from "../runners/runner.ts"
+
+const LOW_SPACE_BYTES = 200 * MiB
+const UNDECODABLE_SHOWN = 10
+
+type Finding = Omit<Check, "name">
+type Examination = Effect.Effect<ReadonlyArray<Finding>, Refusal, Home | Config | Runners>
+
+const ok = (message: string): Finding => ({ status: "ok", message })
+const warning = (message: string): Finding => ({ status: "warning", message })
+const problem = (message: string): Finding => ({ status: "problem", message })
+
+const examining = (file: string, look: () => Finding): Examination =>
+  Effect.try({ try: () => [look()], catch: (cause) => explainFault(file, cause) })
+
+const examineHome = ({ path }: HomeService): Examination =>
+  examining(path, () => {
+    if (!existsSync(path)) return ok(`${path} will be made by the first command.`)
+    accessSync(path, constants.W_OK)
+    const [{ mode, uid }, { type, bavail, bsize }] = [statSync(path), statfsSync(path)]
+    if (process.platform === "linux") requireLocalDisk(path, type)
+    if (uid !== process.getuid?.())
+      return problem(`${path} belongs to another user. Set DROVER_HOME to a folder of your own.`)
+    if ((mode & 0o077) !== 0) return warning(`Others can look into ${path}. Run: chmod 700 ${path}`)
+    const free = `${path} has ${formatBytes(bavail * bsize)} free.`
+    return bavail * bsize < LOW_SPACE_BYTES ? warning(`${free} Free some disk space, or see: drover clean`) : ok(free)
+  })
+
+const examineLog = (home: HomeService): Examination =>
+  examining(home.file("log"), () => {
+    const file = home.file("log")
+    requireNotTruncated(file)
+    if (!existsSync(file)) return ok("There is no log yet.")
+    accessSync(file, constants.W_OK)
+    return using(openReadOnly(file), (db) => {
+      const format = checkFormat(db)
+      const damage = damageIn(db)
+      if (damage !== undefined) throw damagedLog(file, damage)
+      const undecodable: Array<string> = []
+      let count = 0
+      for (const row of format === 0 ? [] : db.prepare<[], EventRow>("SELECT * FROM events").iterate()) {
+        count += 1
+        if (decodeEvent(row).type === "undecodable") undecodable.push(`${row.sequence} (${row.sessionId ?? row.type})`)
+      }
+      if (undecodable.length === 0) return ok(`${file} is sound: format ${format}, ${count} events.`)
+      const shown = undecodable.slice(0, UNDECODABLE_SHOWN).join(", ")
+      return problem(
+        `${undecodable.length} event(s) cannot be decoded: ${shown}. Install a newer Drover, or restore a backup. All else is served.`,
+      )
+    })
+  })
+
+const examineConfig: Examination = Effect.gen(function* () {
+  const home = yield* Home
+  const settings = yield* (yield* Config).refresh
+  const connections = Object.keys(settings.connections ?? {})
+  yield* Effect.forEach(connections, (name) =>
+    Effect.try({ try: () => readConnection(home, settings, name), catch: (cause) => explainFault(name, cause) }),
+  )
+  return [
+    ok(
+      existsSync(home.file("config"))
+        ? `${home.file("config")} is valid.`
+        : "There is no config.json, so the defaults apply.",
+    ),
+  ]
+})
+
+const examineAgents = (directory: string): Examination =>
+  Effect.gen(function* () {
+    const { definitions, problems } = yield* surveyAgents(checkoutOf(directory))
+    const installed = definitions.filter((definition) => isInstalled(runnerCatalog, definition, process.env.PATH))
+    const absent = definitions.filter((definition) => definition.file !== undefined && !installed.includes(definition))
+    return [
+      ok(`Installed: ${installed.map(({ name }) => name).join(", ")}.`),
+      ...problems.map(({ message }) => problem(message)),
+      ...absent.map(({ file, command, runner }) =>
+        warning(`${file} needs ${command?.[0] ?? runner}, which is not on your PATH. Install it.`),
+      ),
+      yield* Effect.match(defaultAgent(process.env.PATH), {
+        onFailure: ({ message }) => warning(message),
+        onSuccess: ({ name }) => ok(`The default agent is ${name}.`),
+      }),
+    ]
+  })
+
+/** Looks at everything that a host needs, and changes nothing. */
+export const doctor = (
+  home: HomeService,
+  directory: string,
+): Effect.Effect<{ readonly checks: ReadonlyArray<Check> }> => {
+  const examinations: Readonly<Record<string, Examination>> = {
+    home: examineHome(home),
+    log: examineLog(home),
+    config: examineConfig,
+    agents: examineAgents(directory),
+  }
+  const examine = ([name, examination]: [string, Examination]): Effect.Effect<
+    ReadonlyArray<Check>,
+    never,
+    Home | Config | Runners
+  > =>
+    Effect.match(examination, {
+      onFailure: ({ message }) => [{ name, ...problem(message) }],
+      onSuccess: (findings) => findings.map((finding) => ({ name, ...finding })),
+    })
+  return Effect.forEach(Object.entries(examinations), examine).pipe(
+    Effect.map((checks) => ({ checks: checks.flat() })),
+    Effect.provide(
+      Layer.provideMerge(Config.layer, Layer.merge(Layer.succeed(Home, home), Layer.succeed(Runners, runnerCatalog))),
+    ),
+  )
+}
