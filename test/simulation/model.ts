@@ -1,0 +1,163 @@
+import assert from "node:assert/strict"
+import { join } from "node:path"
+import Sqlite from "better-sqlite3"
+
+const ends = ["input.delivered", "input.withdrawn", "input.rejected", "input.unconfirmed"]
+
+/**
+ * What the log must look like, written apart from the code that it checks.
+ * It reads through a connection of its own, so it sees only what has been committed.
+ */
+export class Model {
+  events = []
+  sessions = new Map()
+  inputs = new Map()
+  revoked = new Set()
+  #tokens = new Set()
+
+  constructor(folder) {
+    this.db = new Sqlite(join(folder, "log.db"), { readonly: true })
+    this.select = this.db.prepare(
+      "SELECT events.*, body FROM events LEFT JOIN texts ON texts.sequence = textAt WHERE events.sequence > ? ORDER BY 1",
+    )
+  }
+
+  catchUp() {
+    for (const row of this.select.all(this.events.length)) {
+      const event = { ...row, data: { ...JSON.parse(row.data), ...JSON.parse(row.body ?? "{}") } }
+      assert.equal(event.sequence, this.events.length + 1, "the log has a gap")
+      assert(!this.revoked.has(event.caller), `${event.caller} acted after its revocation`)
+      this.events.push(event)
+      if (event.type === "profile.revoked") this.revoked.add(`profile:${event.data.name}`)
+      if (event.type === "session.created") {
+        this.sessions.set(event.sessionId, {
+          id: event.sessionId,
+          created: event,
+          queue: [],
+          requests: new Set(),
+          steers: [],
+          history: [],
+        })
+      }
+      const session = this.sessions.get(event.sessionId)
+      if (session === undefined) continue
+      this.#apply(session, event)
+      session.history.push({
+        sequence: event.sequence,
+        activeRunId: session.run?.id ?? null,
+        queue: [...session.queue],
+        isPaused: !!session.isPaused,
+      })
+    }
+  }
+
+  #apply(session, event) {
+    const { type, data, runId, caller } = event
+    const input = this.inputs.get(data.inputId)
+    const { run } = session
+    const leaveQueue = () =>
+      assert.equal(
+        session.queue.splice(session.queue.indexOf(input.id) >>> 0, 1).length,
+        1,
+        `${type} of an input that is not queued`,
+      )
+    assert(input?.end === undefined, `${type} of an input that had ended as ${input?.end}`)
+    if (ends.includes(type)) input.end = type
+
+    if (type === "input.accepted" || type === "input.edited") {
+      assert(!this.#tokens.has(data.text), `the command with the text ${data.text} acted twice`)
+      this.#tokens.add(data.text)
+      const authors = [...(input?.authors ?? []), caller]
+      this.inputs.set(data.inputId, Object.assign(input ?? { id: data.inputId }, { text: data.text, authors }))
+    } else if (type === "input.queued") session.queue.push(input.id)
+    else if (type === "input.withdrawn") leaveQueue()
+    else if (type === "input.held") input.isHeld = true
+    else if (type === "input.released")
+      Object.assign(input, { isHeld: false, authors: data.adopted ? [] : input.authors })
+    else if (type === "input.steered" || type === "input.promoted") {
+      assert.equal(runId, run?.id, "a steer went to a run that is not active")
+      if (type === "input.promoted") leaveQueue()
+      input.isHandedOver = true
+      session.steers.push(input.id)
+    } else if (type === "input.returned") {
+      assert([undefined, input.id].includes(session.steers.pop()), "steers came back out of order")
+      input.isHandedOver = false
+      session.queue.unshift(input.id)
+    } else if ((type === "input.delivered" || type === "input.unconfirmed") && input.id !== run.input.id) {
+      assert.equal(session.steers.shift(), input.id, "steers were delivered out of order")
+    } else if (type === "queue.reordered") {
+      assert.deepEqual(data.followUpIds.toSorted(), session.queue.toSorted())
+      session.queue = [...data.followUpIds]
+    } else if (type === "queue.paused" || type === "queue.resumed") session.isPaused = type === "queue.paused"
+    else if (type === "run.started") {
+      assert.equal(run, undefined, "a session has two runs")
+      assert(!input.authors.some((author) => this.revoked.has(author)), "a revoked profile's input was started")
+      if (session.queue.includes(input.id)) {
+        assert(!session.isPaused, "a paused queue started a run")
+        assert.equal(
+          input.id,
+          session.queue.find((id) => !this.inputs.get(id).isHeld),
+          "the queue ran out of order",
+        )
+        leaveQueue()
+      }
+      Object.assign(input, { isHandedOver: true, output: "" })
+      session.run = { id: runId, input }
+    } else if (type === "run.stopping") run.stopping = data.reason
+    else if (type === "output.text" && runId !== null) run.input.output += data.text
+    else if (type === "request.opened") session.requests.add(data.requestId)
+    else if (type === "request.closed") assert(session.requests.delete(data.requestId), "a request was closed twice")
+    else if (type === "request.decided" && data.resolution === "allowed") {
+      assert(
+        !run.input.authors.some((author) => author.startsWith("profile:")),
+        "a profile's run was allowed more than its cap",
+      )
+    } else if (/^run\.(completed|failed|cancelled)$/.test(type)) {
+      assert.equal(runId, run?.id, "a run ended that was not active")
+      assert.deepEqual([session.requests.size, session.steers], [0, []], "a request or a steer outlived its run")
+      assert(run.input.end !== undefined, "a run ended without a word on its input")
+      assert(
+        type !== "run.completed" || run.stopping === undefined,
+        "a run completed after its cancel was acknowledged",
+      )
+      const isReplaced = run.stopping === "replaced" && type === "run.cancelled"
+      assert(
+        type === "run.completed" || isReplaced || session.isPaused || session.queue.length === 0,
+        "the queue was not paused",
+      )
+      run.input.wasCut = data.code === "host_lost"
+      session.run = undefined
+    }
+  }
+
+  /** An effect may only follow its commit. */
+  checkHandover(inputId, text) {
+    this.catchUp()
+    const input = this.inputs.get(inputId)
+    assert(input?.isHandedOver, `${inputId} reached an agent before that was committed`)
+    assert.equal(text, input.text)
+  }
+
+  hasReceipt(caller, key) {
+    return (
+      this.db.prepare("SELECT 1 FROM receipts WHERE caller = ? AND key = ? AND NOT pending").get(caller, key) !==
+      undefined
+    )
+  }
+
+  sessionAt(sessionId, sequence) {
+    return this.sessions.get(sessionId).history.findLast((state) => state.sequence <= sequence)
+  }
+
+  /** Once all is quiet: every input has ended in one visible way, and that way is true. */
+  checkEnds({ read, said }) {
+    for (const { id, end, output, wasCut } of this.inputs.values()) {
+      assert(end !== undefined, `${id} never ended`)
+      if (end !== "input.unconfirmed")
+        assert.equal(read.has(id), end === "input.delivered", `${id} ended as ${end}, which is not true`)
+      if (output === undefined) continue
+      const whole = said.get(id) ?? ""
+      assert.equal(output, wasCut ? whole.slice(0, output.length) : whole, "a run's output is not what its agent said")
+    }
+  }
+}
