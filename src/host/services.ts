@@ -28,8 +28,7 @@ import type { Runtimes } from "./runtimes/runtime.ts"
 /** What a host stands on. A simulation supplies its own. */
 export type Foundations = Home | LogDatabase | Runners | Runtimes
 
-export type Services =
-  | Foundations
+type Core =
   | Writer
   | EventLog
   | Receipts
@@ -44,19 +43,15 @@ export type Services =
   | Changes
   | Environments
   | Pipeline
-  | Outbox
-  | AgentPool
 
-/** A whole host but for its socket, read from the bottom up. Once it is built, what a crash left has been settled. */
-export const services = (
+export type Services = Foundations | Core | Outbox | AgentPool
+
+/** All that it takes to decide, commit and query, read from the bottom up. Nothing here causes an effect. */
+export const core = (
   projections: ReadonlyArray<Projection>,
   randomId: string,
-): Layer.Layer<Exclude<Services, Foundations>, Refusal, Foundations> =>
-  Layer.scopedDiscard(reactToRuns).pipe(
-    Layer.provideMerge(Layer.effectDiscard(Effect.zipRight(disableRestoredProfiles, settleCrash))),
-    Layer.provideMerge(AgentPool.layer),
-    Layer.provideMerge(Outbox.layer),
-    Layer.provideMerge(Pipeline.layer),
+): Layer.Layer<Core, Refusal, Home | LogDatabase> =>
+  Pipeline.layer.pipe(
     Layer.provideMerge(Layer.mergeAll(Authorities.layer, Environments.layer, Changes.layer, Reader.layer)),
     Layer.provideMerge(Projections.layer(projections)),
     Layer.provideMerge(Lineage.layer(randomId)),
@@ -65,4 +60,16 @@ export const services = (
     ),
     Layer.provideMerge(EventLog.layer),
     Layer.provideMerge(Writer.layer),
+  )
+
+/** A whole host but for its socket. Once it is built, what a crash left has been settled. */
+export const services = (
+  projections: ReadonlyArray<Projection>,
+  randomId: string,
+): Layer.Layer<Exclude<Services, Foundations>, Refusal, Foundations> =>
+  Layer.scopedDiscard(reactToRuns).pipe(
+    Layer.provideMerge(Layer.effectDiscard(Effect.zipRight(disableRestoredProfiles, settleCrash))),
+    Layer.provideMerge(AgentPool.layer),
+    Layer.provideMerge(Outbox.layer),
+    Layer.provideMerge(core(projections, randomId)),
   )
