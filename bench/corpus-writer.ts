@@ -10,20 +10,16 @@ import { decideReport, type Report } from "../src/domain/decisions/reports.ts"
 import { ID_BODY_CHARACTERS, type NewId } from "../src/domain/ids.ts"
 import { LogDatabase } from "../src/eventlog/database.ts"
 import { EventLog } from "../src/eventlog/event-log.ts"
-import { Lineage } from "../src/eventlog/lineage.ts"
 import { Receipts } from "../src/eventlog/receipts.ts"
 import { Writer } from "../src/eventlog/writer.ts"
 import { Pipeline } from "../src/host/commands/pipeline.ts"
 import { prepareSession } from "../src/host/commands/setup.ts"
-import { Config } from "../src/host/config.ts"
 import { fingerprint, sha256 } from "../src/host/digest.ts"
-import { Environments } from "../src/host/environments.ts"
-import { Home, homeAt } from "../src/host/home.ts"
-import { Lifetime } from "../src/host/lifetime.ts"
+import { Home, type HomeService, homeAt } from "../src/host/home.ts"
 import { runnerCatalog } from "../src/host/runners/catalog.ts"
 import { Runners } from "../src/host/runners/runner.ts"
+import { core } from "../src/host/services.ts"
 import { allProjections } from "../src/projections/catalog.ts"
-import { Projections } from "../src/projections/projections.ts"
 import { SessionStates } from "../src/projections/session-states.ts"
 import { Prose, plantedWord } from "./prose.ts"
 
@@ -63,7 +59,11 @@ export interface Contents {
 
 /** The first has a hundredth of all messages, and the others share the rest log-normally, with one turn at least. */
 const sessionSizes = ({ sessions, messages }: Plan, prose: Prose): ReadonlyArray<number> => {
-  const longest = Math.min(LONGEST_SESSION_MESSAGES, Math.ceil(Math.max(messages / 100, messages / sessions)))
+  const longest = Math.min(
+    LONGEST_SESSION_MESSAGES,
+    Math.ceil(messages / Math.min(100, sessions)),
+    messages - 2 * (sessions - 1),
+  )
   const weights = Array.from({ length: sessions - 1 }, () => prose.logNormal())
   let [weightLeft, messagesLeft] = [
     weights.reduce((sum, weight) => sum + weight, 0),
@@ -116,7 +116,7 @@ const fill = (plan: Plan) =>
       const project = plan.projects[prose.skewed(plan.projects.length)] ?? ""
       const input = { directory: project, agent: AGENTS[prose.skewed(AGENTS.length)] }
       return Effect.map(
-        prepareSession(input, undefined, undefined),
+        prepareSession(input, owner, undefined, undefined),
         (create): Draft => ({ left: messages, messages, project, create }),
       )
     })
@@ -190,26 +190,21 @@ const fill = (plan: Plan) =>
     return { events: log.head(), textBytes: totals.textBytes, inputTokens: totals.inputTokens, written, needles }
   })
 
-/** Writes a home through the host's own deciders, pipeline, log and projections. No reactor runs, so no agent starts. */
-export const writeCorpus = (path: string, plan: Plan): Promise<Contents> => {
-  const home = homeAt(path)
+export const defineAgents = (home: HomeService): void => {
   mkdirSync(home.file("agents"), { recursive: true, mode: 0o700 })
   for (const name of AGENTS)
     writeFileSync(join(home.file("agents"), `${name}.md`), "---\nrunner: acp\ncommand: [echo-agent]\n---\n")
-  const services = Pipeline.layer.pipe(
-    Layer.provideMerge(Environments.layer),
-    Layer.provideMerge(Projections.layer(allProjections)),
-    Layer.provideMerge(Lineage.layer(`host_corpus${String(plan.seed).padStart(8, "0")}`)),
-    Layer.provideMerge(Layer.mergeAll(SessionStates.layer, Receipts.layer, Config.layer, Lifetime.layer)),
-    Layer.provideMerge(EventLog.layer),
-    Layer.provideMerge(Writer.layer),
-    Layer.provideMerge(
-      Layer.mergeAll(
-        Layer.succeed(Home, home),
-        LogDatabase.layer(home.file("log")),
-        Layer.succeed(Runners, runnerCatalog),
-      ),
-    ),
+}
+
+/** Writes a home through the host's own deciders, pipeline, log and projections. No reactor runs, so no agent starts. */
+export const writeCorpus = (path: string, plan: Plan): Promise<Contents> => {
+  const home = homeAt(path)
+  defineAgents(home)
+  const foundations = Layer.mergeAll(
+    Layer.succeed(Home, home),
+    LogDatabase.layer(home.file("log")),
+    Layer.succeed(Runners, runnerCatalog),
   )
-  return Effect.runPromise(Effect.provide(fill(plan), services))
+  const services = core(allProjections, `host_corpus${String(plan.seed).padStart(8, "0")}`)
+  return Effect.runPromise(Effect.provide(fill(plan), Layer.provideMerge(services, foundations)))
 }
