@@ -1,0 +1,66 @@
+// For each operation, the state that its session is put in and an input that then succeeds.
+// An operation of the owner's needs a row only if its input has required fields.
+//
+// idle      a finished run                                   sessionId, runId, directory
+// running   an active run that reads steers, and a queue     and followUpId, queueRevision
+// asking    a pending permission                             and requestId
+
+const message = { text: "true" }
+const session = ({ sessionId }) => ({ sessionId })
+const withMessage = ({ sessionId }) => ({ sessionId, message })
+const entries = ({ sessionId, followUpId, queueRevision }) => ({ sessionId, followUpIds: [followUpId], queueRevision })
+const folder = ({ directory }) => ({ directory })
+
+const name = "sample"
+const verifier = "0".repeat(64)
+const policy = { capabilities: [], scope: { kind: "all" }, cap: "yolo", attachmentRoots: [], exportRoots: [] }
+const response = { kind: "confirm", accepted: true }
+
+export const samples = {
+  create: ["idle", ({ directory }) => ({ directory, agent: "shell" })],
+  launch: ["idle", ({ directory }) => ({ directory, agent: "shell", message })],
+  start: ["idle", withMessage],
+  message: ["idle", withMessage],
+  "follow-up": ["running", withMessage],
+  steer: ["running", withMessage],
+  promote: ["running", ({ sessionId, followUpId, runId }) => ({ sessionId, followUpId, expectedRunId: runId })],
+  replace: ["running", ({ sessionId, runId }) => ({ sessionId, message, expectedRunId: runId })],
+  interrupt: ["running", session],
+  "queue-pause": ["running", session],
+  "queue-resume": ["running", session],
+  "queue-reorder": ["running", entries],
+  "queue-edit": [
+    "running",
+    ({ sessionId, followUpId, queueRevision }) => ({ sessionId, followUpId, queueRevision, message }),
+  ],
+  "queue-withdraw": ["running", entries],
+  "queue-adopt": ["running", entries],
+  "requests-respond": ["asking", ({ sessionId, requestId }) => ({ sessionId, requestId, response })],
+  rename: ["idle", ({ sessionId }) => ({ sessionId, title: "Renamed" })],
+  archive: ["idle", session],
+  unarchive: ["idle", session],
+  "authorization-set": ["idle", ({ sessionId }) => ({ sessionId, mode: "accept-edits" })],
+  "authorization-clear": ["idle", session],
+
+  list: ["idle", () => ({})],
+  ps: ["idle", () => ({ all: true })],
+  status: ["idle", session],
+  read: ["idle", session],
+  turns: ["idle", session],
+  items: ["idle", session],
+  "queue-list": ["running", session],
+  "requests-list": ["asking", session],
+  usage: ["idle", session],
+  locate: ["idle", ({ sessionId }) => ({ id: sessionId })],
+  "wait-boundary": ["idle", ({ sessionId }) => ({ ids: [sessionId] })],
+  wait: ["idle", ({ sessionId }) => ({ sessionIds: [sessionId], condition: "idle" })],
+  watch: ["idle", ({ sessionId }) => ({ sessionIds: [sessionId], afterSequence: 0, follow: false })],
+
+  "agents-list": ["idle", folder],
+  "agents-show": ["idle", ({ directory }) => ({ directory, name: "shell" })],
+  "agents-validate": ["idle", folder],
+  "profiles-create": ["idle", () => ({ name, policy, verifier, variables: {} })],
+  "profiles-update": ["idle", () => ({ name, policy })],
+  "profiles-rotate": ["idle", () => ({ name, verifier })],
+  "profiles-revoke": ["idle", () => ({ name })],
+}
