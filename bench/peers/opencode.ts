@@ -1,0 +1,120 @@
+import assert from "node:assert/strict"
+import { randomUUID } from "node:crypto"
+import { once } from "node:events"
+import { writeFileSync } from "node:fs"
+import type { RequestOptions } from "node:http"
+import { join } from "node:path"
+import { type Records, readUntil, recordsOf, send, textOf } from "../http.ts"
+import { Sandbox } from "../sandbox.ts"
+import { until } from "../timing.ts"
+import { peerFile } from "./install.ts"
+
+const SWITCHES = [
+  "PURE",
+  "DISABLE_AUTOUPDATE",
+  "DISABLE_MODELS_FETCH",
+  "DISABLE_DEFAULT_PLUGINS",
+  "DISABLE_LSP_DOWNLOAD",
+  "DISABLE_CLAUDE_CODE",
+]
+
+const configFor = (modelPort: number): object => ({
+  model: "mock/m1",
+  small_model: "mock/m1",
+  enabled_providers: ["mock"],
+  autoupdate: false,
+  share: "disabled",
+  lsp: false,
+  formatter: false,
+  snapshot: false,
+  provider: {
+    mock: {
+      npm: "@ai-sdk/openai-compatible",
+      options: { baseURL: `http://127.0.0.1:${modelPort}/v1`, apiKey: "dummy" },
+      // The context is so large that no reply sets off a compaction.
+      models: { m1: { limit: { context: 100_000_000, output: 1_000_000 } } },
+    },
+  },
+})
+
+interface SessionEvent {
+  readonly type: string
+  readonly data: { readonly text?: string; readonly prompt?: { readonly text: string } }
+}
+
+/** `opencode serve` in a scratch home, with the scripted model, driven through its v2 routes. */
+export class OpenCode extends Sandbox {
+  pid = 0
+  #target: RequestOptions = {}
+
+  static async open(): Promise<OpenCode> {
+    const opencode = new OpenCode()
+    await opencode.#serve()
+    return opencode
+  }
+
+  async #serve(): Promise<void> {
+    await this.run(["rg", "--version"]).catch(() =>
+      assert.fail("Install ripgrep in /usr/bin, or OpenCode would download it."),
+    )
+    const model = this.start([this.bundle("scripted-model")], ["ignore", "inherit", "inherit", "ipc"])
+    const [{ port }] = await once(model, "message")
+    writeFileSync(join(this.work, "opencode.json"), JSON.stringify(configFor(port)))
+    const password = randomUUID()
+    for (const name of SWITCHES) this.env[`OPENCODE_${name}`] = "1"
+    Object.assign(this.env, { OPENCODE_SERVER_PASSWORD: password, npm_config_offline: "true", TMPDIR: this.root })
+
+    const server = this.start([
+      peerFile("opencode-ai/bin/opencode.exe"),
+      "serve",
+      "--hostname",
+      "127.0.0.1",
+      "--port",
+      0,
+    ])
+    let printed = ""
+    server.stdout?.on("data", (chunk) => {
+      printed += chunk
+    })
+    await until("OpenCode is listening", () => /:\d+\n/.test(printed))
+    this.pid = Number(server.pid)
+    const headers = { "content-type": "application/json" }
+    this.#target = { host: "127.0.0.1", port: /:(\d+)\n/.exec(printed)?.[1], auth: `opencode:${password}`, headers }
+    await until("OpenCode has its model", async () =>
+      (await this.#call<Array<{ id: string }>>("model")).some(({ id }) => id === "m1"),
+    )
+  }
+
+  async #call<A>(route: string, body?: object): Promise<A> {
+    return JSON.parse(await textOf(await send(this.#target, `/api/${route}`, body))).data
+  }
+
+  async create(): Promise<string> {
+    return (await this.#call<{ id: string }>("session", { model: { providerID: "mock", id: "m1" } })).id
+  }
+
+  /** Queues an input, which runs only with `resume`. Gives its position among the session's events. */
+  async prompt(id: string, text: string, resume: boolean): Promise<number> {
+    const body = { id: `msg_${randomUUID()}`, prompt: { text }, delivery: "queue", resume }
+    return (await this.#call<{ admittedSeq: number }>(`session/${id}/prompt`, body)).admittedSeq
+  }
+
+  /** Follows a session's stored events from its start. */
+  async watch(id: string): Promise<Records<SessionEvent>> {
+    return recordsOf(await send(this.#target, `/api/session/${id}/event`), "data: ")
+  }
+
+  /** Creates a session, and gives a way to take its turns. */
+  async converse(): Promise<(text: string) => Promise<string>> {
+    const id = await this.create()
+    const watching = this.watch(id)
+    return async (text) => {
+      await this.prompt(id, text, true)
+      const events = await watching
+      const reply = await readUntil(events, ({ type }) => /text\.ended|failed/.test(type))
+      assert(reply.data.text, JSON.stringify(reply))
+      await readUntil(events, ({ type }) => type === "session.next.step.ended")
+      return reply.data.text
+    }
+  }
+}
