@@ -31,6 +31,7 @@ const common: BuildOptions = {
 /** Each program is a bundle of its own, so that the CLI never loads the host's code, and a launcher that runs it. */
 const programs = [
   { launcher: "drover.cjs", bundle: "cli.bundle.js", entry: "src/cli/main.ts" },
+  { launcher: "drover-mcp.cjs", bundle: "mcp.bundle.js", entry: "src/cli/mcp/main.ts" },
   { launcher: "drover-host.cjs", bundle: "host.bundle.js", entry: "src/host/main.ts" },
 ]
 
@@ -54,7 +55,12 @@ for (const { launcher, bundle } of programs) {
     entryPoints: ["src/cli/launcher.ts"],
     outfile,
     banner: { js: "#!/usr/bin/env node" },
-    define: { ...define, DROVER_BUNDLE: JSON.stringify(bundle), DROVER_BUILD_ID: JSON.stringify(buildId) },
+    define: {
+      ...define,
+      launcherModule: "module",
+      DROVER_BUNDLE: JSON.stringify(bundle),
+      DROVER_BUILD_ID: JSON.stringify(buildId),
+    },
   })
   chmodSync(outfile, 0o755)
 }

@@ -5,9 +5,11 @@ import { homePath } from "./client/home.ts"
 
 // Runs a bundle from V8's code cache, which halves its start-up. Node's own cache needs version 22.
 
-/** Both are set by the build. */
+// These are set by the build.
 declare const DROVER_BUNDLE: string
 declare const DROVER_BUILD_ID: string
+/** This file's own CommonJS `module`, so that the launcher exports what the bundle does. */
+declare const launcherModule: unknown
 
 /** By then a long-lived process has compiled what it mostly runs. */
 const SAVE_AFTER_MS = 1500
@@ -31,7 +33,7 @@ const cacheFile = join(folder, `${generation}${process.version}-${process.arch}-
 
 const filename = join(__dirname, DROVER_BUNDLE)
 const cachedData = attempt(() => readFileSync(cacheFile))
-const script = new Script(`(function (require, __dirname) {${readFileSync(filename, "utf8")}\n})`, {
+const script = new Script(`(function (require, __dirname, module) {${readFileSync(filename, "utf8")}\n})`, {
   filename,
   cachedData,
 })
@@ -56,4 +58,4 @@ if (!isSaved) {
   setTimeout(() => attempt(save), SAVE_AFTER_MS).unref()
 }
 
-script.runInThisContext()(require, __dirname)
+script.runInThisContext()(require, __dirname, launcherModule)

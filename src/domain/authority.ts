@@ -9,6 +9,9 @@ export type Scope = Policy["scope"]
 export interface Caller extends Omit<Policy, "connection"> {
   /** Stored with each event and receipt. */
   readonly id: string
+  /** Set for a hosted agent, with the profiles that wrote the input which it is working on. */
+  readonly sessionId?: string | undefined
+  readonly authors?: ReadonlyArray<string> | undefined
   /** The revision of the profile that this authority came from. */
   readonly revision?: number | undefined
   /** What a session that this caller creates starts with. Only the owner can send an environment. */

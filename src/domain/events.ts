@@ -41,13 +41,17 @@ const name = Schema.String
 const inputId = Schema.String
 const requestId = Schema.String
 
-const input = {
-  inputId,
-  bytes: Schema.Number,
+const delegationId = Schema.String
+const revision = Schema.Number
+const failure = [{ code: Schema.String }, { message: Schema.String }] as const
+
+const authority = {
   /** The profiles that wrote the text, and the lowest of their caps. Both are absent for the owner. */
   authors: Schema.optional(Strings),
   cap: Schema.optional(Mode),
 }
+
+const input = { inputId, bytes: Schema.Number, ...authority }
 
 const item = { nodeId: Schema.String, createdOrder: Schema.Number, kind: Kind }
 const runEnd = { lastOrder: Schema.Number }
@@ -128,6 +132,8 @@ export const eventDeclarations = {
     {
       ...input,
       ...item,
+      /** How many of the unread reports go before this input. */
+      noteCount: Schema.optional(Schema.Number),
       fromQueue: Schema.optional(Schema.Literal(true)),
       authorization: Schema.optional(Mode),
       maxTimeMs: Schema.optional(Schema.Number),
@@ -158,6 +164,50 @@ export const eventDeclarations = {
     ...Usage.fields,
     totals: Schema.optional(Usage),
   }),
+
+  "report.received": event(
+    "Another session left a note, which goes before the next input.",
+    { ...item, fromSessionId: Schema.String, bytes: Schema.Number, ...authority },
+    InputText.fields,
+  ),
+
+  "delegation.created": event(
+    "A Worker was given a task.",
+    { delegationId, parentSessionId: Schema.String, objectiveAt: Schema.Number, wake: Schema.Boolean, ...authority },
+    { deliverables: Schema.optional(Strings), acceptanceCriteria: Schema.optional(Strings) },
+  ),
+  "delegation.submitted": event(
+    "A result is ready for review: this text, or the reply of a run.",
+    { delegationId, revision, replyOf: Schema.optional(Schema.String) },
+    InputText.fields,
+  ),
+  "delegation.stalled": event("The Worker's run did not complete.", { delegationId, reason: Schema.String }),
+  "delegation.revision_requested": event(
+    "A submission went back with feedback.",
+    { delegationId, revision, inputId },
+    InputText.fields,
+  ),
+  "delegation.accepted": event("A submission was accepted.", { delegationId, revision }),
+  "delegation.reopened": event(
+    "An accepted delegation got more feedback.",
+    { delegationId, revision, inputId },
+    InputText.fields,
+  ),
+  "delegation.cancelled": event("The delegation was given up.", { delegationId }),
+
+  "worktree.requested": event("The session's worktree is to be made.", { idempotencyKey: Schema.String }),
+  "worktree.created": event("The worktree is whole.", {}),
+  "worktree.failed": event("The worktree could not be made, and nothing of it is left.", ...failure),
+  "merge.requested": event("The worktree, as this git tree, is to be merged.", {
+    tree: Schema.String,
+    idempotencyKey: Schema.String,
+    acceptRevision: Schema.optional(revision),
+    /** The hosted agent whose run must allow it first. */
+    askSessionId: Schema.optional(Schema.String),
+  }),
+  "merge.approved": event("The merge was allowed.", {}),
+  "merge.completed": event("The changes are in the checkout.", { tree: Schema.String }),
+  "merge.failed": event("Nothing was merged.", ...failure),
 
   "request.opened": event(
     "The agent waits for a caller.",

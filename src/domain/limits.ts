@@ -9,6 +9,7 @@ export const limits = {
   queueEntries: 256,
   queueBytes: 32 * MiB,
   unreadSteers: 64,
+  unreadReports: 64,
   pendingRequests: 256,
   standingGrants: 1024,
   pageRecords: 500,

@@ -36,6 +36,7 @@ export const homeFiles = {
   config: "config.json",
   agents: "agents",
   attachments: "attachments",
+  worktrees: "worktrees",
   scratch: "scratch",
   credentials: "credentials",
   hostLog: "host.log",

@@ -1,4 +1,5 @@
 import * as Data from "effect/Data"
+import * as Effect from "effect/Effect"
 
 export const exitCodes = {
   internal: 1,
@@ -16,6 +17,7 @@ export type RefusalKind = keyof typeof exitCodes
 
 const kindOfCode = {
   internal_error: "internal",
+  git_failed: "internal",
   log_damaged: "internal",
   session_quarantined: "internal",
   storage_full: "internal",
@@ -32,6 +34,8 @@ const kindOfCode = {
   invalid_definition: "usage",
   invalid_request: "usage",
   invalid_usage: "usage",
+  no_commit: "usage",
+  not_a_repository: "usage",
 
   invalid_credential: "authentication",
   unsafe_socket: "authentication",
@@ -42,23 +46,32 @@ const kindOfCode = {
   outside_scope: "authorization",
   owner_only: "authorization",
   profile_changed: "authorization",
+  worker_authority: "authorization",
 
   agent_not_found: "not_found",
   connection_not_found: "not_found",
+  delegation_not_found: "not_found",
   folder_not_found: "not_found",
   follow_up_not_found: "not_found",
   operation_not_found: "not_found",
   profile_not_found: "not_found",
   projection_not_found: "not_found",
+  ref_not_found: "not_found",
   request_not_found: "not_found",
   run_not_found: "not_found",
   session_not_found: "not_found",
 
   capacity_reached: "conflict",
+  delegation_state_changed: "conflict",
   destination_exists: "conflict",
   environment_required: "conflict",
   host_running: "conflict",
   idempotency_key_reused: "conflict",
+  merge_conflict: "conflict",
+  merge_denied: "conflict",
+  merge_in_progress: "conflict",
+  no_parent: "conflict",
+  no_worktree: "conflict",
   profile_exists: "conflict",
   profile_revoked: "conflict",
   queue_byte_capacity_reached: "conflict",
@@ -72,9 +85,11 @@ const kindOfCode = {
   session_not_idle: "conflict",
   steering_capacity_reached: "conflict",
   steering_unsupported: "conflict",
+  submission_revision_changed: "conflict",
   thinking_level_requires_idle_session: "conflict",
   turn_active: "conflict",
   turn_idle: "conflict",
+  workspace_unavailable: "conflict",
 
   timed_out: "timeout",
 
@@ -124,3 +139,6 @@ export const messageOf = (cause: unknown): string => (cause instanceof Error ? c
 /** Keeps a refusal as it is, and calls anything else a fault of Drover's own. */
 export const asRefusal = (cause: unknown): Refusal =>
   cause instanceof Refusal ? cause : refusal("internal_error", messageOf(cause))
+
+/** Runs code that refuses by throwing. */
+export const attempt = <A>(work: () => A): Effect.Effect<A, Refusal> => Effect.try({ try: work, catch: asRefusal })

@@ -25,6 +25,7 @@ export interface PendingRequest extends DataOf<"request.opened"> {
 export interface Run {
   readonly runId: string
   readonly input: Input
+  readonly noteCount: number
   readonly delivered: boolean
   /** A mode given for this run alone. */
   readonly authorization?: AuthorizationMode | undefined
@@ -85,6 +86,7 @@ export const evolveRun = (run: Run | undefined, event: Event, queue: Queue): Run
     return {
       runId: event.runId ?? "",
       input: inputOf(event),
+      noteCount: event.data.noteCount ?? 0,
       delivered: false,
       authorization: event.data.authorization,
       unreadSteers: [],

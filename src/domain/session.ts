@@ -1,13 +1,20 @@
 import { capped } from "./authority.ts"
+import { type Delegation, evolveDelegation } from "./delegation.ts"
+import type { DataOf } from "./events.ts"
 import { type Event, type EventOf, isAgentOutput } from "./events.ts"
 import { emptyQueue, evolveQueue, type Queue } from "./queue.ts"
 import { evolveRun, type Run } from "./run.ts"
 import { noUsage } from "./usage.ts"
 import type { KeptEnvironment, SessionSetup, Usage } from "./values.ts"
 import type { AuthorizationMode, ThinkingLevel } from "./vocabulary.ts"
+import { evolveWorktree, type WorktreeState } from "./worktree.ts"
 
 /** Raise this whenever `evolve` would fold the same events into another state. */
 export const SESSION_STATE_VERSION = 1
+
+export interface Note extends Pick<DataOf<"report.received">, "fromSessionId" | "bytes" | "authors" | "cap"> {
+  readonly textAt: number
+}
 
 /** All that decisions know of a session. It holds no free text and does not grow with the transcript. */
 export interface Session {
@@ -36,7 +43,12 @@ export interface Session {
   readonly firstRunIdUsed: boolean
   readonly latestRun?: { readonly runId: string; readonly startedAt: number } | undefined
   readonly run?: Run | undefined
+  readonly lastOutcome?: "completed" | "failed" | "cancelled" | undefined
   readonly queue: Queue
+  /** The reports that no run has read yet. */
+  readonly notes: ReadonlyArray<Note>
+  readonly delegation?: Delegation | undefined
+  readonly worktree?: WorktreeState | undefined
 }
 
 export const initialSession = ({ sessionId = "", sequence, data }: EventOf<"session.created">): Session => {
@@ -55,6 +67,7 @@ export const initialSession = ({ sessionId = "", sequence, data }: EventOf<"sess
     itemCount: 0,
     firstRunIdUsed: false,
     queue: emptyQueue,
+    notes: [],
   }
 }
 
@@ -80,6 +93,21 @@ const changesOf = (session: Session, event: Event): Partial<Session> | undefined
       return { firstRunIdUsed: true }
     case "run.started":
       return { latestRun: { runId: event.runId ?? "", startedAt: event.sequence } }
+    case "run.completed":
+      return { lastOutcome: "completed" }
+    case "run.failed":
+      return { lastOutcome: "failed" }
+    case "run.cancelled":
+      return { lastOutcome: "cancelled" }
+    case "report.received": {
+      const { fromSessionId, bytes, authors, cap } = event.data
+      return { notes: [...session.notes, { fromSessionId, bytes, authors, cap, textAt: event.sequence }] }
+    }
+    case "input.delivered":
+    case "input.unconfirmed":
+      return event.data.inputId === session.run?.input.inputId
+        ? { notes: session.notes.slice(session.run.noteCount) }
+        : undefined
     case "output.text":
       return { openItem: { nodeId: event.data.nodeId, createdOrder: event.data.createdOrder } }
     case "usage.updated":
@@ -101,12 +129,16 @@ export const evolve = (session: Session, event: Event): Session => {
     itemCount: Math.max(session.itemCount, createdOrder),
     run: evolveRun(session.run, event, session.queue),
     queue: evolveQueue(session.queue, event),
+    delegation: evolveDelegation(session.delegation, event),
+    worktree: evolveWorktree(session.worktree, event),
   }
 }
 
 /** The mode under which the active run's permissions are answered. */
 export const effectiveMode = ({ run, authorization, setup }: Session): AuthorizationMode =>
   capped(run?.authorization ?? authorization ?? setup.authorization, run?.input.cap)
+
+export const parentOf = ({ setup }: Session): string | undefined => setup.ancestors.at(-1)
 
 export type Activity = "idle" | "starting" | "running" | "needs_input"
 

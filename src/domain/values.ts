@@ -3,6 +3,7 @@ import { runnerNames } from "./runner-names.ts"
 import {
   authorizationModes,
   capabilities,
+  delegationStates,
   type ItemKind,
   roleOfItemKind,
   runtimeNames,
@@ -18,6 +19,8 @@ export const Runner = Schema.Literal(...runnerNames)
 export const Runtime = Schema.Literal(...runtimeNames)
 export const Kind = Schema.Literal(...(Object.keys(roleOfItemKind) as Array<ItemKind>))
 
+export const DelegationStateName = Schema.Literal(...delegationStates)
+
 export const Strings = Schema.Array(Schema.String)
 export const Variables = Schema.Record({ key: Schema.String, value: Schema.String })
 export type Variables = typeof Variables.Type
@@ -31,6 +34,15 @@ export const Workspace = Schema.Struct({
   baseCommit: Schema.optional(Schema.String),
 })
 export type Workspace = typeof Workspace.Type
+
+/** A checkout that Drover made for one session. */
+export const Worktree = Schema.Struct({
+  path: Schema.String,
+  /** The checkout that it was made from, and that it merges into. */
+  origin: Schema.String,
+  gitDirectory: Schema.String,
+})
+export type Worktree = typeof Worktree.Type
 
 export const Binding = Schema.Struct({ name: Schema.String, path: Schema.String })
 export type Binding = typeof Binding.Type
@@ -90,7 +102,14 @@ export type PauseReason = typeof PauseReason.Type
 export const HeldReason = Schema.Literal("environment_required", "profile_revoked")
 export type HeldReason = typeof HeldReason.Type
 
-export const StopReason = Schema.Literal("interrupted", "replaced", "time_limit", "host_stopped", "profile_revoked")
+export const StopReason = Schema.Literal(
+  "interrupted",
+  "ancestor_interrupted",
+  "replaced",
+  "time_limit",
+  "host_stopped",
+  "profile_revoked",
+)
 export type StopReason = typeof StopReason.Type
 
 export const ReturnedSteer = Schema.Struct({ runId: Schema.String, idempotencyKey: Schema.String })
@@ -159,6 +178,9 @@ export const SessionSetup = Schema.Struct({
   bindings: Schema.Array(Binding),
   /** For a Worker, the sessions above it, from the root down to its parent. */
   ancestors: Strings,
+  /** For a Worker, the mode that its parent's run had, above which it may not be set. */
+  ceiling: Schema.optional(Mode),
+  worktree: Schema.optional(Worktree),
   thinking: Schema.optional(Thinking),
   authorization: Mode,
   requiredVariables: Strings,

@@ -10,7 +10,18 @@ export type ThinkingLevel = (typeof thinkingLevels)[number]
 export const runtimeNames = ["local"] as const
 export type RuntimeName = (typeof runtimeNames)[number]
 
-export const workspaceModes = ["current"] as const
+export const workspaceModes = ["current", "new-worktree"] as const
+export const workerWorkspaceModes = ["share-parent", "new-worktree"] as const
+
+export const delegationStates = [
+  "working",
+  "ready_for_review",
+  "revision_requested",
+  "needs_attention",
+  "accepted",
+  "cancelled",
+] as const
+export type DelegationState = (typeof delegationStates)[number]
 
 export const waitConditions = ["idle", "queue-empty", "needs-input", "state-revision-after"] as const
 

@@ -61,9 +61,13 @@ const make = Effect.gen(function* () {
       let weight = 0
       const receive = (delta: Delta): void => {
         if (weight > DELTA_BACKLOG_BYTES || !wants(delta.sessionId)) return
-        weight += weightOf(delta)
-        backlog.push({ head: log.head(), delta })
-        hasSome.unsafeOpen()
+        const last = backlog.at(-1)
+        const joins = last?.delta.itemId === delta.itemId && last.delta.offset + last.delta.text.length === delta.offset
+        weight += joins ? delta.text.length : weightOf(delta)
+        if (joins) last.delta = { ...last.delta, text: last.delta.text + delta.text }
+        else backlog.push({ head: log.head(), delta })
+        // Chunks that are read in one turn of the event loop go out as one delta.
+        if (last === undefined) setImmediate(() => backlog.length > 0 && hasSome.unsafeOpen())
       }
       subscribers.add(receive)
       yield* Effect.addFinalizer(() => Effect.sync(() => subscribers.delete(receive)))

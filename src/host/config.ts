@@ -9,6 +9,8 @@ import { Home } from "./home.ts"
 
 const defaults = {
   maxActiveRuns: 64,
+  maxWorkersPerParent: 8,
+  maxDepth: 8,
   idleExitSeconds: 300,
   warmAgentSeconds: 120,
   agentStartSeconds: 30,

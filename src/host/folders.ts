@@ -4,7 +4,7 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import { type Refusal, refusal } from "../domain/refusal.ts"
 import type { Workspace } from "../domain/values.ts"
-import { git } from "./git.ts"
+import { git } from "./workspaces/git.ts"
 
 export const isFolder = (path: string): boolean => existsSync(path) && statSync(path).isDirectory()
 
@@ -26,8 +26,16 @@ export const requireFolder = (path: string): Effect.Effect<string, Refusal> =>
     ? Effect.succeed(resolveLinks(path))
     : refusal("folder_not_found", existsSync(path) ? `${path} is not a folder.` : `The folder ${path} does not exist.`)
 
+/** A sandbox may leave an empty `.git` behind, which is no repository to git either. */
+export const isCheckout = (folder: string): boolean => {
+  const marker = join(folder, ".git")
+  return isFolder(marker)
+    ? existsSync(join(marker, "HEAD"))
+    : Boolean(statSync(marker, { throwIfNoEntry: false })?.size)
+}
+
 const enclosingCheckout = (folder: string): string | undefined => {
-  if (existsSync(join(folder, ".git"))) return folder
+  if (isFolder(folder) && isCheckout(folder)) return folder
   return dirname(folder) === folder ? undefined : enclosingCheckout(dirname(folder))
 }
 
@@ -42,7 +50,7 @@ export const projectOf = (path: string): Effect.Effect<string> => {
   const checkout = checkoutOf(path)
   const marker = join(checkout, ".git")
   if (!existsSync(marker) || isFolder(marker)) return Effect.succeed(checkout)
-  return git(checkout, "rev-parse", "--path-format=absolute", "--git-common-dir").pipe(
+  return git({ cwd: checkout }, "rev-parse", "--path-format=absolute", "--git-common-dir").pipe(
     Effect.map((common) => (basename(common) === ".git" ? resolveLinks(dirname(common)) : checkout)),
     Effect.orElseSucceed(() => checkout),
   )
@@ -51,7 +59,7 @@ export const projectOf = (path: string): Effect.Effect<string> => {
 /** A folder as a workspace, with its branch and commit if it is in a repository that has one. */
 export const workspaceAt = (path: string): Effect.Effect<Workspace> => {
   if (enclosingCheckout(path) === undefined) return Effect.succeed({ path })
-  return git(path, "rev-parse", "HEAD", "--abbrev-ref", "HEAD").pipe(
+  return git({ cwd: path }, "rev-parse", "HEAD", "--abbrev-ref", "HEAD").pipe(
     Effect.map((output): Workspace => {
       const [baseCommit, branch] = output.split("\n")
       return { path, branch: branch === "HEAD" ? undefined : branch, baseCommit }

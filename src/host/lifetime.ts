@@ -12,11 +12,29 @@ export interface LifetimeService {
   /** Begins the drain. The first reason stands. */
   readonly drain: (reason: ExitReason) => Effect.Effect<void>
   readonly draining: Effect.Effect<ExitReason>
+  /** Keeps the host from exiting while some work other than a run goes on. */
+  readonly hold: <A, E, R>(work: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>
+  readonly isHeld: () => boolean
+  readonly released: Effect.Effect<void>
 }
 
 const make = Effect.map(Deferred.make<ExitReason>(), (reason): LifetimeService => {
-  let isDraining = false
+  let [isDraining, holds] = [false, 0]
+  const free = Effect.unsafeMakeLatch(true)
+  const count = (change: number): Effect.Effect<void> =>
+    Effect.suspend(() => {
+      holds += change
+      return holds > 0 ? free.close : free.open
+    })
   return {
+    hold: (work) =>
+      Effect.acquireUseRelease(
+        count(1),
+        () => work,
+        () => count(-1),
+      ),
+    isHeld: () => holds > 0,
+    released: free.await,
     isDraining: () => isDraining,
     drain: (why) =>
       Effect.suspend(() => {

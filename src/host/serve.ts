@@ -38,7 +38,8 @@ const exitWhenIdle = (listener: Listener): Effect.Effect<void, never, Services> 
     for (let idleChecks = 0; idleChecks < IDLE_CHECKS; ) {
       const intervalMs = (config.current().idleExitSeconds * 1000) / IDLE_CHECKS
       yield* Effect.sleep(intervalMs)
-      const isBusy = pipeline.activeRuns().length > 0 || projections.isBusy() || listener.quietMs() < intervalMs
+      const isBusy =
+        pipeline.activeRuns().length > 0 || projections.isBusy() || lifetime.isHeld() || listener.quietMs() < intervalMs
       idleChecks = isBusy ? 0 : idleChecks + 1
     }
     yield* lifetime.drain("idle")
@@ -67,6 +68,7 @@ const serveUntilDrained = (isOnDemand: boolean, onReady: () => void): Effect.Eff
     const reason = yield* lifetime.draining
     if (reason === "stopped") yield* Effect.ignore(Effect.try(() => writeFileSync(home.file("stopped"), "")))
     yield* runsEnded
+    yield* lifetime.released
     yield* listener.close
     yield* pool.discardAll
     // What the agents said as they ended is committed before the watchers are let go.

@@ -22,6 +22,7 @@ import { Lifetime } from "./lifetime.ts"
 import { AgentPool } from "./reactors/agent-pool.ts"
 import { Outbox } from "./reactors/outbox.ts"
 import { reactToRuns, settleCrash } from "./reactors/run-reactor.ts"
+import { reactToWorkspaces } from "./reactors/workspace-reactor.ts"
 import type { Runners } from "./runners/runner.ts"
 import type { Runtimes } from "./runtimes/runtime.ts"
 
@@ -67,7 +68,7 @@ export const services = (
   projections: ReadonlyArray<Projection>,
   randomId: string,
 ): Layer.Layer<Exclude<Services, Foundations>, Refusal, Foundations> =>
-  Layer.scopedDiscard(reactToRuns).pipe(
+  Layer.scopedDiscard(Effect.all([reactToRuns, reactToWorkspaces])).pipe(
     Layer.provideMerge(Layer.effectDiscard(Effect.zipRight(disableRestoredProfiles, settleCrash))),
     Layer.provideMerge(AgentPool.layer),
     Layer.provideMerge(Outbox.layer),

@@ -1,3 +1,4 @@
+import { delegations } from "./delegations.ts"
 import type { Projection } from "./projection.ts"
 import { runs } from "./runs.ts"
 import { sessions } from "./sessions.ts"
@@ -5,4 +6,4 @@ import { transcript } from "./transcript.ts"
 import { unsettled } from "./unsettled.ts"
 import { usage } from "./usage.ts"
 
-export const allProjections: ReadonlyArray<Projection> = [unsettled, sessions, runs, transcript, usage]
+export const allProjections: ReadonlyArray<Projection> = [unsettled, sessions, runs, transcript, usage, delegations]

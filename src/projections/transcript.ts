@@ -69,7 +69,16 @@ const itemOf = (pieces: ReadonlyArray<Piece>): Item | undefined => {
   if (event === undefined || !("createdOrder" in event.data)) return undefined
   // Only the fields that an item has are taken from whichever event began it.
   const data: Partial<Item> & { kind?: ItemKind | undefined } = event.data
-  const { nodeId = "", createdOrder = 0, kind = "system", continues, toolCallId, failed, originalBytes } = data
+  const {
+    nodeId = "",
+    createdOrder = 0,
+    kind = "system",
+    continues,
+    fromSessionId,
+    toolCallId,
+    failed,
+    originalBytes,
+  } = data
   return {
     nodeId,
     runId: event.runId,
@@ -80,6 +89,7 @@ const itemOf = (pieces: ReadonlyArray<Piece>): Item | undefined => {
     ...event.text,
     text: events.map(({ text }) => (text !== undefined && "text" in text ? text.text : "")).join(""),
     continues,
+    fromSessionId,
     toolCallId,
     failed,
     originalBytes,

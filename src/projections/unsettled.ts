@@ -1,26 +1,38 @@
 import type { Database } from "better-sqlite3"
-import type { ActiveRun } from "../domain/operations/administration.ts"
-import { isRunEnd } from "../domain/run.ts"
+import type { EventType } from "../domain/events.ts"
 import type { Projection } from "./projection.ts"
 
-/** The runs that have started and not ended: what a new host must settle. */
+/** For each kind of work, the event that begins it and those that end it. */
+const spans = {
+  run: ["run.started", "run.completed", "run.failed", "run.cancelled"],
+  worktree: ["worktree.requested", "worktree.created", "worktree.failed"],
+  merge: ["merge.requested", "merge.completed", "merge.failed"],
+} as const satisfies Record<string, ReadonlyArray<EventType>>
+
+type Work = keyof typeof spans
+
+const roles = new Map<string, { readonly work: string; readonly begins: boolean }>(
+  Object.entries(spans).flatMap(([work, types]) => types.map((type, index) => [type, { work, begins: index === 0 }])),
+)
+
+/** The work that has begun and not ended, which is where a new host finds what a crash left. */
 export const unsettled: Projection = {
   name: "unsettled",
   version: 1,
-  key: ["sessionId"],
-  essentialTypes: ["run.started", "run.completed", "run.failed", "run.cancelled"],
-  schema: (table) => `CREATE TABLE ${table} (sessionId TEXT PRIMARY KEY, runId TEXT NOT NULL) WITHOUT ROWID;`,
+  key: ["work", "sessionId"],
+  essentialTypes: Object.values(spans).flat(),
+  schema: (table) => `CREATE TABLE ${table} (work TEXT, sessionId TEXT, PRIMARY KEY (work, sessionId)) WITHOUT ROWID;`,
   apply: (db, table) => {
     const insert = db.prepare(`INSERT OR REPLACE INTO ${table} VALUES (?, ?)`)
-    const remove = db.prepare(`DELETE FROM ${table} WHERE sessionId = ?`)
+    const remove = db.prepare(`DELETE FROM ${table} WHERE work = ? AND sessionId = ?`)
     return (events) => {
-      for (const { type, sessionId, runId } of events) {
-        if (type === "run.started") insert.run(sessionId, runId)
-        else if (isRunEnd(type)) remove.run(sessionId)
+      for (const { type, sessionId } of events) {
+        const role = roles.get(type)
+        if (role !== undefined) (role.begins ? insert : remove).run(role.work, sessionId)
       }
     }
   },
 }
 
-export const unsettledRuns = (db: Database): ReadonlyArray<ActiveRun> =>
-  db.prepare<[], ActiveRun>("SELECT sessionId, runId FROM unsettled").all()
+export const sessionsWithUnsettled = (db: Database, work: Work): ReadonlyArray<string> =>
+  db.prepare<[Work], string>("SELECT sessionId FROM unsettled WHERE work = ?").pluck().all(work)

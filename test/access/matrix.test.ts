@@ -1,3 +1,4 @@
+import { execSync } from "node:child_process"
 import { expect, test } from "vitest"
 import { operations } from "../../src/domain/operations/index.ts"
 import { exitCodes } from "../../src/domain/refusal.ts"
@@ -20,6 +21,25 @@ const stages = {
     const { sessionId } = await launch(home, ownerOf(home), "true")
     return { sessionId, requestId: (await boundary(home, sessionId)).pending_requests[0].id }
   },
+  working: (home) => worker(home, "cat"),
+  ready: async (home) => {
+    const { sessionId } = await worker(home, "true")
+    await boundary(home, sessionId)
+    return { sessionId }
+  },
+  accepted: async (home) => {
+    const { sessionId } = await stages.ready(home)
+    await ownerOf(home).ok("delegations-accept", { delegationId: sessionId.replace("dr", "dl"), revision: 1 })
+    return { sessionId }
+  },
+}
+
+const worker = async (home, text) => {
+  const { sessionId: parent } = await stages.running(home)
+  const spawning = { sessionId: parent, ...saying(text), authorization: "yolo", workspace: "new-worktree" }
+  const { sessionId } = await ownerOf(home).ok("spawn", spawning)
+  await ownerOf(home).ok("interrupt", { sessionId: parent })
+  return { sessionId }
 }
 
 const without = (...taken) => capabilities.filter((capability) => !taken.includes(capability))
@@ -39,6 +59,9 @@ test("every operation that a profile can call has a sample, and every sample an 
 
 test("every operation checks its credential, each of its capabilities and its scope", async () => {
   const home = await servingHome()
+  execSync("git init -q && git -c user.name=t -c user.email=t@example.com commit -q --allow-empty -m first", {
+    cwd: home.work,
+  })
   const lapsed = await lapsedCallers(home)
   const roots = { attachmentRoots: [home.work], exportRoots: [home.work] }
   const holding = (capabilities) => grant(home, { capabilities, scope: projects(home.work), ...roots })
@@ -76,11 +99,12 @@ test("every operation checks its credential, each of its capabilities and its sc
     }
 
     for (const outsider of outsiders) {
-      if (JSON.stringify(input).includes(sessionId)) {
-        const absentId = `dr_${"0".repeat(sessionId.length - 3)}`
-        const absent = await outsider.attempt(name, JSON.stringify(input).replaceAll(sessionId, absentId))
+      const idBody = sessionId.slice("dr_".length)
+      if (JSON.stringify(input).includes(idBody)) {
+        const absentId = "0".repeat(idBody.length)
+        const absent = await outsider.attempt(name, JSON.stringify(input).replaceAll(idBody, absentId))
         const hidden = await expectExit(5, "out of scope", outsider)
-        expect.soft(hidden.replaceAll(sessionId, absentId), `${name} tells hidden from absent`).toBe(absent.raw)
+        expect.soft(hidden.replaceAll(idBody, absentId), `${name} tells hidden from absent`).toBe(absent.raw)
       } else {
         const answer = await expectExit("directory" in input ? 4 : 0, "out of scope", outsider)
         expect.soft(answer, `${name} out of scope`).not.toContain(sessionId)

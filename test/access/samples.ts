@@ -4,12 +4,17 @@
 // idle      a finished run                                   sessionId, runId, directory
 // running   an active run that reads steers, and a queue     and followUpId, queueRevision
 // asking    a pending permission                             and requestId
+// working, ready, accepted    a Worker in a worktree, whose delegation is in that state
 
 const message = { text: "true" }
 const session = ({ sessionId }) => ({ sessionId })
 const withMessage = ({ sessionId }) => ({ sessionId, message })
 const entries = ({ sessionId, followUpId, queueRevision }) => ({ sessionId, followUpIds: [followUpId], queueRevision })
 const folder = ({ directory }) => ({ directory })
+
+const delegation =
+  (more) =>
+  ({ sessionId }) => ({ delegationId: sessionId.replace("dr", "dl"), ...more })
 
 const name = "sample"
 const verifier = "0".repeat(64)
@@ -41,6 +46,20 @@ export const samples = {
   unarchive: ["idle", session],
   "authorization-set": ["idle", ({ sessionId }) => ({ sessionId, mode: "accept-edits" })],
   "authorization-clear": ["idle", session],
+
+  spawn: ["running", withMessage],
+  "interrupt-descendants": ["running", session],
+  report: ["ready", withMessage],
+  merge: ["ready", session],
+  "delegations-submit": ["working", delegation({ message })],
+  "delegations-accept": ["ready", delegation({ revision: 1, merge: true })],
+  "delegations-request-revision": ["ready", delegation({ revision: 1, message })],
+  "delegations-reopen": ["accepted", delegation({ message })],
+  "delegations-cancel": ["working", delegation()],
+  "delegations-list": ["ready", () => ({})],
+  "delegations-read": ["ready", delegation()],
+  diff: ["ready", session],
+  whoami: ["idle", () => ({})],
 
   list: ["idle", () => ({})],
   ps: ["idle", () => ({ all: true })],

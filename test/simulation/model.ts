@@ -4,6 +4,19 @@ import Sqlite from "better-sqlite3"
 
 const ends = ["input.delivered", "input.withdrawn", "input.rejected", "input.unconfirmed"]
 
+const open = ["working", "revision_requested", "needs_attention"]
+
+/** For each event of a delegation, the states that it may leave and the one that it leads to. */
+const transitions = {
+  created: [[undefined], "working"],
+  submitted: [open, "ready_for_review"],
+  stalled: [["working", "revision_requested"], "needs_attention"],
+  revision_requested: [["ready_for_review"], "revision_requested"],
+  accepted: [["ready_for_review"], "accepted"],
+  reopened: [["accepted"], "revision_requested"],
+  cancelled: [[...open, "ready_for_review"], "cancelled"],
+}
+
 /**
  * What the log must look like, written apart from the code that it checks.
  * It reads through a connection of its own, so it sees only what has been committed.
@@ -14,6 +27,7 @@ export class Model {
   inputs = new Map()
   revoked = new Set()
   #tokens = new Set()
+  #owedWakes = []
 
   constructor(folder) {
     this.db = new Sqlite(join(folder, "log.db"), { readonly: true })
@@ -42,6 +56,7 @@ export class Model {
       const session = this.sessions.get(event.sessionId)
       if (session === undefined) continue
       this.#apply(session, event)
+      this.#applyDelegation(session, event)
       session.history.push({
         sequence: event.sequence,
         activeRunId: session.run?.id ?? null,
@@ -49,6 +64,7 @@ export class Model {
         isPaused: !!session.isPaused,
       })
     }
+    assert.deepEqual(this.#owedWakes, [], "a delegation needed its parent, and the same commit did not wake it")
   }
 
   #apply(session, event) {
@@ -65,10 +81,19 @@ export class Model {
     if (ends.includes(type)) input.end = type
 
     if (type === "input.accepted" || type === "input.edited") {
-      assert(!this.#tokens.has(data.text), `the command with the text ${data.text} acted twice`)
+      const wake = /^# Delegation (\S+)/.exec(data.text)
+      if (wake) assert.equal(this.#owedWakes.shift(), wake[1], "a parent was woken without a cause")
+      else assert(!this.#tokens.has(data.text), `the command with the text ${data.text} acted twice`)
       this.#tokens.add(data.text)
-      const authors = [...(input?.authors ?? []), caller]
-      this.inputs.set(data.inputId, Object.assign(input ?? { id: data.inputId }, { text: data.text, authors }))
+      const authors = wake ? [] : [...(input?.authors ?? []), caller]
+      this.inputs.set(
+        data.inputId,
+        Object.assign(input ?? { id: data.inputId }, {
+          text: data.text,
+          authors,
+          isWake: wake !== null && input === undefined,
+        }),
+      )
     } else if (type === "input.queued") session.queue.push(input.id)
     else if (type === "input.withdrawn") leaveQueue()
     else if (type === "input.held") input.isHeld = true
@@ -88,11 +113,13 @@ export class Model {
     } else if (type === "queue.reordered") {
       assert.deepEqual(data.followUpIds.toSorted(), session.queue.toSorted())
       session.queue = [...data.followUpIds]
-    } else if (type === "queue.paused" || type === "queue.resumed") session.isPaused = type === "queue.paused"
+    } else if (type === "queue.paused" || type === "queue.resumed")
+      Object.assign(session, { isPaused: type === "queue.paused", wasCancelled: false })
     else if (type === "run.started") {
       assert.equal(run, undefined, "a session has two runs")
       assert(!input.authors.some((author) => this.revoked.has(author)), "a revoked profile's input was started")
       if (session.queue.includes(input.id)) {
+        assert(!(input.isWake && session.wasCancelled), "a wake restarted a cancelled parent")
         assert(!session.isPaused, "a paused queue started a run")
         assert.equal(
           input.id,
@@ -126,8 +153,19 @@ export class Model {
         "the queue was not paused",
       )
       run.input.wasCut = data.code === "host_lost"
-      session.run = undefined
+      Object.assign(session, { run: undefined, wasCancelled: type === "run.cancelled" && !session.isPaused })
     }
+  }
+
+  #applyDelegation(session, { type, data }) {
+    const [verb, { delegation }] = [type.split("delegation.")[1], session]
+    if (verb === undefined) return
+    const [from, state] = transitions[verb]
+    assert(from.includes(delegation?.state), `a delegation that was ${delegation?.state} was ${verb}`)
+    if (verb === "submitted") assert.equal(data.revision, delegation.revision + 1)
+    session.delegation = { revision: 0, ...delegation, ...data, state }
+    const needsParent = verb === "submitted" || (verb === "stalled" && data.reason !== "ancestor_interrupted")
+    if (needsParent && delegation.wake) this.#owedWakes.push(data.delegationId)
   }
 
   /** An effect may only follow its commit. */

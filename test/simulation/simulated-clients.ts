@@ -47,6 +47,12 @@ export class SimulatedClients {
       [3 * isActive * isQueued, ["promote", { followUpId, expectedRunId }]],
       [1 * isActive, ["replace", { message, expectedRunId }]],
       [1 * isActive, ["interrupt", { expectedRunId }]],
+      [
+        this.world.model.sessions.size < 6 ? 2 * isActive : 0,
+        ["spawn", { message, expectedRunId, wake: chance.happens(0.8) }],
+      ],
+      [0.3, ["interrupt-descendants", {}]],
+      [session.delegation ? 8 : 0, this.#delegationCommand(session.delegation, message)],
       [0.5, ["queue-pause", {}]],
       [session.isPaused ? 4 : 0.2, ["queue-resume", {}]],
       [2 * isQueued, ["queue-reorder", { followUpIds: chance.shuffled([...session.queue]), queueRevision }]],
@@ -67,6 +73,18 @@ export class SimulatedClients {
       input: { sessionId: session.id, ...input },
       credential: chance.happens(0.25) ? chance.pick(this.credentials) : undefined,
     }
+  }
+
+  #delegationCommand(delegation, message) {
+    const { delegationId, revision } = delegation ?? {}
+    const [verb, fields] = this.world.chance.weighted([
+      [1, ["submit", { message }]],
+      [4, ["accept", { revision }]],
+      [3, ["request-revision", { revision, message }]],
+      [delegation?.state === "accepted" ? 20 : 0.5, ["reopen", { message }]],
+      [0.6, ["cancel", {}]],
+    ])
+    return [`delegations-${verb}`, { sessionId: undefined, delegationId, ...fields }]
   }
 
   #profileCommand() {

@@ -9,7 +9,7 @@ import { SimulatedAgents } from "./simulated-agents.ts"
 import { SimulatedClients, SimulatedWatcher } from "./simulated-clients.ts"
 import { SimulatedClock, SimulatedHost } from "./simulated-host.ts"
 
-const STEPS = 250
+const STEP_COUNTS = [60, 120, 250]
 const SETTLING_ROUNDS = 2000
 
 /** A home with its host, agents, clients and watchers, which takes one step at a time as a seed dictates. */
@@ -123,7 +123,7 @@ export const simulate = async (seed) => {
   const world = new World(seed)
   try {
     await world.reviveHost()
-    for (let step = 0; step < STEPS; step += 1) await world.step()
+    for (let left = world.chance.pick(STEP_COUNTS); left > 0; left -= 1) await world.step()
     await world.settle()
     return world.model.events
   } catch (cause) {

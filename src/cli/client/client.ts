@@ -15,7 +15,7 @@ import { dial, startAndDial } from "./socket.ts"
 const ATTEMPTS = 8
 const RETRY_STEP_MS = 20
 
-/** A connection that lasted this long was a good one, so losing it is not one more failure in a row. */
+/** A connection that lasted this long, or got past its first line, was a good one, so losing it is not one more failure in a row. */
 const HEALTHY_MS = 1000
 
 /** An input that is worked out again for each attempt, such as a cursor or the time that is left. */
@@ -64,7 +64,12 @@ const unknownOutcome = (key: string, why: string): Refusal =>
 const perform = <E, R>(call: Call<E, R>): Effect.Effect<void, E | Refusal, R | Client> =>
   Effect.gen(function* () {
     const client = yield* Client
-    const { operation, idempotencyKey, onLines } = call
+    const { operation, idempotencyKey } = call
+    let linesHeard = 0
+    const onLines: typeof call.onLines = (lines) => {
+      linesHeard += lines.length
+      return call.onLines(lines)
+    }
     if (yield* isOwner) yield* requireOwner
     for (let failures = 0; failures < ATTEMPTS; failures += 1) {
       const socket = yield* Effect.mapError(connectFor(call, client.options), (error) =>
@@ -84,7 +89,8 @@ const perform = <E, R>(call: Call<E, R>): Effect.Effect<void, E | Refusal, R | C
       if (idempotencyKey === undefined && call.start === undefined && existsSync(homeFile("stopped"))) {
         return yield* refusal("host_stopped", "The host was stopped. Start it again with: drover host start")
       }
-      if (Date.now() - startedAt > HEALTHY_MS) failures = 0
+      if (Date.now() - startedAt > HEALTHY_MS || linesHeard > 1) failures = 0
+      linesHeard = 0
       yield* Effect.sleep(RETRY_STEP_MS * (failures + 1))
     }
     const why = `The host keeps dropping the connection. See ${homeFile("hostLog")}.`

@@ -52,7 +52,7 @@ const watchRun = (
       Effect.gen(function* () {
         for (const { record } of records) {
           if ("runId" in record && record.runId === runId) yield* printer.print(record)
-          if (record.kind !== "delta") seen.sequence = record.cursor.sequence
+          if ("cursor" in record) seen.sequence = record.cursor.sequence
           if (record.kind !== "event" || record.runId !== runId) continue
           if (record.type === "request.closed") seen.closedRequests.add(record.data.requestId)
           if (record.type === "request.opened" && role === "observer" && !isJson) {
@@ -127,7 +127,7 @@ export const followRun = (following: Following): Action<number> =>
     else if (wantsReply && snapshot.final !== null && snapshot.state !== "needs_input")
       yield* print(snapshot.final.replace(/\n$/, ""))
     const exitCode = exitCodeOfWaitState[snapshot.state]
-    if (exitCode !== 0 && !output.isJson)
+    if (exitCode !== 0 && (!output.isJson || snapshot.state === "needs_input"))
       yield* note(styled("dim", `Run ${snapshot.run_id}: ${snapshot.state}`), explainSnapshot(snapshot))
     return exitCode
   })

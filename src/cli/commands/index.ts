@@ -4,8 +4,10 @@ import { type Commands, command } from "../parsing/command.ts"
 import { operand } from "../parsing/flags.ts"
 import { accessCommands } from "./access.ts"
 import { agentCommands } from "./agents.ts"
+import { changeCommands } from "./changes.ts"
 import { drivingCommands } from "./driving.ts"
 import { hostCommands, hostStatus } from "./host.ts"
+import { mcp } from "./mcp.ts"
 import { observingCommands } from "./observing.ts"
 import { operatorCommands } from "./operator.ts"
 import { queueCommands } from "./queue.ts"
@@ -13,12 +15,14 @@ import { requestCommands } from "./requests.ts"
 import { sessionControl } from "./session-control.ts"
 import { sessionQueries, usage } from "./session-queries.ts"
 import { watch } from "./watch.ts"
+import { workerCommands } from "./workers.ts"
 
 export const groupSummaries: Readonly<Record<string, string>> = {
   sessions: "Create, control and read sessions",
   "sessions queue": "See and change a session's queued follow-ups",
   "sessions requests": "See and resolve a session's pending requests",
   "sessions authorization": "Change how a session's permissions are answered",
+  delegations: "Review what Workers deliver",
   agents: "Inspect the agents that can be run",
   access: "Give other tools a part of Drover",
   "access profiles": "Create, change and revoke access profiles",
@@ -41,6 +45,7 @@ const completions = command({
 export const commands: Commands = {
   ...drivingCommands,
   ...observingCommands,
+  ...changeCommands,
   watch,
   usage,
   status: hostStatus("status"),
@@ -48,9 +53,11 @@ export const commands: Commands = {
   ...sessionControl,
   ...queueCommands,
   ...requestCommands,
+  ...workerCommands,
   ...agentCommands,
   ...accessCommands,
   ...hostCommands,
   ...operatorCommands,
+  mcp,
   completions,
 }

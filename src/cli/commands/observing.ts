@@ -9,6 +9,7 @@ import { Output, styled, type Text } from "../output/output.ts"
 import { ago, cost, nextStep, pausedQueue, stateCell } from "../output/phrases.ts"
 import { printFlat } from "../output/records.ts"
 import { table } from "../output/table.ts"
+import { asTree } from "../output/tree.ts"
 import { type Action, type Commands, command } from "../parsing/command.ts"
 import { flag, operand } from "../parsing/flags.ts"
 import { explainSnapshot, followRun } from "./follow.ts"
@@ -18,7 +19,7 @@ import { EXIT_INTERRUPTED, trapInterrupt } from "./interrupts.ts"
 
 const describeSnapshot = (snapshot: WaitSnapshot): Text => [
   stateCell(snapshot.state),
-  styled("dim", `  run ${snapshot.run_id ?? "-"}, sequence ${snapshot.sequence}`),
+  styled("dim", `  session ${snapshot.session_id}, run ${snapshot.run_id ?? "-"}, sequence ${snapshot.sequence}`),
   snapshot.final === null || snapshot.state === "idle" ? "" : `\n${snapshot.final.replace(/\n$/, "")}`,
   explainSnapshot(snapshot),
 ]
@@ -79,14 +80,18 @@ const loadProcesses = (all: boolean): Action<{ rows: ReadonlyArray<ProcessView>;
 
 const describeProcesses = (rows: ReadonlyArray<ProcessView>): Effect.Effect<Text, never, Output> => {
   if (rows.length === 0) return Effect.succeed(["No sessions.", nextStep("Start one", "run AGENT TASK")])
-  const cells = rows.map((row) => [
+  const cells = asTree(
+    rows,
+    (row) => row.session_id,
+    (row) => row.parent_session_id,
+  ).map(([row, mark]) => [
     row.session_id,
     stateCell(row.state),
     row.agent,
     String(row.queue.pending || "-"),
     cost(row.session_usage),
     ago(row.updated_at),
-    row.title,
+    mark + row.title,
   ])
   const advice = rows.map(({ session_id, needs_input, queue }) => [
     needs_input ? nextStep("See what it needs", `wait ${session_id}`) : "",
@@ -132,7 +137,7 @@ const watchProcesses = (all: boolean): Action<never> =>
     )
     const redraw = Effect.gen(function* () {
       const { rows } = loaded
-      if (isScreen) yield* out.control(CLEAR_SCREEN)
+      if (isScreen) yield* out.raw(CLEAR_SCREEN)
       const changed = isJson ? rows.filter((row) => !shown.has(JSON.stringify(row))) : rows
       yield* showProcesses(isScreen ? changed.slice(0, Math.max(1, process.stdout.rows - ROWS_KEPT_FREE)) : changed)
       shown = new Set(rows.map((row) => JSON.stringify(row)))

@@ -32,9 +32,9 @@ export const control = <Name extends NameOfKind<"command">>(
 
 const sessionId = operand.one("ID")
 const expectedRunId = required(expectedRunFlag)
-const inputFlags = { ...messageFlags, ...environmentFlags, ...keyFlag }
+export const inputFlags = { ...messageFlags, ...environmentFlags, ...keyFlag }
 
-const readInput = (
+export const readInput = (
   flags: ValuesOf<typeof inputFlags>,
 ): Effect.Effect<Omit<InputOf<"follow-up">, "sessionId">, Refusal> =>
   Effect.all({ message: readMessage(flags), environment: readEnvironment(flags) })

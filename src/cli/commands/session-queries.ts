@@ -11,6 +11,7 @@ import { ago, cost, nextStep, pausedQueue, plural, stateCell } from "../output/p
 import { recordEnvelope, respond } from "../output/records.ts"
 import { type Cell, fields, table } from "../output/table.ts"
 import { describeItems } from "../output/transcript.ts"
+import { asTree } from "../output/tree.ts"
 import { type Action, type Command, type Commands, command, type ValuesOf } from "../parsing/command.ts"
 import { flag, operand, required } from "../parsing/flags.ts"
 import { atMostOne, pageFlags, pageOf } from "./settings.ts"
@@ -46,7 +47,11 @@ const list = command({
       yield* respond("list", reply, () => {
         if (sessions.length === 0)
           return ["No sessions.", flags.all ? "" : nextStep("Look in every project", "sessions list --all")]
-        const rows = sessions.map((row) => [row.sessionId, shownState(row), row.agent, ago(row.updatedAt), row.title])
+        const rows = asTree(
+          sessions,
+          (row) => row.sessionId,
+          (row) => row.parentSessionId,
+        ).map(([row, mark]) => [row.sessionId, shownState(row), row.agent, ago(row.updatedAt), mark + row.title])
         return Effect.map(table(["SESSION", "STATE", "AGENT", "UPDATED", "TITLE"], rows), (text) => [
           text,
           morePages(nextCursor),
@@ -205,7 +210,7 @@ const wait = command({
       }))
       const { timedOut, matchedSessionIds, states } = reply.outcome
       yield* respond("wait", reply, () => [
-        timedOut ? `Timed out before any session was ${condition}.` : `${condition}: ${matchedSessionIds.join(" ")}`,
+        timedOut ? `Timed out waiting for ${condition}.` : `${condition}: ${matchedSessionIds.join(" ")}`,
         states.map(statusAdvice),
       ])
       return timedOut ? exitCodes.timeout : 0

@@ -23,6 +23,7 @@ export const setupFlags = {
   ...thinkingFlag,
   runtime: flag.choice("runtime", "NAME", runtimeNames, "Where the agent runs"),
   workspace: flag.choice("workspace", "KIND", workspaceModes, "Where it works"),
+  baseRef: flag.text("base-ref", "REF", "The commit that a new worktree begins from"),
   bind: flag.list("bind", "NAME=PATH", "Give the agent a further folder"),
 }
 
@@ -33,9 +34,9 @@ export const readSetup = (
   Effect.map(
     Effect.forEach(flags.bind, (binding) => splitAssignment("--bind", binding)),
     (pairs) => {
-      const { agent, title, model, thinking, runtime, workspace } = flags
+      const { agent, title, model, thinking, runtime, workspace, baseRef } = flags
       const bindings = pairs.length > 0 ? pairs.map(([name, path]) => ({ name, path: resolve(path) })) : undefined
-      return { directory: resolve(directory), agent, title, model, thinking, runtime, workspace, bindings }
+      return { directory: resolve(directory), agent, title, model, thinking, runtime, workspace, baseRef, bindings }
     },
   )
 

@@ -15,8 +15,8 @@ export interface Channel {
   readonly isTerminal: () => boolean
   /** Infinite where it is not a terminal. */
   readonly columns: () => number
-  /** Writes an escape sequence of Drover's own. */
-  readonly control: (sequence: string) => Effect.Effect<void>
+  /** Writes what must not be altered: an escape sequence of Drover's own, or bytes for a pipe. */
+  readonly raw: (content: string | Uint8Array) => Effect.Effect<void>
 }
 
 export interface OutputService {
@@ -51,11 +51,11 @@ const channel = (open: () => NodeJS.WriteStream, color: Color): Channel => {
     if (!("style" in text)) return text.map(render).join("")
     return hasColor() ? `\x1b[${codes[text.style]}m${render(text.text)}\x1b[0m` : render(text.text)
   }
-  const put = (raw: () => string): Effect.Effect<void> =>
+  const put = (raw: () => string | Uint8Array): Effect.Effect<void> =>
     Effect.async((resume) => void stream().write(raw(), (error) => error || resume(Effect.void)))
   return {
     write: (text) => put(() => render(text)),
-    control: (sequence) => put(() => sequence),
+    raw: (content) => put(() => content),
     isTerminal,
     columns: () => (isTerminal() && stream().columns) || Number.POSITIVE_INFINITY,
   }

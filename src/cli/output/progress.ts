@@ -19,11 +19,11 @@ export const withProgress = <A, E, R>(
         if (isJson || (!err.isTerminal() && Date.now() - (shownAtMs ?? 0) < LOGGED_EVERY_MS)) return Effect.void
         shownAtMs = Date.now()
         return err.isTerminal()
-          ? Effect.zipRight(err.control(ERASE_LINE), err.write(styled("dim", text)))
+          ? Effect.zipRight(err.raw(ERASE_LINE), err.write(styled("dim", text)))
           : err.write(`${text}\n`)
       })
     const erase = Effect.suspend(() =>
-      shownAtMs !== undefined && err.isTerminal() ? err.control(ERASE_LINE) : Effect.void,
+      shownAtMs !== undefined && err.isTerminal() ? err.raw(ERASE_LINE) : Effect.void,
     )
     return Effect.ensuring(work(show), erase)
   })

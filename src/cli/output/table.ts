@@ -13,7 +13,7 @@ const textOf = (cell: Cell): string =>
 
 /** The Unicode tables take longer to load than most commands take to run, so plain text goes without them. */
 const measureFor = (texts: ReadonlyArray<string>): Effect.Effect<Measure> =>
-  texts.every((text) => /^[ -~…]*$/.test(text))
+  texts.every((text) => /^[ -~…└]*$/.test(text))
     ? Effect.succeed((text) => text.length)
     : Effect.promise(async () => (await import("string-width")).default)
 

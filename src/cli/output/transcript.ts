@@ -43,6 +43,7 @@ export const describeItem = (item: Item, isWhole: boolean): Text => {
   return [
     number,
     styled(item.kind === "user_message" ? "green" : "bold", speakers[item.kind] ?? item.kind),
+    item.fromSessionId && styled("dim", ` from ${item.fromSessionId}`),
     "\n",
     item.kind === "reasoning" ? styled("dim", body) : body,
     item.attachments?.map(({ name }) => styled("dim", `\n  attached: ${name}`)),

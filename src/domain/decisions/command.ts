@@ -1,15 +1,32 @@
 import type { creationOperations, sessionOperations } from "../operations/control.ts"
 import type { InputOf, OutcomeOf } from "../operations/index.ts"
+import type { workerCommands } from "../operations/workers.ts"
 import type { InputText, KeptEnvironment } from "../values.ts"
-import type { Decision } from "./decision.ts"
+import type { Blueprint, Decision } from "./decision.ts"
 
-export type SessionCommandName = keyof typeof sessionOperations | keyof typeof creationOperations
+export type SessionCommandName =
+  keyof typeof sessionOperations | keyof typeof creationOperations | keyof typeof workerCommands
 
 /** A message whose attachments the host has read. */
 export interface PreparedMessage {
   readonly content: InputText
   readonly bytes: number
   readonly sha256: string
+}
+
+export interface MergePlan {
+  /** The worktree's files, as a git tree. */
+  readonly tree: string
+  readonly fileCount: number
+}
+
+/** What the host reads from the world for the commands that need it. */
+export interface Prepared {
+  readonly create: { readonly blueprint: Blueprint }
+  readonly launch: { readonly blueprint: Blueprint }
+  readonly spawn: { readonly blueprint: Blueprint }
+  readonly merge: { readonly plan: MergePlan }
+  readonly "delegations-accept": { readonly plan?: MergePlan }
 }
 
 /** An operation's input as a decider gets it: files are read, and the environment's secrets are gone. */
@@ -19,9 +36,11 @@ export type CommandOf<Name extends SessionCommandName> = {
     : Field extends "environment"
       ? KeptEnvironment
       : InputOf<Name>[Field]
-}
+} & (Name extends keyof Prepared ? Prepared[Name] : unknown)
 
 /** The part of an outcome that differs between commands. */
-export type ResultOf<Name extends SessionCommandName> = Omit<OutcomeOf<Name>, "sessionId" | "afterSequence">
+export type ResultOf<Name extends SessionCommandName> = Omit<OutcomeOf<Name>, "sessionId" | "afterSequence"> & {
+  readonly sessionId?: string
+}
 
 export type Decider<Name extends SessionCommandName> = (decision: Decision, command: CommandOf<Name>) => ResultOf<Name>

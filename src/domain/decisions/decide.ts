@@ -3,12 +3,15 @@ import { operations } from "../operations/index.ts"
 import { refusal } from "../refusal.ts"
 import type { CommandOf, Decider, ResultOf, SessionCommandName } from "./command.ts"
 import type { Decision } from "./decision.ts"
+import { merge } from "./merging.ts"
 import * as queueing from "./queueing.ts"
 import { respond } from "./requests.ts"
+import * as reviews from "./reviews.ts"
 import * as settings from "./settings.ts"
 import * as starting from "./starting.ts"
 import { promote, steer } from "./steering.ts"
 import { interrupt, replace } from "./stopping.ts"
+import * as workers from "./workers.ts"
 
 const deciders: { readonly [Name in SessionCommandName]: Decider<Name> } = {
   create: settings.create,
@@ -32,6 +35,15 @@ const deciders: { readonly [Name in SessionCommandName]: Decider<Name> } = {
   unarchive: settings.unarchive,
   "authorization-set": settings.setAuthorization,
   "authorization-clear": settings.clearAuthorization,
+  spawn: workers.spawn,
+  "interrupt-descendants": workers.interruptDescendants,
+  report: workers.report,
+  merge,
+  "delegations-submit": reviews.submit,
+  "delegations-accept": reviews.accept,
+  "delegations-request-revision": reviews.requestRevision,
+  "delegations-reopen": reviews.reopen,
+  "delegations-cancel": reviews.cancel,
 }
 
 export const sessionCommandNames = Object.keys(deciders) as ReadonlyArray<SessionCommandName>
@@ -51,8 +63,12 @@ export const decide = <Name extends SessionCommandName>(
   if (decision.facts.draining && operations[name].startsWork) {
     throw refusal("host_draining", "The host is stopping and takes no new work. Try again when it has exited.")
   }
-  if (operations[name].startsWork || name === "queue-edit")
+  if ((operations[name].startsWork && name !== "spawn") || name === "queue-edit")
     requireAllowedAgent(decision.facts.caller, decision.session.setup.agent)
   const result = deciders[name](decision, command)
-  return { ...result, sessionId: decision.session.id, afterSequence: decision.facts.nextSequence - 1 }
+  return {
+    ...result,
+    sessionId: result.sessionId ?? decision.session.id,
+    afterSequence: decision.facts.nextSequence - 1,
+  }
 }

@@ -1,12 +1,18 @@
 import type { Caller } from "../authority.ts"
 import type { DataOf, Event, EventOf, NewEvent, TextOf } from "../events.ts"
 import type { NewId } from "../ids.ts"
-import type { SteerReceipt } from "../operations/control.ts"
+import type { ActiveRun } from "../operations/administration.ts"
 import type { ReceiptKey } from "../run.ts"
 import { evolve, initialSession, type Session } from "../session.ts"
 import type { AuthorizationMode } from "../vocabulary.ts"
 
-/** What a decision may know besides the session. The host supplies it, so deciding does no I/O. */
+export interface Capacity {
+  readonly maxActiveRuns: number
+  readonly maxWorkersPerParent: number
+  readonly maxDepth: number
+}
+
+/** What a decision may know besides its session. The host supplies it, so deciding does no I/O. */
 export interface Facts {
   readonly caller: Caller
   readonly idempotencyKey: string
@@ -14,67 +20,92 @@ export interface Facts {
   readonly nextSequence: number
   readonly newId: NewId
   readonly draining: boolean
-  readonly activeRuns: number
-  readonly maxActiveRuns: number
+  readonly capacity: Capacity
+  readonly activeRuns: ReadonlyArray<ActiveRun & { readonly ancestors: ReadonlyArray<string> }>
+  /** Another session, unless it is gone or cannot be read. */
+  readonly session: (sessionId: string) => Session | undefined
   /** The variables that the agent's definition needs and that a queued input's environment, or a new one's, lacks. */
-  readonly missingVariables: (inputId?: string) => ReadonlyArray<string>
+  readonly missingVariables: (session: Session, inputId?: string) => ReadonlyArray<string>
   /** An author's cap as it is today. It is undefined for one that has been revoked. */
   readonly capOf: (author: string) => AuthorizationMode | undefined
   /** The SHA-256 of the input text stored under a sequence. */
   readonly textDigest: (textAt: number) => string
-  /** Whether the session ever had a request whose id starts like this. */
-  readonly hadRequest: (prefix: string) => boolean
+  /** Whether a session ever had a request whose id starts like this. */
+  readonly hadRequest: (sessionId: string, prefix: string) => boolean
 }
 
-/** Completes the pending receipt of a steer. Without `receipt`, the stored one stands. */
+/** Completes a pending receipt, and replaces the fields of its outcome that `changes` has. */
 export interface Settlement extends ReceiptKey {
-  readonly receipt?: SteerReceipt | undefined
+  readonly changes?: object | undefined
 }
 
-/**
- * The events of one command, folded as they are recorded so that each step sees the last.
- * A decider refuses by throwing a `Refusal`, and the decision is then dropped whole.
- */
-export class Decision {
+/** A session that is about to be made. Its worktree is named after it, so its id comes first. */
+export type Blueprint = (sessionId: string) => {
+  readonly data: DataOf<"session.created">
+  readonly text: TextOf<"session.created">
+}
+
+/** All that one command decided, in every session that it touched. */
+export class Verdict {
   readonly events: Array<Event> = []
   readonly settlements: Array<Settlement> = []
+  readonly decisions = new Map<string, Decision>()
   /** The outcome depends on an effect, and a later report completes it. */
   pending = false
 
+  constructor(readonly facts: Facts) {}
+
+  on(session: Session): Decision {
+    const decision = this.decisions.get(session.id) ?? new Decision(session, this)
+    this.decisions.set(session.id, decision)
+    return decision
+  }
+
+  onOther(sessionId: string): Decision | undefined {
+    const session = this.decisions.get(sessionId)?.session ?? this.facts.session(sessionId)
+    return session && this.on(session)
+  }
+
+  create(blueprint: Blueprint): Decision {
+    const sessionId = this.facts.newId("dr")
+    const created = this.stamp(sessionId, { type: "session.created", ...blueprint(sessionId) })
+    const decision = this.on(initialSession(created as EventOf<"session.created">))
+    if (decision.session.setup.worktree !== undefined) {
+      decision.record({ type: "worktree.requested", data: { idempotencyKey: this.facts.idempotencyKey } })
+      this.pending = true
+    }
+    return decision
+  }
+
+  /** Gives an event its place in the log. */
+  stamp(sessionId: string, event: NewEvent): Event {
+    const { nextSequence, nowMs, caller } = this.facts
+    const sequence = nextSequence + this.events.length
+    const textAt = event.text === undefined ? event.textAt : sequence
+    const stamped: Event = { ...event, textAt, sequence, timestamp: nowMs, caller: caller.id, sessionId }
+    this.events.push(stamped)
+    return stamped
+  }
+}
+
+/**
+ * One session's part of a verdict. Events are folded as they are recorded, so that each step sees the last.
+ * A decider refuses by throwing a `Refusal`, and the verdict is then dropped whole.
+ */
+export class Decision {
   constructor(
     public session: Session,
-    readonly facts: Facts,
+    readonly verdict: Verdict,
   ) {}
 
-  static creating(facts: Facts, data: DataOf<"session.created">, text: TextOf<"session.created">): Decision {
-    const created: EventOf<"session.created"> = {
-      type: "session.created",
-      data,
-      text,
-      textAt: facts.nextSequence,
-      sequence: facts.nextSequence,
-      timestamp: facts.nowMs,
-      caller: facts.caller.id,
-      sessionId: facts.newId("dr"),
-    }
-    const decision = new Decision(initialSession(created), facts)
-    decision.events.push(created)
-    return decision
+  get facts(): Facts {
+    return this.verdict.facts
   }
 
   /** Records an event and returns its sequence. */
   record(event: NewEvent): number {
-    const sequence = this.facts.nextSequence + this.events.length
-    const recorded: Event = {
-      ...event,
-      textAt: event.text === undefined ? event.textAt : sequence,
-      sequence,
-      timestamp: this.facts.nowMs,
-      caller: this.facts.caller.id,
-      sessionId: this.session.id,
-    }
-    this.events.push(recorded)
-    this.session = evolve(this.session, recorded)
-    return sequence
+    const stamped = this.verdict.stamp(this.session.id, event)
+    this.session = evolve(this.session, stamped)
+    return stamped.sequence
   }
 }

@@ -4,6 +4,7 @@ import { formatBytes, limits } from "../limits.ts"
 import { refusal } from "../refusal.ts"
 import type { Session } from "../session.ts"
 import type { KeptEnvironment } from "../values.ts"
+import type { AuthorizationMode } from "../vocabulary.ts"
 import type { PreparedMessage } from "./command.ts"
 import type { Decision } from "./decision.ts"
 
@@ -22,11 +23,18 @@ export const keepEnvironment = (decision: Decision, environment: KeptEnvironment
   decision.record({ type: "session.environment_changed", data: environment })
 }
 
-/** Adds the caller to an input's authors. The lowest cap among them applies to its run. */
-export const authorship = ({ facts: { caller } }: Decision, earlier?: Input): Pick<Input, "authors" | "cap"> =>
-  isOwner(caller)
-    ? { authors: earlier?.authors, cap: earlier?.cap }
-    : { authors: [...new Set([...(earlier?.authors ?? []), caller.id])], cap: capped(caller.cap, earlier?.cap) }
+export type Authorship = Pick<Input, "authors" | "cap">
+
+/** Of several who had a hand in an input, all are its authors, and the lowest cap applies to its run. */
+export const jointly = (...parts: ReadonlyArray<Authorship | undefined>): Authorship => {
+  const authors = [...new Set(parts.flatMap((part) => part?.authors ?? []))]
+  const cap = parts.reduce<AuthorizationMode>((lowest, part) => capped(lowest, part?.cap), "yolo")
+  return { authors: authors.length > 0 ? authors : undefined, cap: cap === "yolo" ? undefined : cap }
+}
+
+/** The caller's part in an input. A hosted agent stands for those whose input it is working on. */
+export const authorship = ({ facts: { caller } }: Decision, earlier?: Authorship): Authorship =>
+  jointly(earlier, isOwner(caller) ? undefined : { authors: caller.authors ?? [caller.id], cap: caller.cap })
 
 export interface NewInput {
   readonly message: PreparedMessage

@@ -1,7 +1,9 @@
 import type { DataOf, TextOf } from "../events.ts"
+import type { RefusalBody } from "../refusal.ts"
 import { noUsage, usageSince } from "../usage.ts"
 import type { RequestDetails, StopReason, Usage } from "../values.ts"
 import type { Decision } from "./decision.ts"
+import { finishMerge, finishWorktree } from "./merging.ts"
 import { cancelRequests, openRequest } from "./requests.ts"
 import { recordSteerProgress, type SteerProgress } from "./steering.ts"
 import { type Ending, endLostRun, endRun, requestStop } from "./stopping.ts"
@@ -27,6 +29,8 @@ export type Report = { readonly runId: string | undefined } & (
   | { readonly type: "run.stop"; readonly reason: StopReason }
   | { readonly type: "run.end"; readonly ending: Ending }
   | { readonly type: "run.lose" }
+  | { readonly type: "worktree.finish" | "merge.finish"; readonly error: RefusalBody | undefined }
+  | { readonly type: "merge.approve" }
 )
 
 const addItem = (decision: Decision, runId: string | undefined, { type, data, text }: ItemReport): void => {
@@ -94,6 +98,15 @@ export const decideReport = (decision: Decision, report: Report): void => {
       break
     case "run.lose":
       if (run) endLostRun(decision, run)
+      break
+    case "worktree.finish":
+      finishWorktree(decision, report.error)
+      break
+    case "merge.approve":
+      decision.record({ type: "merge.approved", data: {} })
+      break
+    case "merge.finish":
+      finishMerge(decision, report.error)
       break
   }
 }

@@ -111,7 +111,7 @@ const requirePending = ({ session, facts }: Decision, prefix: string): PendingRe
   const request = pickByPrefix(prefix, session.run?.requests ?? [], ({ requestId }) => requestId)
   if (request !== undefined) return request
   const advice = `See what is pending with: drover sessions requests list ${session.id}`
-  throw facts.hadRequest(prefix)
+  throw facts.hadRequest(session.id, prefix)
     ? refusal("request_closed", `Request ${prefix} is already closed. ${advice}`)
     : refusal("request_not_found", `The session has no request "${prefix}". ${advice}`)
 }

@@ -3,7 +3,7 @@ import type { Decider, ResultOf } from "./command.ts"
 import type { Decision } from "./decision.ts"
 import { keepEnvironment } from "./inputs.ts"
 import { reviewRequests } from "./requests.ts"
-import { requireWithinCap } from "./starting.ts"
+import { requireSettable } from "./starting.ts"
 
 export const create: Decider<"create"> = (decision, { environment }) => {
   keepEnvironment(decision, environment)
@@ -27,7 +27,7 @@ export const unarchive: Decider<"unarchive"> = (decision) => {
 
 const changeAuthorization = (decision: Decision, saved: AuthorizationMode | null): ResultOf<"authorization-set"> => {
   const mode = saved ?? decision.session.setup.authorization
-  requireWithinCap(decision, mode)
+  requireSettable(decision, mode)
   decision.record({ type: "session.authorization_changed", data: { mode: saved } })
   reviewRequests(decision)
   return { effect: "authorization-changed", mode }

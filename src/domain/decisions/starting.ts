@@ -3,18 +3,25 @@ import type { DataOf } from "../events.ts"
 import { factsOf, type Input } from "../input.ts"
 import type { RunSettings } from "../operations/control.ts"
 import type { FollowUp } from "../queue.ts"
+import type { Refusal } from "../refusal.ts"
 import { refusal } from "../refusal.ts"
+import { effectiveMode, parentOf } from "../session.ts"
 import type { AuthorizationMode } from "../vocabulary.ts"
 import type { Decider, ResultOf } from "./command.ts"
 import type { Decision } from "./decision.ts"
-import { acceptInput, type NewInput, newRunId, requireQueueRoom } from "./inputs.ts"
+import { type Authorship, acceptInput, jointly, type NewInput, newRunId, requireQueueRoom } from "./inputs.ts"
 
-export const requireCapacity = ({ facts }: Decision): void => {
-  if (facts.activeRuns < facts.maxActiveRuns) return
-  throw refusal(
-    "capacity_reached",
-    `The host is at its limit of ${facts.maxActiveRuns} active runs (maxActiveRuns in config.json). Try again when one has ended.`,
-  )
+const requireCapacity = ({ facts: { activeRuns, capacity }, session }: Decision): void => {
+  const reached = (what: string, setting: keyof typeof capacity): Refusal =>
+    refusal(
+      "capacity_reached",
+      `The limit of ${capacity[setting]} ${what} is reached (${setting} in config.json). Try again when one has ended.`,
+    )
+  if (activeRuns.length >= capacity.maxActiveRuns) throw reached("active runs", "maxActiveRuns")
+  const parentId = parentOf(session)
+  const siblings =
+    parentId === undefined ? 0 : activeRuns.filter(({ ancestors }) => ancestors.at(-1) === parentId).length
+  if (siblings >= capacity.maxWorkersPerParent) throw reached("running Workers for one parent", "maxWorkersPerParent")
 }
 
 export const requireWithinCap = ({ facts: { caller } }: Decision, mode: AuthorizationMode | undefined): void => {
@@ -22,8 +29,21 @@ export const requireWithinCap = ({ facts: { caller } }: Decision, mode: Authoriz
   throw refusal("authorization_above_cap", `This needs the mode ${mode}, and this caller is capped at ${caller.cap}.`)
 }
 
+/** A Worker may have what its parent's run had when it was spawned, or what its parent has now. */
+export const requireSettable = (decision: Decision, mode: AuthorizationMode | undefined): void => {
+  requireWithinCap(decision, mode)
+  const { session, facts } = decision
+  if (mode === undefined || !isAbove(mode, session.setup.ceiling ?? "yolo")) return
+  const parent = facts.session(parentOf(session) ?? "")
+  if (parent !== undefined && !isAbove(mode, effectiveMode(parent))) return
+  throw refusal(
+    "authorization_above_cap",
+    `A Worker cannot have more than its parent. Raise that first: drover sessions authorization set ${parentOf(session)} ${mode}`,
+  )
+}
+
 /** A profile whose cap has been lowered since it wrote an input is held to the lower one. */
-export const currentCap = ({ facts }: Decision, { authors = [], cap }: Input): AuthorizationMode | undefined =>
+export const currentCap = ({ facts }: Decision, { authors = [], cap }: Authorship): AuthorizationMode | undefined =>
   authors.reduce((lowest, author) => capped(facts.capOf(author) ?? "deny-unapproved", lowest), cap)
 
 export const holdRevoked = (decision: Decision): void => {
@@ -37,12 +57,15 @@ export const holdRevoked = (decision: Decision): void => {
 type RunOptions = Pick<DataOf<"run.started">, "fromQueue" | "authorization" | "maxTimeMs">
 
 export const beginRun = (decision: Decision, runId: string, input: Input, options: RunOptions = {}): void => {
+  const { notes } = decision.session
+  // A report is read with the input, so its author's cap holds for the run too.
+  const { cap } = jointly({ cap: currentCap(decision, input) }, ...notes)
   const item = { nodeId: input.inputId, createdOrder: decision.session.itemCount + 1, kind: "user_message" } as const
   decision.record({
     type: "run.started",
     runId,
     textAt: input.textAt,
-    data: { ...factsOf(input), cap: currentCap(decision, input), ...item, ...options },
+    data: { ...factsOf(input), cap, noteCount: notes.length || undefined, ...item, ...options },
   })
 }
 
@@ -53,7 +76,7 @@ export const nextFollowUp = (decision: Decision): FollowUp | undefined => {
   if (pausedFor !== undefined || decision.facts.draining) return undefined
   for (const entry of entries) {
     if (entry.heldReason !== undefined) continue
-    if (decision.facts.missingVariables(entry.inputId).length === 0) return entry
+    if (decision.facts.missingVariables(decision.session, entry.inputId).length === 0) return entry
     const { runId, inputId } = entry
     decision.record({ type: "input.held", runId, data: { inputId, reason: "environment_required" } })
   }
@@ -68,10 +91,10 @@ export const advanceQueue = (decision: Decision): void => {
   beginRun(decision, next.runId, next, { fromQueue: true })
 }
 
-const lacksEnvironment = ({ facts }: Decision): boolean => facts.missingVariables().length > 0
+const lacksEnvironment = ({ facts, session }: Decision): boolean => facts.missingVariables(session).length > 0
 
 export const requireEnvironment = ({ facts, session }: Decision): void => {
-  const missing = facts.missingVariables()
+  const missing = facts.missingVariables(session)
   if (missing.length === 0) return
   throw refusal(
     "environment_required",
@@ -79,9 +102,13 @@ export const requireEnvironment = ({ facts, session }: Decision): void => {
   )
 }
 
-const startNow = (decision: Decision, command: NewInput & RunSettings): { runId: string; inputId: string } => {
+export const startNow = (
+  decision: Decision,
+  command: NewInput & RunSettings,
+  onBehalfOf?: Authorship,
+): { runId: string; inputId: string } => {
   const { thinking, authorization, maxTimeMs } = command
-  requireWithinCap(decision, authorization)
+  requireSettable(decision, authorization)
   requireEnvironment(decision)
   requireCapacity(decision)
   if (thinking !== undefined && thinking !== decision.session.thinking) {
@@ -89,7 +116,7 @@ const startNow = (decision: Decision, command: NewInput & RunSettings): { runId:
   }
   const runId = newRunId(decision)
   const input = acceptInput(decision, runId, command)
-  beginRun(decision, runId, input, { authorization, maxTimeMs })
+  beginRun(decision, runId, { ...input, ...jointly(input, onBehalfOf) }, { authorization, maxTimeMs })
   return { runId, inputId: input.inputId }
 }
 
@@ -130,7 +157,7 @@ export const start: Decider<"start"> = (decision, command) => {
   if (run !== undefined) {
     throw refusal(
       "session_not_idle",
-      `Run ${run.runId} is still active. Wait for it with: drover wait ${id}, or use: drover send ${id} --queue (or --steer)`,
+      `Run ${run.runId} is still active. Wait for it with: drover wait ${id}, or use: drover send ${id} --queue${decision.session.setup.steering ? " (or --steer)" : ""}`,
     )
   }
   return { effect: "started-run", ...startNow(decision, command) }

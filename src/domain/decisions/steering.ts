@@ -40,7 +40,7 @@ const requireAuthorsCap = ({ session }: Decision, cap: AuthorizationMode | undef
 
 /** The receipt as it will stand if the agent takes the steer. It is pending until then. */
 const pendingReceipt = (decision: Decision, durableTextSha256: string): SteerReceipt => {
-  decision.pending = true
+  decision.verdict.pending = true
   return { delivery: "queued", durableTextSha256, minimumCreatedOrder: decision.session.itemCount + 1 }
 }
 
@@ -73,7 +73,7 @@ export const promote: Decider<"promote"> = (decision, { followUpId, expectedRunI
 }
 
 const settleReceipt = (decision: Decision, unread: Steer, receipt?: SteerReceipt): void => {
-  if (!unread.taken) decision.settlements.push({ ...unread.receipt, receipt })
+  if (!unread.taken) decision.verdict.settlements.push({ ...unread.receipt, changes: receipt && { receipt } })
 }
 
 /** How far a steer has come: the agent has it, has put it before its model, or has consumed it without a message. */

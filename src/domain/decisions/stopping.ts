@@ -9,6 +9,7 @@ import { acceptInput, newRunId } from "./inputs.ts"
 import { cancelRequests } from "./requests.ts"
 import { beginRun, holdRevoked, nextFollowUp, requireEnvironment } from "./starting.ts"
 import { abandonUnreadSteers, returnUnreadSteers } from "./steering.ts"
+import { reviewEnding } from "./waking.ts"
 
 /** The first reason stands, except that anything stronger than a replacement calls the replacement off. */
 export const requestStop = (decision: Decision, run: Run, reason: StopReason): void => {
@@ -65,6 +66,7 @@ const recordEnding = (decision: Decision, { runId }: Run, ending: Ending, follow
     const { code, message } = ending.error
     decision.record({ type: "run.failed", runId, data: { lastOrder, code }, text: { message } })
   }
+  reviewEnding(decision, runId, ending)
 }
 
 /** Ends a run with nothing after it. A replacement and the queue wait until someone resumes them. */

@@ -17,7 +17,7 @@ export const CallerEnvironment = Schema.Struct({
 })
 export type CallerEnvironment = typeof CallerEnvironment.Type
 
-const environment = Schema.optional(CallerEnvironment)
+export const environment = Schema.optional(CallerEnvironment)
 const newInput = { sessionId, message: Message, environment }
 
 const Title = Schema.String.pipe(
@@ -27,7 +27,7 @@ const Title = Schema.String.pipe(
   }),
 )
 
-const setup = {
+export const setup = {
   directory: AbsolutePath,
   title: Schema.optional(Title),
   agent: Schema.optional(Schema.NonEmptyString),
@@ -35,18 +35,19 @@ const setup = {
   thinking: Schema.optional(Thinking),
   runtime: Schema.optional(Runtime),
   workspace: Schema.optional(Schema.Literal(...workspaceModes)),
+  baseRef: Schema.optional(Schema.NonEmptyString),
   bindings: Schema.optional(Schema.Array(Schema.Struct({ name: Schema.NonEmptyString, path: AbsolutePath }))),
   environment,
 }
 
-const runSettings = {
+export const runSettings = {
   thinking: Schema.optional(Thinking),
   authorization: Schema.optional(Mode),
   maxTimeMs: Schema.optional(Milliseconds),
 }
 export type RunSettings = Schema.Struct<typeof runSettings>["Type"]
 
-const effect = <const Effects extends ReadonlyArray<string>>(
+export const effect = <const Effects extends ReadonlyArray<string>>(
   ...effects: Effects
 ): { effect: Schema.Schema<Effects[number]>; sessionId: typeof Schema.String; afterSequence: typeof Count } => ({
   effect: Schema.Literal(...effects),
@@ -54,7 +55,7 @@ const effect = <const Effects extends ReadonlyArray<string>>(
   afterSequence: Count,
 })
 
-const accepted = { runId: Schema.String, inputId: Schema.String }
+export const accepted = { runId: Schema.String, inputId: Schema.String }
 
 const admitted = {
   ...effect("started-run", "queued-follow-up"),

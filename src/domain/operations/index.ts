@@ -3,12 +3,15 @@ import { administrationOperations } from "./administration.ts"
 import { creationOperations, sessionOperations } from "./control.ts"
 import type { OperationKind } from "./declare.ts"
 import { observationOperations } from "./observation.ts"
+import { workerCommands, workerQueries } from "./workers.ts"
 
 /** Every operation, declared once. The API, its authorization and its reference derive from this. */
 export const operations = {
   ...creationOperations,
   ...sessionOperations,
   ...observationOperations,
+  ...workerCommands,
+  ...workerQueries,
   ...accessOperations,
   ...administrationOperations,
 }

@@ -35,6 +35,7 @@ export const SessionView = Schema.Struct({
   archived: Schema.Boolean,
   createdAt: Count,
   updatedAt: Count,
+  parentSessionId: Schema.optional(Schema.String),
   quarantinedAt: Schema.optional(Count),
 })
 export type SessionView = typeof SessionView.Type
@@ -73,6 +74,7 @@ export const Item = Schema.Struct({
   text: Schema.String,
   attachments: Schema.optional(Schema.Array(Attachment)),
   continues: Schema.optional(Schema.Literal(true)),
+  fromSessionId: Schema.optional(Schema.String),
   tool: Schema.optional(Schema.String),
   toolCallId: Schema.optional(Schema.String),
   arguments: Schema.optional(Schema.String),
@@ -140,6 +142,7 @@ export type WaitSnapshot = typeof WaitSnapshot.Type
 
 export const ProcessView = Schema.Struct({
   session_id: Schema.String,
+  parent_session_id: Schema.optional(Schema.String),
   run_id: NullOrString,
   title: Schema.String,
   agent: Schema.String,

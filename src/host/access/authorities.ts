@@ -1,18 +1,25 @@
+import { randomBytes } from "node:crypto"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
+import type { Scope } from "effect/Scope"
 import type { Caller } from "../../domain/authority.ts"
 import { callerIdOf, callerOf, type Profile } from "../../domain/profile.ts"
-import { holderOf } from "../../domain/protocol.ts"
+import { credentialFor, holderOf } from "../../domain/protocol.ts"
 import { type Refusal, refusal } from "../../domain/refusal.ts"
 import type { AuthorizationMode } from "../../domain/vocabulary.ts"
 import { EventLog } from "../../eventlog/event-log.ts"
 import { Profiles } from "../../projections/profiles.ts"
+import { SessionStates } from "../../projections/session-states.ts"
+import { sha256 } from "../digest.ts"
+import { holderOfSession, hostedCaller } from "./hosted-callers.ts"
 import { matchesVerifier } from "./owner-secret.ts"
 
 export interface AuthoritiesService {
   /** The caller that a credential other than the owner's stands for. */
   readonly identify: (credential: string) => Effect.Effect<Caller, Refusal>
+  /** A credential for a session's agent. It is kept in memory alone, and works until the scope closes. */
+  readonly issue: (sessionId: string) => Effect.Effect<string, never, Scope>
   /** Why a caller's authority no longer holds, if it does not. */
   readonly lapse: (caller: Caller) => Refusal | undefined
   /** Fails as soon as it no longer holds. */
@@ -31,7 +38,8 @@ export const invalidCredential = (): Refusal =>
 const NOBODY = "0".repeat(64)
 
 const make = Effect.gen(function* () {
-  const [profiles, log] = yield* Effect.all([Profiles, EventLog])
+  const [profiles, log, states] = yield* Effect.all([Profiles, EventLog, SessionStates])
+  const hosted = new Map<string, { readonly sessionId: string; readonly verifier: string }>()
   const watchers = new Set<() => void>()
   log.onCommit((events) => {
     if (events.some(({ profile }) => profile !== undefined)) for (const check of watchers) check()
@@ -53,10 +61,22 @@ const make = Effect.gen(function* () {
 
   return Authorities.of({
     identify: (credential) => {
-      const profile = profiles.all().get(holderOf(credential) ?? "")
-      const isGenuine = matchesVerifier(credential, profile?.verifier ?? NOBODY)
+      const holder = holderOf(credential) ?? ""
+      const [profile, agent] = [profiles.all().get(holder), hosted.get(holder)]
+      const isGenuine = matchesVerifier(credential, (profile ?? agent)?.verifier ?? NOBODY)
+      const session = isGenuine && agent !== undefined ? states.getUnlessQuarantined(agent.sessionId) : undefined
+      if (session !== undefined) return Effect.succeed(hostedCaller(session))
       return isGenuine && profile?.state === "active" ? Effect.succeed(callerOf(profile)) : invalidCredential()
     },
+    issue: (sessionId) =>
+      Effect.acquireRelease(
+        Effect.sync(() => {
+          const credential = credentialFor(holderOfSession(sessionId), randomBytes(32).toString("base64url"))
+          hosted.set(holderOfSession(sessionId), { sessionId, verifier: sha256(credential) })
+          return credential
+        }),
+        () => Effect.sync(() => hosted.delete(holderOfSession(sessionId))),
+      ),
     lapse,
     untilLapsed: (caller) =>
       Effect.async<never, Refusal>((resume) => {
@@ -79,5 +99,8 @@ const make = Effect.gen(function* () {
 
 /** Who callers other than the owner are, and for how long that holds. */
 export class Authorities extends Context.Tag("Authorities")<Authorities, AuthoritiesService>() {
-  static readonly layer: Layer.Layer<Authorities, never, Profiles | EventLog> = Layer.effect(Authorities, make)
+  static readonly layer: Layer.Layer<Authorities, never, Profiles | EventLog | SessionStates> = Layer.effect(
+    Authorities,
+    make,
+  )
 }

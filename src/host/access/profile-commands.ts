@@ -4,7 +4,7 @@ import { decideProfile, type ProfileEvent, withdrawAuthority } from "../../domai
 import type { Event } from "../../domain/events.ts"
 import type { ProfileView } from "../../domain/operations/access.ts"
 import { callerIdOf, type Profile } from "../../domain/profile.ts"
-import { asRefusal, type Refusal } from "../../domain/refusal.ts"
+import { attempt, type Refusal } from "../../domain/refusal.ts"
 import type { Policy } from "../../domain/values.ts"
 import { forgetBackupOrigin, isFreshFromBackup } from "../../eventlog/backup.ts"
 import { LogDatabase } from "../../eventlog/database.ts"
@@ -44,7 +44,7 @@ const changer = (caller: Caller): Effect.Effect<(change: ProfileEvent) => void, 
 const resolvePolicy = (policy: Policy, caller: Caller): Effect.Effect<Policy, Refusal, Services> =>
   Effect.gen(function* () {
     const [home, settings] = [yield* Home, yield* (yield* Config).refresh]
-    yield* Effect.try({ try: () => readConnection(home, settings, policy.connection), catch: asRefusal })
+    yield* attempt(() => readConnection(home, settings, policy.connection))
     const folders = (paths: ReadonlyArray<string>): Effect.Effect<ReadonlyArray<string>, Refusal> =>
       Effect.forEach(paths, requireFolder)
     let { scope } = policy
@@ -144,10 +144,10 @@ export const profilesRevoke: Handler<"profiles-revoke"> = ({ name }, caller, key
         const events = sessionsWithWork(db).flatMap((sessionId) => {
           const session = states.getUnlessQuarantined(sessionId)
           if (session === undefined) return []
-          const decision = pipeline.begin({ caller, key }, session)
-          withdrawAuthority(decision, callerId)
-          pipeline.commit(decision)
-          return decision.events
+          const verdict = pipeline.begin({ caller, key })
+          withdrawAuthority(verdict.on(session), callerId)
+          pipeline.commit(verdict)
+          return verdict.events
         })
         const interruptedRunIds = events.flatMap(({ type, runId }) => (type === "run.stopping" && runId) || [])
         const heldFollowUpIds = events.flatMap(({ type, data }) => (type === "input.held" ? data.inputId : []))

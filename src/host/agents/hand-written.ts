@@ -43,6 +43,8 @@ const ConfigFile = Schema.partial(
     defaultAgent: Text,
     connections: named(Text),
     maxActiveRuns: Amount,
+    maxWorkersPerParent: Amount,
+    maxDepth: Amount,
     idleExitSeconds: Seconds,
     warmAgentSeconds: Seconds,
     agentStartSeconds: Seconds,
@@ -107,6 +109,8 @@ export const parseDefinition = (text: string, file: string, source: "user" | "pr
     source === "user"
       ? decodeFile(UserFrontMatter, parse, file, "invalid_definition")
       : decodeFile(ProjectFrontMatter, parse, `${file} (a project's definition)`, "invalid_definition")
+  if (keys.mcpServers?.drover !== undefined)
+    throw refusal("invalid_definition", `${file}: mcpServers.drover: that name is Drover's own`)
   if (keys.runner === "acp" && keys.command === undefined) {
     throw refusal("invalid_definition", `${file}: command: the acp runner needs one, such as ["gemini", "--acp"]`)
   }

@@ -1,6 +1,7 @@
 import type { SessionCommandName } from "../../domain/decisions/command.ts"
 import { sessionCommandNames } from "../../domain/decisions/decide.ts"
 import type { InputOf, OperationName } from "../../domain/operations/index.ts"
+import { whoami } from "../access/hosted-callers.ts"
 import {
   profilesCreate,
   profilesList,
@@ -12,11 +13,13 @@ import { agentsList, agentsShow, agentsValidate } from "../agents/handlers.ts"
 import { runSessionCommand } from "../commands/session-commands.ts"
 import { hostStatus, hostStop } from "../operator/host-control.ts"
 import { projectionsRebuild, projectionsStatus, projectionsVerify } from "../operator/projection-control.ts"
+import { delegationsList, delegationsRead } from "../queries/delegations.ts"
 import { list, ps, usage } from "../queries/discovery.ts"
 import { items, locate, read, turns } from "../queries/history.ts"
 import { queueList, requestsList, status } from "../queries/status.ts"
 import { wait, waitBoundary } from "../queries/waits.ts"
 import { watch } from "../queries/watch.ts"
+import { diff } from "../workspaces/diff.ts"
 import type { Handler } from "./handler.ts"
 
 type Handlers<Names extends OperationName> = { readonly [Name in Names]: Handler<Name> }
@@ -44,6 +47,10 @@ export const handlers: Handlers<OperationName> = {
   "wait-boundary": waitBoundary,
   wait,
   watch,
+  "delegations-list": delegationsList,
+  "delegations-read": delegationsRead,
+  diff,
+  whoami,
   "agents-list": agentsList,
   "agents-show": agentsShow,
   "agents-validate": agentsValidate,

@@ -1,5 +1,5 @@
 import * as Effect from "effect/Effect"
-import { asRefusal, type Refusal } from "../../domain/refusal.ts"
+import { attempt, Refusal, type RefusalBody } from "../../domain/refusal.ts"
 import type { ReceiptKey } from "../../domain/run.ts"
 import { EventLog } from "../../eventlog/event-log.ts"
 import { type Receipt, Receipts } from "../../eventlog/receipts.ts"
@@ -26,7 +26,7 @@ export const actOnce = <Outcome, R>(
     const [writer, receipts, log, changes] = [yield* Writer, yield* Receipts, yield* EventLog, yield* Changes]
     const hash = fingerprint(identity)
     const find = (): Receipt<Outcome> | undefined => receipts.find<Outcome>(key, hash)
-    let receipt = yield* Effect.try({ try: find, catch: asRefusal })
+    let receipt = yield* attempt(find)
     let replayed = true
     if (receipt === undefined) {
       const act = yield* prepare
@@ -47,5 +47,12 @@ export const actOnce = <Outcome, R>(
       receipt = find() ?? receipt
       if (receipt.pending) yield* changes.after(head)
     }
-    return { outcome: receipt.outcome, replayed }
+    const { failure } = receipt.outcome as {
+      readonly failure?: Omit<RefusalBody, "message"> & { readonly textAt: number }
+    }
+    if (failure === undefined) return { outcome: receipt.outcome, replayed }
+    return yield* new Refusal({
+      ...failure,
+      message: log.text<"merge.failed">(failure.textAt)?.message ?? "It failed.",
+    })
   })

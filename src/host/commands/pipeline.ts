@@ -2,7 +2,7 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { type Caller, host } from "../../domain/authority.ts"
-import { Decision, type Facts } from "../../domain/decisions/decision.ts"
+import { type Facts, Verdict } from "../../domain/decisions/decision.ts"
 import { decideReport, type Report } from "../../domain/decisions/reports.ts"
 import type { ActiveRun } from "../../domain/operations/administration.ts"
 import type { Refusal } from "../../domain/refusal.ts"
@@ -27,10 +27,10 @@ export interface Cause {
 }
 
 export interface PipelineService {
-  /** Begins a decision on a session, or one that `create` begins. Call it inside a transaction. */
-  readonly begin: (cause: Cause, target: Session | ((facts: Facts) => Decision)) => Decision
-  /** Appends a decision's events, and brings the receipts, the projections and the session's state up to them. */
-  readonly commit: (decision: Decision) => void
+  /** Call it inside a transaction. */
+  readonly begin: (cause: Cause) => Verdict
+  /** Appends a verdict's events, and brings the receipts, the projections and the sessions' states up to them. */
+  readonly commit: (verdict: Verdict) => void
   readonly report: (sessionId: string, reports: ReadonlyArray<Report>) => Effect.Effect<void, Refusal>
   readonly activeRuns: () => ReadonlyArray<ActiveRun>
 }
@@ -52,7 +52,7 @@ const make = Effect.gen(function* () {
   ])
 
   const authorities = yield* Authorities
-  const active = writer.cell<ReadonlyArray<ActiveRun>>([])
+  const active = writer.cell<Facts["activeRuns"]>([])
 
   const missingVariables = (session: Session, cause: Cause, inputId: string | undefined): ReadonlyArray<string> => {
     const required = session.setup.requiredVariables
@@ -66,38 +66,42 @@ const make = Effect.gen(function* () {
     }
   }
 
-  const begin: PipelineService["begin"] = (cause, target) => {
+  const begin = (cause: Cause): Verdict => {
     // A revocation may have committed since the caller was authorized.
     const lapse = authorities.lapse(cause.caller)
     if (lapse !== undefined) throw lapse
-    const facts: Facts = {
+    return new Verdict({
       caller: cause.caller,
       idempotencyKey: cause.key,
       nowMs: clock.unsafeCurrentTimeMillis(),
       nextSequence: log.nextSequence(),
       newId,
       draining: lifetime.isDraining(),
-      activeRuns: active.get().length,
-      maxActiveRuns: config.current().maxActiveRuns,
-      missingVariables: (inputId) => missingVariables(decision.session, cause, inputId),
+      capacity: config.current(),
+      activeRuns: active.get(),
+      session: states.getUnlessQuarantined,
+      missingVariables: (session, inputId) => missingVariables(session, cause, inputId),
       capOf: authorities.capOf,
       textDigest: (textAt) => sha256(log.text<"input.accepted">(textAt)?.text ?? ""),
-      hadRequest: (prefix) => log.hadRequest(decision.session.id, prefix),
-    }
-    const decision = typeof target === "function" ? target(facts) : new Decision(target, facts)
-    return decision
+      hadRequest: log.hadRequest,
+    })
   }
 
-  const commit = ({ events, settlements, session }: Decision): void => {
+  const trackRun = ({ id: sessionId, run, setup: { ancestors } }: Session): void => {
+    if (active.get().find((entry) => entry.sessionId === sessionId)?.runId === run?.runId) return
+    const others = active.get().filter((entry) => entry.sessionId !== sessionId)
+    active.set(run ? [...others, { sessionId, runId: run.runId, ancestors }] : others)
+  }
+
+  const commit = ({ events, settlements, decisions }: Verdict): void => {
     if (events.length === 0) return
     log.append(events)
     projections.apply(events)
-    states.put(session, events.length)
-    for (const { receipt, ...key } of settlements) receipts.complete(key, receipt ? { receipt } : {})
-    const { id: sessionId, run } = session
-    if (active.get().find((entry) => entry.sessionId === sessionId)?.runId === run?.runId) return
-    const others = active.get().filter((entry) => entry.sessionId !== sessionId)
-    active.set(run ? [...others, { sessionId, runId: run.runId }] : others)
+    for (const { changes = {}, ...key } of settlements) receipts.complete(key, changes)
+    for (const { session } of decisions.values()) {
+      states.put(session, events.filter(({ sessionId }) => sessionId === session.id).length)
+      trackRun(session)
+    }
   }
 
   return Pipeline.of({
@@ -107,11 +111,11 @@ const make = Effect.gen(function* () {
       writer.transact(() => {
         const session = states.get(sessionId)
         if (session === undefined) return
-        const decision = begin({ caller: host, key: "" }, session)
+        const decision = begin({ caller: host, key: "" }).on(session)
         for (const report of reports) decideReport(decision, report)
-        commit(decision)
+        commit(decision.verdict)
       }),
-    activeRuns: active.get,
+    activeRuns: () => active.get().map(({ sessionId, runId }) => ({ sessionId, runId })),
   })
 })
 

@@ -2,38 +2,69 @@ import * as Effect from "effect/Effect"
 import type { Caller } from "../../domain/authority.ts"
 import type { CommandOf, SessionCommandName } from "../../domain/decisions/command.ts"
 import { type Decided, decide } from "../../domain/decisions/decide.ts"
-import type { Decision } from "../../domain/decisions/decision.ts"
+import type { Blueprint } from "../../domain/decisions/decision.ts"
 import type { CallerEnvironment, Message } from "../../domain/operations/control.ts"
 import { type InputOf, operations } from "../../domain/operations/index.ts"
-import { asRefusal, type Refusal } from "../../domain/refusal.ts"
+import { attempt, type Refusal, refusal } from "../../domain/refusal.ts"
+import type { Session } from "../../domain/session.ts"
 import type { Receipt } from "../../eventlog/receipts.ts"
 import { SessionStates } from "../../projections/session-states.ts"
 import { Config } from "../config.ts"
 import { type Environment, Environments, type EnvironmentsService } from "../environments.ts"
 import { resolveLinks } from "../folders.ts"
-import { resolveSession } from "../queries/resolve.ts"
+import { resolveSession, resolveWorker } from "../queries/resolve.ts"
 import type { Services } from "../services.ts"
 import { type Acted, actOnce } from "./idempotency.ts"
 import { stageMessage } from "./messages.ts"
 import { Pipeline } from "./pipeline.ts"
-import { prepareSession } from "./setup.ts"
+import { type Circumstances, preparations } from "./preparations.ts"
 
-/** The fields that mean the same in every command, and that the host prepares before the domain decides. */
-type CommonInput = { readonly message?: Message; readonly environment?: CallerEnvironment | undefined } & (
-  | { readonly sessionId: string }
-  | InputOf<"create">
-)
+/** The fields that mean the same in every command that has them. */
+interface CommonInput {
+  readonly sessionId?: string | undefined
+  readonly delegationId?: string | undefined
+  readonly targetId?: string | undefined
+  readonly directory?: string | undefined
+  readonly message?: Message
+  readonly environment?: CallerEnvironment | undefined
+}
 
-const rememberEnvironment = (
+/** Two spellings of an id or a folder are the same command. */
+const resolveNames = (
+  input: CommonInput,
+  caller: Caller,
+): Effect.Effect<{ session: Session | undefined; fields: CommonInput }, Refusal, Services> =>
+  Effect.gen(function* () {
+    const { sessionId, delegationId, targetId, directory } = input
+    const naming = delegationId ? resolveWorker(caller, delegationId) : sessionId && resolveSession(caller, sessionId)
+    const session = naming ? yield* naming : undefined
+    const fields = {
+      ...input,
+      sessionId: session?.id,
+      delegationId: undefined,
+      targetId: targetId && (yield* resolveSession(caller, targetId)).id,
+      directory: directory && resolveLinks(directory),
+    }
+    return { session, fields }
+  })
+
+/** The owner's own, or a Worker's parent's under whatever the owner names, or the standing one of a profile that creates a session. */
+const environmentOf = (
   environments: EnvironmentsService,
   name: SessionCommandName,
-  { session, events }: Decision,
-  waitingBefore: ReadonlyArray<string>,
-  environment: Environment,
-): void => {
-  const accepted = events.flatMap((event) => (event.type === "input.accepted" ? event.data.inputId : []))
-  environments.remember(session.id, accepted, environment)
-  if (name === "queue-resume") environments.amend(waitingBefore, environment)
+  given: CallerEnvironment | undefined,
+  { session, caller }: Pick<Circumstances, "session" | "caller">,
+): Environment | undefined => {
+  if (name === "spawn" && session !== undefined) {
+    const inherited = environments.resolve({ ...given, inherited: environments.ofSession(session) })
+    return {
+      ...inherited,
+      kept: { ...inherited.kept, connection: given?.connection ?? session.environment?.connection },
+    }
+  }
+  const standing = session === undefined ? caller.environment : undefined
+  const source = given ?? (standing && { inherited: standing.variables, connection: standing.connection })
+  return source && environments.resolve(source)
 }
 
 /** Carries out any command on a session. What the command means is left to its decider. */
@@ -45,36 +76,46 @@ export const runSessionCommand = <Name extends SessionCommandName>(
 ): Effect.Effect<Acted<Decided<Name>>, Refusal, Services> =>
   Effect.gen(function* () {
     const [pipeline, states, environments] = [yield* Pipeline, yield* SessionStates, yield* Environments]
-    const { environment: givenEnvironment, message: givenMessage, ...fields } = input as CommonInput
-    const target =
-      "sessionId" in fields
-        ? { ...fields, sessionId: (yield* resolveSession(caller, fields.sessionId)).id }
-        : { ...fields, directory: resolveLinks(fields.directory) }
+    const { environment: givenEnvironment, message: givenMessage, ...named } = input as CommonInput
+    const { session, fields } = yield* resolveNames(named, caller)
     const message = givenMessage && (yield* stageMessage(givenMessage, caller))
 
     const prepare = Effect.gen(function* () {
       if (operations[name].startsWork) yield* (yield* Config).refresh
-      const standing = "sessionId" in target ? undefined : caller.environment
-      const source =
-        givenEnvironment ?? (standing && { inherited: standing.variables, connection: standing.connection })
-      const environment = source && (yield* Effect.try({ try: () => environments.resolve(source), catch: asRefusal }))
-      const create =
-        "sessionId" in target ? undefined : yield* prepareSession(target, caller, environment?.variables, message)
-      const command: object = { ...target, message, environment: environment?.kept }
+      const environment = yield* attempt(() => environmentOf(environments, name, givenEnvironment, { session, caller }))
+      const preparation = (
+        preparations as Partial<
+          Record<string, (input: never, circumstances: Circumstances) => Effect.Effect<object, Refusal, Services>>
+        >
+      )[name]
+      const prepared =
+        preparation &&
+        (yield* preparation(fields as never, { caller, session, message, variables: environment?.variables }))
+      const command: object = { ...fields, ...prepared, message, environment: environment?.kept }
 
       return (): Receipt<Decided<Name>> => {
-        const subject = "sessionId" in target ? states.get(target.sessionId) : create
-        if (subject === undefined) throw new Error("The session has gone.")
-        const decision = pipeline.begin({ caller, key, environment }, subject)
-        const waiting = decision.session.queue.entries.map(({ inputId }) => inputId)
+        const verdict = pipeline.begin({ caller, key, environment })
+        const current = session && states.get(session.id)
+        if (session !== undefined && current === undefined)
+          throw refusal("session_not_found", `Session ${session.id} has been erased.`)
+        const decision = current
+          ? verdict.on(current)
+          : verdict.create((prepared as { blueprint: Blueprint }).blueprint)
         const outcome = decide(decision, name, command as CommandOf<Name>)
         message?.keep()
-        if (environment !== undefined) rememberEnvironment(environments, name, decision, waiting, environment)
-        pipeline.commit(decision)
-        return { outcome, pending: decision.pending }
+        if (environment !== undefined) {
+          environments.remember(outcome.sessionId, "inputId" in outcome ? [String(outcome.inputId)] : [], environment)
+          if (name === "queue-resume")
+            environments.amend(current?.queue.entries.map(({ inputId }) => inputId) ?? [], environment)
+        }
+        pipeline.commit(verdict)
+        return { outcome, pending: verdict.pending }
       }
     })
 
-    const identity = [name, target, message?.sha256, message?.content.attachments]
-    return yield* actOnce({ caller: caller.id, key }, identity, prepare)
+    return yield* actOnce(
+      { caller: caller.id, key },
+      [name, fields, message?.sha256, message?.content.attachments],
+      prepare,
+    )
   }).pipe(Effect.scoped)

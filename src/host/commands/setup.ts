@@ -1,18 +1,33 @@
 import * as Effect from "effect/Effect"
 import { type Caller, inScope, requireAllowedAgent } from "../../domain/authority.ts"
 import type { PreparedMessage } from "../../domain/decisions/command.ts"
-import { Decision, type Facts } from "../../domain/decisions/decision.ts"
+import type { Blueprint } from "../../domain/decisions/decision.ts"
 import { titleFrom } from "../../domain/decisions/inputs.ts"
 import type { InputOf } from "../../domain/operations/index.ts"
-import { asRefusal, type Refusal, refusal } from "../../domain/refusal.ts"
-import type { AgentDefinition, SessionSetup, Variables } from "../../domain/values.ts"
+import { attempt, type Refusal, refusal } from "../../domain/refusal.ts"
+import type { Session } from "../../domain/session.ts"
+import type { AgentDefinition, Binding, SessionSetup, Variables } from "../../domain/values.ts"
+import { EventLog } from "../../eventlog/event-log.ts"
+import type { SessionStates } from "../../projections/session-states.ts"
 import { defaultAgent, findAgent } from "../agents/catalog.ts"
 import type { Config } from "../config.ts"
 import { checkoutOf, projectOf, requireFolder, resolveLinks, workspaceAt } from "../folders.ts"
-import type { Home } from "../home.ts"
+import { Home } from "../home.ts"
 import { Runners } from "../runners/runner.ts"
+import { planWorktree, worktreeAround } from "../workspaces/worktrees.ts"
 
 const UNTITLED = "New session"
+
+type Needs = Home | Config | Runners | EventLog | SessionStates
+
+export interface SetupRequest extends Omit<InputOf<"create">, "workspace" | "environment"> {
+  readonly workspace?: string | undefined
+  readonly caller: Caller
+  readonly variables: Variables | undefined
+  readonly message: PreparedMessage | undefined
+  /** A Worker takes from its parent whatever is not given. */
+  readonly parent?: Session | undefined
+}
 
 const requiredVariablesOf = ({ env = [], mcpServers = {} }: AgentDefinition): ReadonlyArray<string> => [
   ...new Set([
@@ -21,52 +36,79 @@ const requiredVariablesOf = ({ env = [], mcpServers = {} }: AgentDefinition): Re
   ]),
 ]
 
-/** Scope comes first, so that a caller cannot learn which folders exist outside it. */
-const requireFolderInScope = ({ scope }: Caller, given: string): Effect.Effect<string, Refusal> =>
+/** Scope comes first, so that a caller cannot learn which folders exist outside it. A Worker's folders are its parent's concern. */
+const requireFolderInScope = (
+  { caller: { scope }, parent }: SetupRequest,
+  given: string,
+): Effect.Effect<string, Refusal> =>
   Effect.gen(function* () {
     const path = resolveLinks(given)
+    if (parent !== undefined)
+      return yield* given === parent.setup.workspace.path ? requireFolder(given) : Effect.succeed(path)
     const projectPath = scope.kind === "projects" ? yield* projectOf(path) : path
     if (inScope(scope, "", { projectPath, workspace: { path }, ancestors: [] })) return yield* requireFolder(given)
     return yield* refusal("outside_scope", `${given} is outside this caller's scope.`)
   })
 
-/** Reads all that a new session is locked to, and gives the start of the decision that creates it. */
-export const prepareSession = (
-  input: InputOf<"create">,
-  caller: Caller,
-  variables: Variables | undefined,
-  message: PreparedMessage | undefined,
-): Effect.Effect<(facts: Facts) => Decision, Refusal, Home | Config | Runners> =>
-  Effect.gen(function* () {
-    const directory = yield* requireFolderInScope(caller, input.directory)
-    if (input.agent !== undefined)
-      yield* Effect.try({ try: () => requireAllowedAgent(caller, input.agent ?? ""), catch: asRefusal })
-    const checkoutPath = checkoutOf(directory)
-    const definition = yield* input.agent === undefined
-      ? defaultAgent(variables?.PATH ?? process.env.PATH)
-      : findAgent(input.agent, checkoutPath)
-    const bindings = yield* Effect.forEach(input.bindings ?? [], ({ name, path }) =>
-      Effect.map(requireFolderInScope(caller, path), (folder) => ({ name, path: folder })),
-    )
-    const twice = bindings.find(({ name }, index) => bindings.findIndex((other) => other.name === name) !== index)
-    if (twice !== undefined) return yield* refusal("invalid_request", `The binding "${twice.name}" is given twice.`)
+const bindingsOf = (request: SetupRequest): Effect.Effect<ReadonlyArray<Binding>, Refusal> => {
+  const { bindings, parent } = request
+  if (bindings === undefined) return Effect.succeed(parent?.setup.bindings ?? [])
+  const twice = bindings.find(({ name }, index) => bindings.findIndex((other) => other.name === name) !== index)
+  if (twice !== undefined) return refusal("invalid_request", `The binding "${twice.name}" is given twice.`)
+  return Effect.forEach(bindings, ({ name, path }) =>
+    Effect.map(requireFolderInScope(request, path), (folder) => ({ name, path: folder })),
+  )
+}
 
-    const setup: SessionSetup = {
+const definitionOf = (
+  { agent, caller, parent, variables }: SetupRequest,
+  checkout: string,
+): Effect.Effect<AgentDefinition, Refusal, Needs> =>
+  Effect.gen(function* () {
+    if (agent !== undefined) yield* attempt(() => requireAllowedAgent(caller, agent))
+    const inherited =
+      agent === undefined && parent
+        ? (yield* EventLog).text<"session.created">(parent.createdAt)?.definition
+        : undefined
+    const definition =
+      inherited ??
+      (yield* agent === undefined ? defaultAgent(variables?.PATH ?? process.env.PATH) : findAgent(agent, checkout))
+    yield* attempt(() => requireAllowedAgent(caller, definition.name))
+    return definition
+  })
+
+/** Reads all that a new session is locked to. */
+export const prepareSession = (request: SetupRequest): Effect.Effect<Blueprint, Refusal, Needs> =>
+  Effect.gen(function* () {
+    const { parent, message, baseRef } = request
+    const directory = yield* requireFolderInScope(request, request.directory)
+    const checkoutPath = parent?.setup.checkoutPath ?? checkoutOf(directory)
+    const definition = yield* definitionOf(request, checkoutPath)
+    const wantsWorktree = (request.workspace ?? definition.workspace) === "new-worktree"
+    if (baseRef !== undefined && !wantsWorktree)
+      return yield* refusal("invalid_request", "--base-ref goes with --workspace new-worktree.")
+    const placement = wantsWorktree
+      ? yield* planWorktree(yield* Home, directory, parent && (yield* worktreeAround(parent.setup)), baseRef)
+      : yield* Effect.map(workspaceAt(directory), (workspace) => () => ({ workspace }))
+
+    const contained = parent?.setup.runtime === "local" ? undefined : parent?.setup.runtime
+    const setup: Omit<SessionSetup, "workspace"> = {
       agent: definition.name,
       runner: definition.runner,
-      model: input.model ?? definition.model,
-      runtime: input.runtime ?? definition.runtime ?? "local",
-      projectPath: yield* projectOf(directory),
+      model: request.model ?? (parent?.setup.agent === definition.name ? parent.setup.model : definition.model),
+      runtime: request.runtime ?? contained ?? definition.runtime ?? "local",
+      projectPath: parent?.setup.projectPath ?? (yield* projectOf(directory)),
       checkoutPath,
-      workspace: yield* workspaceAt(directory),
-      bindings,
-      ancestors: [],
-      thinking: input.thinking ?? definition.thinking,
+      bindings: yield* bindingsOf(request),
+      ancestors: parent ? [...parent.setup.ancestors, parent.id] : [],
+      thinking: request.thinking ?? definition.thinking,
       authorization: definition.authorization ?? "ask-for-approval",
       requiredVariables: requiredVariablesOf(definition),
       steering: (yield* Runners)[definition.runner].capabilities.steering,
     }
-    const title = input.title ?? (message && titleFrom(message))
-    return (facts) =>
-      Decision.creating(facts, { ...setup, titled: title !== undefined }, { title: title ?? UNTITLED, definition })
+    const title = request.title ?? (message && titleFrom(message))
+    return (id) => ({
+      data: { ...setup, ...placement(id), titled: title !== undefined },
+      text: { title: title ?? UNTITLED, definition },
+    })
   })

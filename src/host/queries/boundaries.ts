@@ -64,7 +64,7 @@ export const standingOf = (target: Target, after: number, untilEnd: boolean, sna
     return standing(isUnderWay ? "running" : "starting", snapshot.head)
   })
 
-const finalReply = (
+export const finalReply = (
   session: Session,
   run: RunRow | undefined,
   through: number,

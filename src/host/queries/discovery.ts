@@ -1,10 +1,12 @@
 import { basename } from "node:path"
 import * as Effect from "effect/Effect"
 import { type Caller, can } from "../../domain/authority.ts"
+import { isWholeId } from "../../domain/ids.ts"
 import type { PageRequest } from "../../domain/operations/declare.ts"
 import type { ProcessView } from "../../domain/operations/views.ts"
 import { addUsage, noUsage } from "../../domain/usage.ts"
 import type { Read } from "../../eventlog/reader.ts"
+import { SessionStates } from "../../projections/session-states.ts"
 import {
   parseUsage,
   type SessionFilter,
@@ -33,12 +35,20 @@ const sessionPage = <View>(
     views,
   })
 
+/** From inside a worktree that Drover made, it is the checkout that the worktree came from. */
+export const listedCheckout = (path: string): Effect.Effect<string, never, SessionStates> =>
+  Effect.map(SessionStates, (states) => {
+    const checkout = checkoutOf(path)
+    const setup = isWholeId(basename(checkout)) ? states.getUnlessQuarantined(basename(checkout))?.setup : undefined
+    return setup?.worktree?.path === checkout ? setup.checkoutPath : checkout
+  })
+
 export const list: Handler<"list"> = (input, { scope }) =>
   Effect.gen(function* () {
     const filter: SessionFilter = {
       scope,
       show: input.archived ? "archived" : "unarchived",
-      checkoutPath: input.checkout && checkoutOf(input.checkout),
+      checkoutPath: input.checkout && (yield* listedCheckout(input.checkout)),
       projectPath: input.project && (yield* projectOf(input.project)),
     }
     const page = sessionPage("list", input, filter, (rows) => Effect.succeed(rows.map(sessionView)))
@@ -49,6 +59,7 @@ export const list: Handler<"list"> = (input, { scope }) =>
 
 const processView = (row: SessionRow, requests: ProcessView["pending_requests"]): ProcessView => ({
   session_id: row.sessionId,
+  parent_session_id: sessionView(row).parentSessionId,
   run_id: row.latestRunId,
   title: row.title,
   agent: row.agent,

@@ -1,7 +1,8 @@
 import * as Effect from "effect/Effect"
 import { type Caller, inScope } from "../../domain/authority.ts"
+import { workerIdOf } from "../../domain/delegation.ts"
 import { ambiguousId, isWholeId } from "../../domain/ids.ts"
-import { asRefusal, type Refusal, refusal } from "../../domain/refusal.ts"
+import { attempt, type Refusal, refusal } from "../../domain/refusal.ts"
 import type { Session } from "../../domain/session.ts"
 import { type Read, Reader } from "../../eventlog/reader.ts"
 import type { Projection } from "../../projections/projection.ts"
@@ -26,8 +27,9 @@ export const stateOf = (
   sessionId: string,
   through?: number,
 ): Effect.Effect<Session, Refusal> =>
-  Effect.flatMap(Effect.try({ try: () => states.get(sessionId, through), catch: asRefusal }), (session) =>
-    session === undefined ? notFound(sessionId) : Effect.succeed(session),
+  Effect.flatMap(
+    attempt(() => states.get(sessionId, through)),
+    (session) => (session === undefined ? notFound(sessionId) : Effect.succeed(session)),
   )
 
 /** A whole id is looked up in the log itself, so it works while the projections are being built. */
@@ -44,6 +46,16 @@ export const resolveSession = (caller: Caller, prefix: string): Lookup<Session> 
     const session = candidates[0] === undefined ? undefined : yield* stateOf(yield* SessionStates, candidates[0])
     return session && inScope(caller.scope, session.id, session.setup) ? session : yield* notFound(prefix)
   })
+
+/** The Worker of the delegation that an id or a unique prefix names. */
+export const resolveWorker = (caller: Caller, prefix: string): Lookup<Session> => {
+  const none = (): Refusal =>
+    refusal("delegation_not_found", `There is no delegation "${prefix.slice(0, 80)}". See: drover delegations list`)
+  return resolveSession(caller, workerIdOf(prefix)).pipe(
+    Effect.mapError((error) => (error.is("session_not_found") ? none() : error)),
+    Effect.filterOrFail(({ delegation }) => delegation !== undefined, none),
+  )
+}
 
 export interface Target {
   readonly sessionId: string

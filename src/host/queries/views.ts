@@ -50,6 +50,7 @@ export const sessionView = (row: SessionRow): SessionView => ({
   archived: row.archived === 1,
   createdAt: row.createdAt,
   updatedAt: row.updatedAt,
+  parentSessionId: row.lineage.split("/").at(-2),
   quarantinedAt: row.quarantinedAt ?? undefined,
 })
 

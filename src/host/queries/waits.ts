@@ -76,10 +76,12 @@ export const waitBoundary: Handler<"wait-boundary"> = (input, caller) =>
         if (last?.session.revision === session.revision && !isSettled(last)) {
           return { ...last, session, sequence: Math.max(last.after, snapshot.head) }
         }
+        // A cursor past the head means now, so that a loop which feeds the answer back misses nothing.
+        const given = input.after && Math.min(input.after, snapshot.head)
         // A session's default cursor is fixed at the first look. A queued run's moves to where it starts.
         const after =
-          input.after ??
-          (target.runId === undefined ? last?.after : undefined) ??
+          (target.runId === undefined || given !== undefined ? last?.after : undefined) ??
+          given ??
           (yield* defaultCursor(target, snapshot))
         standings[index] = yield* standingOf(target, after, input.untilEnd === true, snapshot)
         return standings[index]

@@ -6,9 +6,11 @@ import * as Layer from "effect/Layer"
 import type { Session } from "../../domain/session.ts"
 import type { Variables } from "../../domain/values.ts"
 import { EventLog } from "../../eventlog/event-log.ts"
+import type { Authorities } from "../access/authorities.ts"
 import { Config } from "../config.ts"
+import type { Home } from "../home.ts"
 import { type RunFailure, runFailure } from "../run-failure.ts"
-import type { Runners } from "../runners/runner.ts"
+import type { AgentRequest, Answer, Runners } from "../runners/runner.ts"
 import type { Runtimes } from "../runtimes/runtime.ts"
 import { type StartedAgent, startAgent, withStderr } from "./agent-start.ts"
 import type { Outbox } from "./outbox.ts"
@@ -32,6 +34,8 @@ export interface Lease extends StartedAgent {
 export interface AgentPoolService {
   /** The session's warm agent if it suits this run, or else a new one. All that it does is recorded for the run. */
   readonly acquire: (session: Session, runId: string, variables: Variables) => Effect.Effect<Lease, RunFailure>
+  /** Raises a request in a session's run, as if its agent had. */
+  readonly ask: (sessionId: string, request: AgentRequest) => Effect.Effect<Answer>
   /** Ends the run's use of the agent, and keeps it warm for a while. */
   readonly release: (sessionId: string) => Effect.Effect<void>
   /** Ends the agent, and returns once its whole process tree is gone. */
@@ -51,7 +55,7 @@ interface Tenant {
   idleSinceMs: number | undefined
 }
 
-type Needs = Runners | Runtimes | EventLog | Config | Outbox
+type Needs = Authorities | Home | Runners | Runtimes | EventLog | Config | Outbox
 
 const make = Effect.gen(function* () {
   const [log, config, clock] = yield* Effect.all([EventLog, Config, Effect.clock])
@@ -142,6 +146,14 @@ const make = Effect.gen(function* () {
 
   return AgentPool.of({
     acquire,
+    ask: (sessionId, request) =>
+      Effect.suspend(() => {
+        const tenant = tenants.get(sessionId)
+        const unanswered = Effect.succeed<Answer>({ resolution: "cancelled" })
+        return tenant?.recorder
+          ? Effect.raceFirst(tenant.recorder.ask(request), Effect.zipRight(tenant.left, unanswered))
+          : unanswered
+      }),
     release: (sessionId) =>
       Effect.suspend(() => {
         const tenant = tenants.get(sessionId)

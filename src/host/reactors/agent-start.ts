@@ -1,10 +1,13 @@
+import { join } from "node:path"
 import * as Effect from "effect/Effect"
 import type { Scope } from "effect/Scope"
-import { AGENT_RUN_VARIABLE } from "../../domain/protocol.ts"
+import { AGENT_RUN_VARIABLE, CREDENTIAL_VARIABLE } from "../../domain/protocol.ts"
 import type { Session } from "../../domain/session.ts"
 import type { AgentDefinition, Variables } from "../../domain/values.ts"
 import { EventLog } from "../../eventlog/event-log.ts"
+import { Authorities } from "../access/authorities.ts"
 import { Config } from "../config.ts"
+import { Home } from "../home.ts"
 import { type RunFailure, runFailure } from "../run-failure.ts"
 import { type Agent, type McpEndpoint, Runners } from "../runners/runner.ts"
 import { type Place, Runtimes } from "../runtimes/runtime.ts"
@@ -20,7 +23,7 @@ export const withStderr = (place: Place, failure: RunFailure): RunFailure =>
   place.stderr() === "" ? failure : runFailure(failure.code, `${failure.message}\nstderr: ${place.stderr()}`)
 
 const agentEnvironment = ({ id, setup }: Session, variables: Variables): Variables => ({
-  ...variables,
+  ...Object.fromEntries(Object.entries(variables).filter(([name]) => name !== "DROVER_PROFILE")),
   ...Object.fromEntries(
     setup.bindings.map(({ name, path }) => [`DROVER_BIND_${name.toUpperCase().replace(/\W/g, "_")}`, path]),
   ),
@@ -44,6 +47,17 @@ const mcpEndpoints = ({ mcpServers = {} }: AgentDefinition, variables: Variables
     return { name, url: server.url, headers }
   })
 
+/** Drover's own tools, with a credential that works only while this agent lives. A contained agent cannot reach the socket. */
+const ownMcpServer = ({
+  id,
+  setup,
+}: Session): Effect.Effect<ReadonlyArray<McpEndpoint>, never, Runners | Authorities | Home | Scope> =>
+  Effect.gen(function* () {
+    if (setup.runtime !== "local" || !(yield* Runners)[setup.runner].capabilities.mcpServers) return []
+    const env = { DROVER_HOME: (yield* Home).path, [CREDENTIAL_VARIABLE]: yield* (yield* Authorities).issue(id) }
+    return [{ name: "drover", command: [process.execPath, join(__dirname, "drover.cjs"), "mcp", "--no-start"], env }]
+  })
+
 /** Time that the agent spends waiting for a caller, as for a sign-in, is not held against it. */
 const startTimeout = (seconds: number, recorder: Recorder): Effect.Effect<never, RunFailure> =>
   Effect.gen(function* () {
@@ -61,7 +75,7 @@ export const startAgent = (
   session: Session,
   variables: Variables,
   recorder: Recorder,
-): Effect.Effect<StartedAgent, RunFailure, Scope | Runners | Runtimes | EventLog | Config> =>
+): Effect.Effect<StartedAgent, RunFailure, Scope | Runners | Runtimes | EventLog | Config | Authorities | Home> =>
   Effect.gen(function* () {
     const [runners, runtimes, log, config] = yield* Effect.all([Runners, Runtimes, EventLog, Config])
     const { setup, thinking, context } = session
@@ -77,7 +91,7 @@ export const startAgent = (
       environment,
       model: setup.model,
       thinking,
-      mcpServers: mcpEndpoints(definition, variables),
+      mcpServers: [...mcpEndpoints(definition, variables), ...(yield* ownMcpServer(session))],
       contextId: context?.contextId,
       emit: recorder.emit,
       ask: recorder.ask,

@@ -3,6 +3,7 @@ import { join } from "node:path"
 import * as Effect from "effect/Effect"
 import type { Input } from "../../domain/input.ts"
 import { messageOf } from "../../domain/refusal.ts"
+import type { Note } from "../../domain/session.ts"
 import { EventLog } from "../../eventlog/event-log.ts"
 import { attachmentFile } from "../commands/messages.ts"
 import { Home } from "../home.ts"
@@ -14,20 +15,33 @@ import type { Place } from "../runtimes/runtime.ts"
 export const loadPrompt = (
   { inputId, textAt }: Pick<Input, "inputId" | "textAt">,
   place: Place,
+  notes: ReadonlyArray<Note> = [],
 ): Effect.Effect<Prompt, RunFailure, EventLog | Home> =>
   Effect.gen(function* () {
     const [log, home] = [yield* EventLog, yield* Home]
     const stored = log.text<"input.accepted">(textAt)
     if (stored === undefined) return yield* runFailure("internal_error", "The input's text is missing from the log.")
-    const attachments = yield* Effect.forEach(stored.attachments ?? [], (attachment) => {
-      const { name, mediaType, sha256 } = attachment
-      const content = Effect.tryPromise({
-        try: () => readFile(attachmentFile(home, attachment)),
-        catch: (cause) => runFailure("internal_error", `The attachment ${name} cannot be read: ${messageOf(cause)}`),
-      })
-      return Effect.flatMap(content, (bytes) =>
-        place.provide(join("attachments", sha256.slice(0, 16), name), bytes),
-      ).pipe(Effect.map((path) => ({ name, mediaType, path, content })))
-    })
-    return { inputId, text: stored.text, attachments }
+    const reports = notes.map(({ textAt: at, fromSessionId }) => ({
+      fromSessionId,
+      text: "",
+      ...log.text<"report.received">(at),
+    }))
+    const attachments = yield* Effect.forEach(
+      [...reports, stored].flatMap((part) => part.attachments ?? []),
+      (attachment) => {
+        const { name, mediaType, sha256 } = attachment
+        const content = Effect.tryPromise({
+          try: () => readFile(attachmentFile(home, attachment)),
+          catch: (cause) => runFailure("internal_error", `The attachment ${name} cannot be read: ${messageOf(cause)}`),
+        })
+        return Effect.flatMap(content, (bytes) =>
+          place.provide(join("attachments", sha256.slice(0, 16), name), bytes),
+        ).pipe(Effect.map((path) => ({ name, mediaType, path, content })))
+      },
+    )
+    const labelled = reports.map(
+      ({ fromSessionId, text }) =>
+        `<report from="${fromSessionId}">\n${text.replaceAll("</report", "<\\/report")}\n</report>\n\n`,
+    )
+    return { inputId, text: labelled.join("") + stored.text, attachments }
   })

@@ -10,8 +10,9 @@ import { inputOf } from "../../domain/input.ts"
 import { messageOf } from "../../domain/refusal.ts"
 import type { Session } from "../../domain/session.ts"
 import type { Variables } from "../../domain/values.ts"
-import type { EventLog } from "../../eventlog/event-log.ts"
+import { EventLog } from "../../eventlog/event-log.ts"
 import { SessionStates } from "../../projections/session-states.ts"
+import { Changes } from "../changes.ts"
 import { Environments } from "../environments.ts"
 import { isFolder } from "../folders.ts"
 import type { Home } from "../home.ts"
@@ -30,7 +31,7 @@ export interface Mailbox {
   readonly stop: Deferred.Deferred<void>
 }
 
-export type DriverNeeds = AgentPool | Outbox | Environments | SessionStates | EventLog | Home
+export type DriverNeeds = AgentPool | Outbox | Environments | SessionStates | EventLog | Home | Changes
 
 const environmentOf = (session: Session, inputId: string): Effect.Effect<Variables, RunFailure, Environments> =>
   Effect.flatMap(Environments, (environments) =>
@@ -39,6 +40,16 @@ const environmentOf = (session: Session, inputId: string): Effect.Effect<Variabl
       catch: (cause) => runFailure("environment_required", messageOf(cause)),
     }),
   )
+
+const worktreeMade = (sessionId: string): Effect.Effect<void, RunFailure, SessionStates | EventLog | Changes> =>
+  Effect.gen(function* () {
+    const [states, log, changes] = [yield* SessionStates, yield* EventLog, yield* Changes]
+    while (states.get(sessionId)?.worktree?.status === "pending")
+      yield* Effect.orDie(changes.after(log.head(), [sessionId]))
+    const failedAt = states.get(sessionId)?.worktree?.failedAt
+    if (failedAt !== undefined)
+      return yield* runFailure("workspace_unavailable", log.text<"worktree.failed">(failedAt)?.message ?? "")
+  })
 
 const requireFolders = ({ setup }: Session): Effect.Effect<void, RunFailure> => {
   const missing = [setup.workspace, ...setup.bindings].find(({ path }) => !isFolder(path))
@@ -89,9 +100,12 @@ export const driveRun = (
     let endStrays: Effect.Effect<void> | undefined
 
     const work = yield* Effect.gen(function* () {
+      yield* worktreeMade(session.id)
       yield* requireFolders(session)
       const lease = yield* pool.acquire(session, runId, yield* environmentOf(session, data.inputId))
-      const prompt = yield* loadPrompt(inputOf(started), lease.place)
+      // A shell would run a report as commands, so there it stays in the transcript alone.
+      const notes = session.setup.runner === "shell" ? [] : session.notes.slice(0, data.noteCount ?? 0)
+      const prompt = yield* loadPrompt(inputOf(started), lease.place, notes)
       if (yield* Deferred.isDone(mailbox.stop)) return "cancelled" as const
       if (lease.agent.isIrreplaceable) endStrays = yield* lease.place.mark
       working = lease

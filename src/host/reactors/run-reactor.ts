@@ -9,28 +9,28 @@ import { isRunEnd } from "../../domain/run.ts"
 import { LogDatabase } from "../../eventlog/database.ts"
 import { EventLog } from "../../eventlog/event-log.ts"
 import { SessionStates } from "../../projections/session-states.ts"
-import { unsettledRuns } from "../../projections/unsettled.ts"
+import { sessionsWithUnsettled } from "../../projections/unsettled.ts"
 import { Pipeline } from "../commands/pipeline.ts"
 import { Runtimes } from "../runtimes/runtime.ts"
 import { type DriverNeeds, driveRun, type Mailbox } from "./run-driver.ts"
 
 /** Ends the processes that a dead host left, and then fails their runs. No input is sent again. */
-export const settleCrash: Effect.Effect<void, Refusal, Runtimes | Pipeline | LogDatabase> = Effect.gen(function* () {
-  const [runtimes, pipeline, db] = yield* Effect.all([Runtimes, Pipeline, LogDatabase])
-  yield* Effect.forEach(Object.values(runtimes), ({ reap }) => reap, { concurrency: "unbounded" })
-  yield* Effect.forEach(
-    unsettledRuns(db),
-    ({ sessionId, runId }) =>
-      pipeline.report(sessionId, [{ type: "run.lose", runId }]).pipe(
-        Effect.zipRight(Effect.logWarning(`Run ${runId} was cut by a crash, and has been failed.`)),
-        Effect.catchIf(
-          (refusal) => refusal.is("session_quarantined"),
-          ({ message }) => Effect.logWarning(message),
-        ),
-      ),
-    { concurrency: "unbounded" },
-  )
-})
+export const settleCrash: Effect.Effect<void, Refusal, Runtimes | Pipeline | LogDatabase | SessionStates> = Effect.gen(
+  function* () {
+    const [runtimes, pipeline, db, states] = yield* Effect.all([Runtimes, Pipeline, LogDatabase, SessionStates])
+    yield* Effect.forEach(Object.values(runtimes), ({ reap }) => reap, { concurrency: "unbounded" })
+    const fail = (sessionId: string): Effect.Effect<void, Refusal> => {
+      const runId = states.getUnlessQuarantined(sessionId)?.run?.runId
+      return runId === undefined
+        ? Effect.logWarning(`Session ${sessionId} had a run, and is quarantined.`)
+        : Effect.zipRight(
+            pipeline.report(sessionId, [{ type: "run.lose", runId }]),
+            Effect.logWarning(`Run ${runId} was cut by a crash, and has been failed.`),
+          )
+    }
+    yield* Effect.forEach(sessionsWithUnsettled(db, "run"), fail, { concurrency: "unbounded" })
+  },
+)
 
 /** Gives each run that is committed a driver, and passes on what is committed for it later. A rebuild never comes this way. */
 export const reactToRuns: Effect.Effect<void, never, DriverNeeds | Scope> = Effect.gen(function* () {

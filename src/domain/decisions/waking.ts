@@ -1,0 +1,56 @@
+import type { Delegation } from "../delegation.ts"
+import { factsOf } from "../input.ts"
+import type { PauseReason } from "../values.ts"
+import type { Decision } from "./decision.ts"
+import { beginRun, nextFollowUp } from "./starting.ts"
+import type { Ending } from "./stopping.ts"
+
+/** It holds ids only. A Worker's own words would run under the parent's authority, so the parent has to fetch them. */
+const wakeText = ({ session }: Decision, { delegationId, state, revision }: Delegation): string =>
+  state === "ready_for_review"
+    ? `Delegation ${delegationId} (Worker ${session.id}) is ready for review: submission ${revision}. Read it, then accept it or request a revision.`
+    : `Delegation ${delegationId} (Worker ${session.id}) needs attention: its run did not complete. Read why, then message the Worker or cancel the delegation.`
+
+const reasonNotToStart = ({ session, facts }: Decision, isAfterCrash: boolean): PauseReason | undefined => {
+  if (isAfterCrash) return "host_lost"
+  if (facts.draining) return "host_stopped"
+  return session.run === undefined && session.lastOutcome === "cancelled" ? "run_cancelled" : undefined
+}
+
+/** Queues one follow-up on the parent, in the same commit as its cause. It is never refused, so it may pass a limit by one. */
+export const wakeParent = (worker: Decision, isAfterCrash = false): void => {
+  const { delegation } = worker.session
+  const parent = delegation?.wake ? worker.verdict.onOther(delegation.parentSessionId) : undefined
+  if (delegation === undefined || parent === undefined) return
+  // A shell would take the text for a command.
+  const text = `${parent.session.setup.runner === "shell" ? "# " : ""}${wakeText(worker, delegation)}`
+  const [runId, inputId] = [parent.facts.newId("dr"), parent.facts.newId("in")]
+  const textAt = parent.record({ type: "input.accepted", runId, data: { inputId }, text: { text } })
+  parent.record({ type: "input.queued", runId, textAt, data: factsOf({ ...delegation, inputId, bytes: text.length }) })
+
+  const reason = reasonNotToStart(parent, isAfterCrash)
+  if (reason !== undefined && parent.session.queue.pausedFor === undefined)
+    parent.record({ type: "queue.paused", data: { reason } })
+  const next = parent.session.run === undefined ? nextFollowUp(parent) : undefined
+  if (next !== undefined) beginRun(parent, next.runId, next, { fromQueue: true })
+}
+
+/** What the end of a Worker's run means for its delegation. Call it before the next run is started. */
+export const reviewEnding = (worker: Decision, runId: string, ending: Ending): void => {
+  const { delegation, queue } = worker.session
+  if (delegation === undefined) return
+  const { delegationId, state, revision, feedbackInputId } = delegation
+  const isAtWork = state === "working" || state === "revision_requested"
+  if (ending.outcome === "completed") {
+    const predatesFeedback = queue.entries.some(({ inputId }) => inputId === feedbackInputId)
+    if (!(isAtWork || state === "needs_attention") || predatesFeedback) return
+    worker.record({ type: "delegation.submitted", data: { delegationId, revision: revision + 1, replyOf: runId } })
+    wakeParent(worker)
+    return
+  }
+  const reason = ending.outcome === "failed" ? ending.error.code : ending.reason
+  if (!isAtWork || (reason === "replaced" && !worker.facts.draining)) return
+  worker.record({ type: "delegation.stalled", data: { delegationId, reason } })
+  // Whoever stops a whole tree does not want its upper sessions started again.
+  if (reason !== "ancestor_interrupted") wakeParent(worker, reason === "host_lost")
+}

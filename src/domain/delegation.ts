@@ -1,0 +1,42 @@
+import type { Event } from "./events.ts"
+import type { Input } from "./input.ts"
+import type { DelegationState } from "./vocabulary.ts"
+
+/** The task that a Worker was given. It is part of the Worker's own state. */
+export interface Delegation extends Pick<Input, "authors" | "cap"> {
+  readonly delegationId: string
+  readonly parentSessionId: string
+  readonly state: DelegationState
+  readonly wake: boolean
+  /** The number of the latest submission, and 0 before the first. */
+  readonly revision: number
+  /** The follow-up with the last feedback. No reply from before it has run counts as a submission. */
+  readonly feedbackInputId?: string | undefined
+}
+
+// A Worker has one delegation, so they share the random part of their ids.
+export const delegationIdOf = (workerSessionId: string): string => workerSessionId.replace(/^dr/, "dl")
+export const workerIdOf = (delegationId: string): string => delegationId.replace(/^dl/, "dr")
+
+/** The state that each event of a delegation leaves it in. */
+export const stateAfter: Readonly<Record<string, DelegationState>> = {
+  "delegation.created": "working",
+  "delegation.submitted": "ready_for_review",
+  "delegation.stalled": "needs_attention",
+  "delegation.revision_requested": "revision_requested",
+  "delegation.accepted": "accepted",
+  "delegation.reopened": "revision_requested",
+  "delegation.cancelled": "cancelled",
+}
+
+export const isOpen = ({ state }: Pick<Delegation, "state">): boolean => state !== "accepted" && state !== "cancelled"
+
+export const evolveDelegation = (delegation: Delegation | undefined, event: Event): Delegation | undefined => {
+  const state = stateAfter[event.type]
+  if (state === undefined) return delegation
+  if (event.type === "delegation.created") return { ...event.data, state, revision: 0 }
+  if (delegation === undefined) return undefined
+  if (event.type === "delegation.submitted") return { ...delegation, state, revision: event.data.revision }
+  const isFeedback = event.type === "delegation.revision_requested" || event.type === "delegation.reopened"
+  return { ...delegation, state, ...(isFeedback && { feedbackInputId: event.data.inputId }) }
+}

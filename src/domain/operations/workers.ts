@@ -1,0 +1,177 @@
+import * as Schema from "effect/Schema"
+import { DelegationStateName, Strings } from "../values.ts"
+import { workerWorkspaceModes } from "../vocabulary.ts"
+import { accepted, effect, environment, Message, runSettings, setup } from "./control.ts"
+import { Count, command, Flag, Id, nextCursor, page, query, task } from "./declare.ts"
+
+const sessionId = Id
+const delegationId = Id
+const { directory: _, ...workerSetup } = setup
+
+const Briefs = Schema.optional(Schema.Array(Schema.String.pipe(Schema.maxLength(4096))).pipe(Schema.maxItems(64)))
+
+const delegationUpdated = {
+  ...effect("delegation-updated"),
+  delegationId: Schema.String,
+  state: DelegationStateName,
+  latestSubmissionRevision: Count,
+}
+
+const withFeedback = { ...delegationUpdated, ...accepted }
+
+/** How many files a merge changed. The names are free text, which a receipt does not hold. */
+const mergedFiles = Count
+
+export const workerCommands = {
+  spawn: command({
+    description: "Start a Worker on a task of its own. Its reply is submitted for review.",
+    needs: ["sessions:spawn"],
+    startsWork: true,
+    input: {
+      sessionId,
+      expectedRunId: Schema.optional(Id),
+      message: Message,
+      ...workerSetup,
+      ...runSettings,
+      workspace: Schema.optional(Schema.Literal(...workerWorkspaceModes)),
+      deliverables: Briefs,
+      acceptanceCriteria: Briefs,
+      wake: Flag,
+    },
+    outcome: {
+      ...effect("spawned-worker"),
+      ...accepted,
+      parentSessionId: Schema.String,
+      delegationId: Schema.String,
+      workingPath: Schema.String,
+    },
+  }),
+  "interrupt-descendants": command({
+    description: "Cancel the active runs of a session's Workers, and of theirs.",
+    needs: ["sessions:interrupt"],
+    input: { sessionId, expectedRunId: Schema.optional(Id) },
+    outcome: { ...effect("interruption-requested"), interruptedRunIds: Strings },
+  }),
+  report: command({
+    description: "Leave a note for the parent, or for another session, without starting a run.",
+    needs: ["sessions:report"],
+    input: { sessionId, targetId: Schema.optional(Id), message: Message },
+    outcome: { ...effect("report-delivered"), targetSessionId: Schema.String },
+  }),
+  merge: command({
+    description: "Bring all of a worktree's changes into the checkout that it came from, or none.",
+    needs: ["delegations:review"],
+    startsWork: true,
+    input: { sessionId },
+    outcome: { ...effect("merged"), into: Schema.String, mergedFiles },
+  }),
+  "delegations-submit": command({
+    description: "Submit a Worker's result for review.",
+    needs: ["delegations:contribute"],
+    input: { delegationId, message: Message },
+    outcome: delegationUpdated,
+  }),
+  "delegations-accept": command({
+    description: "Accept the latest submission. With merge, only if the Worker's worktree merges.",
+    needs: ["delegations:review"],
+    input: { delegationId, revision: Count, merge: Flag },
+    outcome: { ...delegationUpdated, mergedFiles: Schema.optional(mergedFiles) },
+  }),
+  "delegations-request-revision": command({
+    description: "Send the latest submission back with feedback.",
+    needs: ["delegations:review"],
+    startsWork: true,
+    input: { delegationId, revision: Count, message: Message, environment },
+    outcome: withFeedback,
+  }),
+  "delegations-reopen": command({
+    description: "Reopen an accepted delegation with feedback.",
+    needs: ["delegations:review"],
+    startsWork: true,
+    input: { delegationId, message: Message, environment },
+    outcome: withFeedback,
+  }),
+  "delegations-cancel": command({
+    description: "Give a delegation up, and cancel its Worker's run.",
+    needs: ["delegations:review"],
+    input: { delegationId },
+    outcome: delegationUpdated,
+  }),
+}
+
+const DelegationView = Schema.Struct({
+  delegationId: Schema.String,
+  parentSessionId: Schema.String,
+  workerSessionId: Schema.String,
+  state: DelegationStateName,
+  /** The start of the Worker's first input. */
+  objective: Schema.String,
+  latestSubmissionRevision: Count,
+})
+export type DelegationView = typeof DelegationView.Type
+
+const HistoryEntry = Schema.Struct({
+  sequence: Count,
+  timestampMs: Count,
+  type: Schema.String,
+  caller: Schema.String,
+  state: DelegationStateName,
+  revision: Schema.optional(Count),
+  /** The objective, a submission or feedback. */
+  text: Schema.optional(Schema.String),
+  deliverables: Schema.optional(Strings),
+  acceptanceCriteria: Schema.optional(Strings),
+})
+export type HistoryEntry = typeof HistoryEntry.Type
+
+const ChangedFile = Schema.Struct({
+  path: Schema.String,
+  /** Both are null for a binary file. */
+  added: Schema.NullOr(Count),
+  removed: Schema.NullOr(Count),
+})
+export type ChangedFile = typeof ChangedFile.Type
+
+export const workerQueries = {
+  "delegations-list": query({
+    description: "List delegations, newest first.",
+    needs: ["delegations:read"],
+    input: {
+      parentId: Schema.optional(Id),
+      workerId: Schema.optional(Id),
+      state: Schema.optional(DelegationStateName),
+      ...page,
+    },
+    outcome: { delegations: Schema.Array(DelegationView), nextCursor },
+  }),
+  "delegations-read": query({
+    description: "Page through a delegation's history, with its submissions and feedback.",
+    needs: ["delegations:read"],
+    input: { delegationId, ...page },
+    outcome: { delegation: DelegationView, history: Schema.Array(HistoryEntry), nextCursor },
+  }),
+  diff: task({
+    description: "Show what changed in a session's checkout since its base commit, committed or not.",
+    needs: ["sessions:read"],
+    input: { sessionId, stat: Flag },
+    outcome: {
+      sessionId: Schema.String,
+      baseCommit: Schema.NullOr(Schema.String),
+      files: Schema.Array(ChangedFile),
+      patch: Schema.optional(Schema.String),
+      /** In place of `patch` where a changed file is text but not UTF-8. */
+      patchBase64: Schema.optional(Schema.String),
+    },
+  }),
+  whoami: task({
+    description: "Show who the caller is, and what it may do.",
+    needs: [],
+    input: {},
+    outcome: {
+      caller: Schema.String,
+      capabilities: Strings,
+      sessionId: Schema.optional(Schema.String),
+      delegationId: Schema.optional(Schema.String),
+    },
+  }),
+}

@@ -1,0 +1,46 @@
+import * as Effect from "effect/Effect"
+import type { Caller } from "../../domain/authority.ts"
+import type { MergePlan, Prepared, PreparedMessage } from "../../domain/decisions/command.ts"
+import { requireMergeable } from "../../domain/decisions/merging.ts"
+import type { InputOf } from "../../domain/operations/index.ts"
+import { attempt, type Refusal } from "../../domain/refusal.ts"
+import type { Session } from "../../domain/session.ts"
+import type { Variables, Worktree } from "../../domain/values.ts"
+import type { Services } from "../services.ts"
+import { planMerge } from "../workspaces/merges.ts"
+import { prepareSession } from "./setup.ts"
+
+export interface Circumstances {
+  readonly caller: Caller
+  /** The session that the command names. One that creates a session names none. */
+  readonly session: Session | undefined
+  readonly variables: Variables | undefined
+  readonly message: PreparedMessage | undefined
+}
+
+type Preparation<Name extends keyof Prepared> = (
+  input: InputOf<Name>,
+  circumstances: Circumstances,
+) => Effect.Effect<Prepared[Name], Refusal, Services>
+
+const creating = (input: InputOf<"create">, circumstances: Circumstances): ReturnType<Preparation<"create">> =>
+  Effect.map(prepareSession({ ...input, ...circumstances }), (blueprint) => ({ blueprint }))
+
+const merging = (session: Session): Effect.Effect<{ readonly plan: MergePlan }, Refusal, Services> =>
+  attempt(() => requireMergeable(session)).pipe(
+    Effect.zipRight(planMerge(session.setup.worktree as Worktree, session.setup)),
+    Effect.map((plan) => ({ plan })),
+  )
+
+/** The few commands for which the host must read the world before the domain can decide. */
+export const preparations: { readonly [Name in keyof Prepared]: Preparation<Name> } = {
+  create: creating,
+  launch: creating,
+  spawn: (input, circumstances) => {
+    const parent = circumstances.session as Session
+    const preparing = prepareSession({ ...input, ...circumstances, parent, directory: parent.setup.workspace.path })
+    return Effect.map(preparing, (blueprint) => ({ blueprint }))
+  },
+  merge: (_, { session }) => merging(session as Session),
+  "delegations-accept": ({ merge }, { session }) => (merge ? merging(session as Session) : Effect.succeed({})),
+}

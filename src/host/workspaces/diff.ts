@@ -1,0 +1,52 @@
+import { isUtf8 } from "node:buffer"
+import { relative } from "node:path"
+import * as Effect from "effect/Effect"
+import { inScope } from "../../domain/authority.ts"
+import type { ChangedFile } from "../../domain/operations/workers.ts"
+import { refusal } from "../../domain/refusal.ts"
+import type { Handler } from "../api/handler.ts"
+import { checkoutOf, isCheckout, isFolder } from "../folders.ts"
+import { resolveSession } from "../queries/resolve.ts"
+import { git, gitBytes, records } from "./git.ts"
+import { snapshotOf } from "./snapshots.ts"
+import { placeOf, worktreeAround } from "./worktrees.ts"
+
+const changedFile = (record: string): ChangedFile => {
+  const [added, removed, ...path] = record.split("\t")
+  return {
+    path: path.join("\t"),
+    added: added === "-" ? null : Number(added),
+    removed: removed === "-" ? null : Number(removed),
+  }
+}
+
+export const diff: Handler<"diff"> = ({ sessionId, stat }, caller) =>
+  Effect.gen(function* () {
+    const { id, setup } = yield* resolveSession(caller, sessionId)
+    const { path, baseCommit = null } = setup.workspace
+    if (!isFolder(path)) return yield* refusal("workspace_unavailable", `The session's folder ${path} is gone.`)
+    const worktree = yield* worktreeAround(setup)
+    const checkout = worktree ? placeOf(worktree) : { cwd: checkoutOf(path) }
+    if (!isCheckout(checkout.cwd))
+      return yield* refusal(
+        "not_a_repository",
+        `${path} is not in a git repository, so there is nothing to compare with.`,
+      )
+
+    const { tree, place } = yield* snapshotOf(checkout, "discard")
+    const base = baseCommit ?? (yield* git(place, "hash-object", "-t", "tree", "/dev/null"))
+    // A caller whose scope is a folder inside the checkout sees no more than that folder.
+    const isConfined =
+      caller.scope.kind === "projects" &&
+      !inScope(caller.scope, id, { ...setup, workspace: { path: setup.projectPath } })
+    const range = [base, tree, "--", ...(isConfined ? [`:(literal)${relative(checkout.cwd, path) || "."}`] : [])]
+    const files = records(yield* git(place, "diff-tree", "-r", "--numstat", "-z", ...range)).map(changedFile)
+    if (stat) return { sessionId: id, baseCommit, files }
+    const patch = yield* gitBytes(place, "diff-tree", "--patch", "--binary", ...range)
+    return {
+      sessionId: id,
+      baseCommit,
+      files,
+      ...(isUtf8(patch) ? { patch: patch.toString() } : { patchBase64: patch.toString("base64") }),
+    }
+  }).pipe(Effect.scoped)

@@ -1,0 +1,105 @@
+import { lstatSync } from "node:fs"
+import { dirname, join } from "node:path"
+import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
+import type { Scope } from "effect/Scope"
+import type { MergePlan } from "../../domain/decisions/command.ts"
+import { type Refusal, refusal } from "../../domain/refusal.ts"
+import type { SessionSetup, Worktree } from "../../domain/values.ts"
+import type { Home } from "../home.ts"
+import { commitNamed, type GitPlace, git, records, runGit } from "./git.ts"
+import { type Snapshot, snapshotOf } from "./snapshots.ts"
+import { mergedRefOf, originOf, placeOf } from "./worktrees.ts"
+
+// A merge is worked out between trees, where nothing can be half done, and only then written to the checkout.
+// It arrives as uncommitted changes, and the checkout's index and history stay as they were.
+
+const PATHS_SHOWN = 20
+const GITLINK_MODE = "160000"
+
+export interface Merge {
+  readonly origin: Snapshot
+  /** The worktree's state as a commit, from which the next merge begins. */
+  readonly theirs: string
+  readonly result: string
+  readonly paths: ReadonlyArray<string>
+}
+
+const conflict = (what: string, paths: ReadonlyArray<string>): Refusal => {
+  const more = paths.length > PATHS_SHOWN ? ` and ${paths.length - PATHS_SHOWN} more` : ""
+  return refusal(
+    "merge_conflict",
+    `Nothing was merged, because ${what}: ${paths.slice(0, PATHS_SHOWN).join(", ")}${more}.`,
+  )
+}
+
+const mergeTrees = (place: GitPlace, ours: string, theirs: string): Effect.Effect<string, Refusal> =>
+  Effect.flatMap(
+    runGit(place, ["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", ours, theirs]),
+    ({ status, stdout, stderr }) => {
+      const [tree, ...conflicts] = records(stdout.toString())
+      if (tree === undefined) return refusal("git_failed", `A merge needs git 2.38 or later. git said: ${stderr}`)
+      return status === 0 ? Effect.succeed(tree) : conflict("both sides changed", conflicts)
+    },
+  )
+
+interface Change {
+  readonly path: string
+  readonly status: string
+  readonly mode: string
+}
+
+const changesBetween = (place: GitPlace, from: string, to: string): Effect.Effect<ReadonlyArray<Change>, Refusal> =>
+  Effect.map(git(place, "diff-tree", "-r", "-z", from, to), (output) =>
+    records(output).flatMap((record, index, all) => {
+      const [, mode = "", , , status = ""] = record.split(" ")
+      return index % 2 === 0 ? { mode, status, path: all[index + 1] ?? "" } : []
+    }),
+  )
+
+/** Git would overwrite an ignored file that is in the way of a new one, or of one of its folders. */
+const inTheWay = (checkout: string, changes: ReadonlyArray<Change>): ReadonlyArray<string> => {
+  const leaving = new Set(changes.flatMap(({ path, status }) => (status === "D" ? path : [])))
+  const isBlocked = (path: string, needsFolder: boolean): boolean => {
+    if (path === "." || leaving.has(path)) return false
+    const stats = Either.getOrUndefined(Either.try(() => lstatSync(join(checkout, path))))
+    return stats === undefined ? isBlocked(dirname(path), true) : !(needsFolder && stats.isDirectory())
+  }
+  return changes.flatMap(({ path, status }) => (status === "A" && isBlocked(path, false) ? path : []))
+}
+
+/** Works out what merging `tree` would do, and changes no file. It refuses unless all of it can be brought over. */
+export const workOutMerge = (
+  worktree: Worktree,
+  { workspace }: SessionSetup,
+  tree: string,
+): Effect.Effect<Merge, Refusal, Home | Scope> =>
+  Effect.gen(function* () {
+    const origin = yield* snapshotOf(originOf(worktree), "keep")
+    const { place } = origin
+    const base = (yield* commitNamed(place, mergedRefOf(worktree))) ?? workspace.baseCommit ?? ""
+    const commit = (files: string): Effect.Effect<string, Refusal> =>
+      git(place, "commit-tree", "-p", base, "-m", "Drover merge", files)
+    const [ours, theirs] = yield* Effect.all([commit(origin.tree), commit(tree)], { concurrency: 2 })
+    const result = yield* mergeTrees(place, ours, theirs)
+    const changes = yield* changesBetween(place, origin.tree, result)
+    const nested = changes.flatMap(({ path, mode }) => (mode === GITLINK_MODE ? path : []))
+    if (nested.length > 0) return yield* conflict("a merge cannot carry a submodule or a nested repository", nested)
+    const blocked = inTheWay(worktree.origin, changes)
+    if (blocked.length > 0) return yield* conflict("an ignored file or a folder is in the way of", blocked)
+    return { origin, theirs, result, paths: changes.map(({ path }) => path) }
+  })
+
+/** Pins the worktree as it is now, so that what is approved is what is merged. */
+export const planMerge = (worktree: Worktree, setup: SessionSetup): Effect.Effect<MergePlan, Refusal, Home> =>
+  Effect.gen(function* () {
+    const { tree } = yield* snapshotOf(placeOf(worktree), "keep")
+    return { tree, fileCount: (yield* workOutMerge(worktree, setup, tree)).paths.length }
+  }).pipe(Effect.scoped)
+
+/** Git checks that each file is still as the snapshot saw it before it writes any. */
+export const writeMerge = (worktree: Worktree, { origin, theirs, result }: Merge): Effect.Effect<void, Refusal> =>
+  Effect.gen(function* () {
+    yield* git(origin.place, "read-tree", "-m", "-u", origin.tree, result)
+    yield* git(origin.place, "update-ref", mergedRefOf(worktree), theirs)
+  })

@@ -1,0 +1,43 @@
+import { execFileSync } from "node:child_process"
+import { readdirSync, readFileSync } from "node:fs"
+import { join, relative } from "node:path"
+import { TestHome } from "../support/home.ts"
+
+/** A home whose workspace is a git repository with one commit. */
+export class RepositoryHome extends TestHome {
+  constructor(options = {}) {
+    super(options)
+    this.write(join(this.env.HOME, ".gitconfig"), "[user]\nname = Test\nemail = test@example.com\n")
+    this.write("a.txt", "one\ntwo\nthree\nfour\nfive\n")
+    this.write("b.txt", "bee\n")
+    this.write(".gitignore", "*.local\n")
+    this.git("init", "--quiet", "-b", "trunk")
+    this.git("add", ".")
+    this.git("commit", "-m", "first")
+  }
+
+  git(...args) {
+    return execFileSync("git", args, { cwd: this.work, env: this.env, encoding: "utf8" })
+  }
+
+  read(path) {
+    return readFileSync(join(this.work, path), "utf8")
+  }
+
+  /** Every file of the checkout, and git's index, byte for byte. */
+  contents() {
+    const files = readdirSync(this.work, { recursive: true, withFileTypes: true })
+      .filter((entry) => entry.isFile())
+      .map((entry) => relative(this.work, join(entry.parentPath, entry.name)))
+      .filter((path) => !path.startsWith(".git/") || path === ".git/index")
+    return Object.fromEntries(files.map((path) => [path, readFileSync(join(this.work, path), "base64")]))
+  }
+
+  /** Runs a shell command to its end in a new worktree, and gives the session's id. */
+  async inWorktree(command, ...flags) {
+    const id = await this.launch("shell", command, "--workspace", "new-worktree", "--yolo", ...flags)
+    const { state, final } = await this.wait(id)
+    if (state !== "completed") throw new Error(`The command ${state}: ${final}`)
+    return id
+  }
+}
