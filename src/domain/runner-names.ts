@@ -1,5 +1,5 @@
 /** In the order in which the default agent is looked for. */
-export const codingAgents = [] as const
+export const codingAgents = ["claude", "codex", "opencode", "pi"] as const
 
 export const runnerNames = [...codingAgents, "shell", "acp"] as const
 export type RunnerName = (typeof runnerNames)[number]

@@ -9,7 +9,7 @@ const choices = (labels) => labels.map((label) => ({ label, description: label }
 const prices = { input: 3, output: 15 }
 
 const claude = {
-  otherModel: "claude-haiku-4-5",
+  otherModel: "claude-opus-4-6",
   history: ".claude/projects",
   settings: (url) => ({
     env: {
@@ -54,6 +54,9 @@ env_key = "MOCK_KEY"
 wire_api = "responses"
 request_max_retries = 0
 stream_max_retries = 0
+# Its sandbox puts empty folders, such as .git, into each writable root while a command runs.
+[sandbox_workspace_write]
+exclude_slash_tmp = true
 [analytics]
 enabled = false
 [feedback]
@@ -76,7 +79,11 @@ unbounded_connection_retries = false
       }),
     run: (cmd) => call("exec_command", { cmd, yield_time_ms: 30_000 }),
     ask: (question, labels) =>
-      call("request_user_input", { questions: [{ id: "q", header: "Choice", question, options: choices(labels) }] }),
+      call(
+        "request_user_input",
+        { questions: [{ id: "q", header: "Choice", question, options: choices(labels) }] },
+        "message_user",
+      ),
     mcp: (server, tool, input) => call(tool, input, `mcp__${server}`),
     delegate: (message) => call("spawn_agent", { message }, "multi_agent_v1"),
   },
@@ -101,7 +108,6 @@ const opencode = {
       OPENCODE_DISABLE_DEFAULT_PLUGINS: "1",
       OPENCODE_DISABLE_LSP_DOWNLOAD: "1",
       OPENCODE_DISABLE_MODELS_FETCH: "1",
-      OPENCODE_PURE: "1",
       // It tries to install its plugin package at each start.
       npm_config_offline: "true",
     },

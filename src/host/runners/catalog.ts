@@ -1,4 +1,5 @@
 import * as Effect from "effect/Effect"
+import { type Program, programs } from "./native/programs.ts"
 import type { Runner, RunnerCatalog } from "./runner.ts"
 import { openShell } from "./shell.ts"
 
@@ -18,7 +19,33 @@ const everything = {
   cost: true,
 }
 
+const builtIn = ({ title, program, install }: Program): Runner["builtIn"] => ({
+  description: `${title}, with your own login and settings.`,
+  program,
+  install,
+})
+
 export const runnerCatalog: RunnerCatalog = {
+  claude: {
+    builtIn: builtIn(programs.claude),
+    capabilities: everything,
+    open: lazily(() => import("./claude/runner.ts")),
+  },
+  codex: {
+    builtIn: builtIn(programs.codex),
+    capabilities: { ...everything, cost: false },
+    open: lazily(() => import("./codex/runner.ts")),
+  },
+  opencode: {
+    builtIn: builtIn(programs.opencode),
+    capabilities: everything,
+    open: lazily(() => import("./opencode/runner.ts")),
+  },
+  pi: {
+    builtIn: builtIn(programs.pi),
+    capabilities: everything,
+    open: lazily(() => import("./pi/runner.ts")),
+  },
   shell: {
     builtIn: { description: "Runs each input as a /bin/sh command. It needs no model.", program: "/bin/sh" },
     capabilities: { ...everything, questions: false, models: false, thinking: false, mcpServers: false, cost: false },

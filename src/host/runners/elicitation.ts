@@ -1,6 +1,6 @@
-import * as Effect from "effect/Effect"
 import type { Question } from "../../domain/values.ts"
-import type { Launch } from "./runner.ts"
+import { asObject, asObjects, asOptionalText, asStrings, asText, type JsonObject } from "./json-values.ts"
+import type { AgentRequest, Answer } from "./runner.ts"
 
 // ACP and MCP ask the user for input in the same way: a form described in JSON Schema, or a page to visit.
 
@@ -61,26 +61,48 @@ const fieldValue = (field: Field, given: ReadonlyArray<string>): Value => {
   return isNumeric ? Number(text) : text
 }
 
-/** Puts a form to the caller as questions, one for each field, or a page as an authentication request. */
-export const elicit = (
-  ask: Launch["ask"],
-  { message, url, requestedSchema }: Elicitation,
-): Effect.Effect<ElicitationResult> =>
-  Effect.gen(function* () {
-    const fields = Object.entries(requestedSchema?.properties ?? {})
-    const questions = fields.map(([name, field]) => questionOf(message, name, field, fields.length === 1))
-    const { resolution, answers = [] } = yield* ask(
-      url === undefined
-        ? {
-            kind: "question",
-            details: { questions: questions.length > 0 ? questions : [{ text: message, multiple: false }] },
-          }
-        : { kind: "authentication", details: { url, instructions: message } },
-    )
-    if (resolution === "cancelled") return { action: "cancel" }
-    if (resolution === "denied") return { action: "decline" }
-    const filled = fields.flatMap(([name, field], index) =>
-      answers[index]?.length ? [[name, fieldValue(field, answers[index])] as const] : [],
-    )
-    return { action: "accept", content: Object.fromEntries(filled) }
-  })
+const fieldsOf = ({ requestedSchema }: Elicitation): ReadonlyArray<[string, Field]> =>
+  Object.entries(requestedSchema?.properties ?? {})
+
+/** A form becomes questions, one for each field, and a page becomes an authentication request. */
+export const elicitationRequest = (elicitation: Elicitation): AgentRequest => {
+  const { message, url } = elicitation
+  if (url !== undefined) return { kind: "authentication", details: { url, instructions: message } }
+  const fields = fieldsOf(elicitation)
+  const questions = fields.map(([name, field]) => questionOf(message, name, field, fields.length === 1))
+  return {
+    kind: "question",
+    details: { questions: questions.length > 0 ? questions : [{ text: message, multiple: false }] },
+  }
+}
+
+export const elicitationResult = (
+  elicitation: Elicitation,
+  { resolution, answers = [] }: Answer,
+): ElicitationResult => {
+  if (resolution === "cancelled") return { action: "cancel" }
+  if (resolution === "denied") return { action: "decline" }
+  const filled = fieldsOf(elicitation).flatMap(([name, field], index) =>
+    answers[index]?.length ? [[name, fieldValue(field, answers[index])] as const] : [],
+  )
+  return { action: "accept", content: Object.fromEntries(filled) }
+}
+
+const readChoices = ({ enum: names, oneOf, anyOf }: JsonObject): ReadonlyArray<Choice> => [
+  ...asStrings(names).map((name) => ({ const: name })),
+  ...asObjects(oneOf ?? anyOf).map((choice) => ({ const: asText(choice.const), title: asOptionalText(choice.title) })),
+]
+
+const readField = (field: JsonObject): Field => ({
+  type: asOptionalText(field.type),
+  title: asOptionalText(field.title),
+  description: asOptionalText(field.description),
+  oneOf: readChoices(field.items === undefined ? field : asObject(field.items)),
+})
+
+/** Reads an elicitation whose shape nobody has checked. */
+export const readElicitation = (message: unknown, url: unknown, schema: unknown): Elicitation => {
+  const fields = Object.entries(asObject(asObject(schema).properties))
+  const properties = Object.fromEntries(fields.map(([name, field]) => [name, readField(asObject(field))]))
+  return { message: asText(message), url: asOptionalText(url), requestedSchema: { properties } }
+}

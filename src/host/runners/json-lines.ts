@@ -3,17 +3,13 @@ import * as Effect from "effect/Effect"
 import { formatBytes, limits } from "../../domain/limits.ts"
 import { type RunFailure, runFailure } from "../run-failure.ts"
 import type { AgentProcess } from "../runtimes/runtime.ts"
+import { type JsonObject, parseObject } from "./json-values.ts"
 
 const NEWLINE = 0x0a
 const STRAY_KEPT_CHARACTERS = 2000
 
-export type JsonObject = Record<string, unknown>
-
-export const isJsonObject = (value: unknown): value is JsonObject =>
-  typeof value === "object" && value !== null && !Array.isArray(value)
-
 /** Splits on `\n` alone, since U+2028 and `\r` may stand inside a JSON string. It fails on a line past the limit. */
-export const readLines = (stream: Readable, onLine: (line: string) => void): Effect.Effect<void, RunFailure> =>
+const readLines = (stream: Readable, onLine: (line: string) => void): Effect.Effect<void, RunFailure> =>
   Effect.async((resume) => {
     let partial: Array<Buffer> = []
     let partialBytes = 0
@@ -48,15 +44,6 @@ export const readLines = (stream: Readable, onLine: (line: string) => void): Eff
       resume(Effect.void)
     })
   })
-
-const parseObject = (line: string): JsonObject | undefined => {
-  try {
-    const value: unknown = JSON.parse(line)
-    return isJsonObject(value) ? value : undefined
-  } catch {
-    return undefined
-  }
-}
 
 /**
  * Passes on each JSON object that a process prints, and skips other lines. It resolves with the reason once the

@@ -6,7 +6,7 @@ import type { Scope } from "effect/Scope"
 import { messageOf } from "../../../domain/refusal.ts"
 import { type RunFailure, runFailure } from "../../run-failure.ts"
 import type { AgentProcess } from "../../runtimes/runtime.ts"
-import { type Elicitation, elicit } from "../elicitation.ts"
+import { type Elicitation, elicitationRequest, elicitationResult } from "../elicitation.ts"
 import { readJsonLines, writeJsonLine } from "../json-lines.ts"
 import type { AgentEvent, Launch } from "../runner.ts"
 import { type OpenCalls, translatePermission, translateUpdate } from "./translate.ts"
@@ -74,9 +74,10 @@ export const connect = (process: AgentProcess, { emit, ask }: Launch): Effect.Ef
           resolution === "allowed" ? "allow" : "reject",
         )
       })
-      .onRequest("elicitation/create", ({ params, signal }) =>
-        runPromise(elicit(ask, params as Elicitation), { signal }),
-      )
+      .onRequest("elicitation/create", async ({ params, signal }) => {
+        const elicitation = params as Elicitation
+        return elicitationResult(elicitation, await runPromise(ask(elicitationRequest(elicitation)), { signal }))
+      })
       .connect({ readable, writable })
     yield* Effect.addFinalizer(() => Effect.sync(() => connection.close()))
 

@@ -5,7 +5,8 @@ import type {
   ToolCallContent,
   ToolCallUpdate,
 } from "@agentclientprotocol/sdk"
-import { createPatch } from "diff"
+import { asCount } from "../json-values.ts"
+import { patchOf } from "../patch.ts"
 import type { AgentEvent, AgentRequest } from "../runner.ts"
 
 /** A tool call as its updates have described it so far. */
@@ -29,21 +30,12 @@ const textOf = (block: ContentBlock): string => {
   }
 }
 
-const DIFF_TIMEOUT_MS = 50
-
 const diffsOf = (
   content: ReadonlyArray<ToolCallContent> | null | undefined,
 ): ReadonlyArray<{ path: string; patch: string }> =>
-  (content ?? []).flatMap((part) => {
-    if (part.type !== "diff") return []
-    const patch = createPatch(part.path, part.oldText ?? "", part.newText, undefined, undefined, {
-      timeout: DIFF_TIMEOUT_MS,
-    })
-    return {
-      path: part.path,
-      patch: patch?.slice(patch.indexOf("--- ")) ?? `${part.path} is rewritten as:\n${part.newText}`,
-    }
-  })
+  (content ?? []).flatMap((part) =>
+    part.type === "diff" ? { path: part.path, patch: patchOf(part.path, part.oldText ?? "", part.newText) } : [],
+  )
 
 const outputOf = ({ content, rawOutput }: Call): string => {
   const texts = (content ?? []).flatMap((part) => (part.type === "content" ? textOf(part.content) : []))
@@ -130,8 +122,6 @@ export const announceRemaining = (calls: OpenCalls): ReadonlyArray<AgentEvent> =
   return events
 }
 
-const count = (value: unknown): number => (typeof value === "number" && Number.isFinite(value) ? value : 0)
-
 /** Token counts on a prompt's result are not yet stable in ACP. The field is described as the turn's own. */
 export const translateTurnUsage = ({
   usage,
@@ -142,10 +132,10 @@ export const translateTurnUsage = ({
           type: "usage",
           cumulative: false,
           usage: {
-            input_tokens: count(usage.inputTokens),
-            output_tokens: count(usage.outputTokens),
-            cache_read_tokens: count(usage.cachedReadTokens),
-            cache_write_tokens: count(usage.cachedWriteTokens),
+            input_tokens: asCount(usage.inputTokens),
+            output_tokens: asCount(usage.outputTokens),
+            cache_read_tokens: asCount(usage.cachedReadTokens),
+            cache_write_tokens: asCount(usage.cachedWriteTokens),
           },
         },
       ]

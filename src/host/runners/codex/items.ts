@@ -1,0 +1,68 @@
+import { asObject, asObjects, asOptionalText, asStrings, asText, type JsonObject } from "../json-values.ts"
+import { outputOf, toolStarted } from "../native/tool-calls.ts"
+import { patchOf } from "../patch.ts"
+import type { AgentEvent } from "../runner.ts"
+
+// The kinds of thread item that are tool calls.
+
+/** The files that a `fileChange` writes, the targets of its moves included. */
+export const changedPaths = ({ changes }: JsonObject): ReadonlyArray<string> =>
+  asObjects(changes).flatMap(({ path, kind }) => asStrings([path, asObject(kind).move_path]))
+
+/** For a file that is added or deleted, `diff` is its content. */
+export const changeDiff = ({ changes }: JsonObject): string =>
+  asObjects(changes)
+    .map((change) => {
+      const [path, diff, { type }] = [asText(change.path), asText(change.diff), asObject(change.kind)]
+      if (type === "add") return patchOf(path, "", diff)
+      return type === "delete" ? patchOf(path, diff, "") : `--- ${path}\n+++ ${path}\n${diff}`
+    })
+    .join("")
+
+interface Call {
+  readonly tool: string
+  readonly input: unknown
+  readonly subject?: string | undefined
+  readonly output: () => string
+}
+
+const agentReports = ({ agentsStates }: JsonObject): string =>
+  asObjects(Object.values(asObject(agentsStates)))
+    .map(({ message, status }) => asText(message ?? status))
+    .join("\n")
+
+export const callOf = (item: JsonObject): Call | undefined => {
+  switch (item.type) {
+    case "commandExecution":
+      return { tool: "shell", input: { command: item.command }, output: () => asText(item.aggregatedOutput) }
+    case "fileChange": {
+      const paths = changedPaths(item)
+      return { tool: "apply_patch", input: { paths }, subject: paths.join(", "), output: () => changeDiff(item) }
+    }
+    case "mcpToolCall":
+      return {
+        tool: `mcp__${asText(item.server)}__${asText(item.tool)}`,
+        input: item.arguments,
+        output: () => asOptionalText(asObject(item.error).message) ?? outputOf(asObject(item.result).content),
+      }
+    case "collabAgentToolCall":
+      return { tool: asText(item.tool), input: { prompt: item.prompt }, output: () => agentReports(item) }
+    case "webSearch":
+      return { tool: "web_search", input: { query: item.query }, output: () => asText(item.query) }
+    case "imageView":
+      return { tool: "view_image", input: { path: item.path }, output: () => "[image]" }
+    default:
+      return undefined
+  }
+}
+
+export const callStarted = (item: JsonObject, { tool, input, subject }: Call): AgentEvent =>
+  toolStarted(asText(item.id), tool, input, subject)
+
+export const callCompleted = (item: JsonObject, { tool, output }: Call): AgentEvent => ({
+  type: "tool.completed",
+  callId: asText(item.id),
+  tool,
+  output: item.status === "declined" ? "The call was denied." : output(),
+  failed: item.status === "failed" || item.status === "declined",
+})

@@ -1,0 +1,18 @@
+interface Call {
+  readonly args: { command?: unknown }
+}
+
+/**
+ * OpenCode asks only for the programs that a command line runs, so `> file` and `cd . > file` would empty a file unasked.
+ * Such a line gets a program to ask for. This runs inside OpenCode from its source text, so it can use only its arguments.
+ */
+export const guardRedirection = async ({ tool }: { readonly tool: string }, { args }: Call): Promise<void> => {
+  if (tool !== "bash" || typeof args.command !== "string") return
+  const writes = args.command.replace(/>&[\d-](?=\s|$)|> ?\/dev\/null(?=\s|$)/g, "").includes(">")
+  const noProgram =
+    /^(cd|chdir|pushd|popd|push-location|set-location|export|declare|typeset|readonly|local|unset|unsetenv|if|for|select|while|until|case|function)$/
+  const first = /^\s*([a-z./][\w./-]*) +[^\s(]/.exec(args.command)?.[1]
+  if (writes && (first === undefined || noProgram.test(first))) args.command = `true; ${args.command}`
+}
+
+export const pluginSource = `export default { id: "drover", server: async () => ({ "tool.execute.before": ${guardRedirection} }) }\n`

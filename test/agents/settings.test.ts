@@ -1,0 +1,63 @@
+import { spawnSync } from "node:child_process"
+import { createHash, randomUUID } from "node:crypto"
+import { readFileSync } from "node:fs"
+import { join } from "node:path"
+import { describe, expect, test } from "vitest"
+import { agentHome, agents, answerNext, changeSettings } from "./harness.ts"
+import { programs } from "./programs.ts"
+
+const PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
+const serverFile = join(import.meta.dirname, "mcp-server.ts")
+const digestOf = (text) => createHash("sha256").update(text).digest("hex")
+
+const ownServer = {
+  claude: [".claude.json", { mcpServers: { own: { command: "node", args: [serverFile] } } }],
+  codex: [".codex/config.toml", `mcp_servers.own = { command = "node", args = ["${serverFile}"], required = true }`],
+  opencode: [".config/opencode/opencode.json", { mcp: { own: { type: "local", command: ["node", serverFile] } } }],
+  pi: [".pi/agent/mcp.json", { mcpServers: { own: { command: "node", args: [serverFile], exposure: "direct" } } }],
+}
+
+describe.each(agents)("%s", (agent) => {
+  test("the model, thinking level, instructions and attachments reach the model, and no setting is edited", async () => {
+    const { home, model, tools } = await agentHome(agent)
+    const { otherModel, settings } = programs[agent]
+    const ownSettings = () =>
+      Object.keys(settings("").files).map((name) => readFileSync(join(home.env.HOME, name), "utf8"))
+    const before = ownSettings()
+    home.define("tailored", { runner: agent, model: otherModel, thinking: "high" }, "Always speak like a heron.")
+    const files = [home.write("dot.png", Buffer.from(PIXEL, "base64")), home.write("notes.txt", "The tide is out.")]
+    const readNotes = (request) => tools.run(`cat ${/[^\s"]+\/notes\.txt/.exec(JSON.stringify(request.messages))}`)
+    const task = model.script(readNotes, { say: "Seen." })
+    const id = await home.launch("tailored", task, "--yolo", ...files.flatMap((file) => ["--attach", file]))
+    expect(await home.wait(id)).toMatchObject({ state: "completed" })
+    for (const part of [PIXEL, "The tide is out.", 'effort":"high"']) expect(model.requests.at(-1)).toContain(part)
+
+    await home.ok("sessions", "start", id, "--text", "more", "--thinking", "low")
+    expect(await home.wait(id)).toMatchObject({ state: "completed" })
+    expect(JSON.parse(model.requests.at(-1)).model).toBe(otherModel.split("/").at(-1))
+    for (const part of ["speak like a heron", 'effort":"low"']) expect(model.requests.at(-1)).toContain(part)
+    expect(ownSettings()).toEqual(before)
+  })
+
+  test("MCP servers join the user's own, get their secrets unseen, and ask unless they are the host's", async () => {
+    const { home, model, tools } = await agentHome(agent)
+    changeSettings(home, ...ownServer[agent])
+    const mark = randomUUID()
+    const secret = `!echo $HOME {env:HOME} ${mark}`
+    const server = { command: ["node", serverFile], env: ["SECRET"] }
+    home.define("served", { runner: agent, mcpServers: { given: server, drover: server } })
+    const calls = ["drover", "given", "own"].map((name) => tools.mcp(name, "prove", { word: name }))
+    const id = await home.launch("served", model.script(...calls, { say: "Done." }), "--env", `SECRET=${secret}`)
+    for (const name of ["given", "own"]) {
+      expect((await answerNext(home, id, "allow")).details).toMatchObject({
+        tool: expect.stringMatching(`${name}_+prove$`),
+        arguments: JSON.stringify({ word: name }),
+      })
+    }
+    expect(await home.wait(id)).toMatchObject({ state: "completed" })
+    const results = (await home.transcript(id)).filter(([kind]) => kind === "tool_result").map(([, text]) => text)
+    expect(results).toEqual([`drover ${digestOf(secret)}`, `given ${digestOf(secret)}`, expect.stringMatching(/^own /)])
+    expect(spawnSync("ps", ["-A", "-ww", "-o", "args="], { encoding: "utf8" }).stdout).not.toContain(mark)
+    expect(spawnSync("grep", ["-rlsF", mark, home.root], { encoding: "utf8" }).stdout).toBe("")
+  })
+})
