@@ -4,7 +4,10 @@ import type { Readable } from "node:stream"
 
 // One client for every server, so that none is timed through a faster one.
 
-const agent = new Agent({ keepAlive: true })
+/** Shorter than any server's, so that no request goes out on a connection that the server is closing. */
+const IDLE_CONNECTION_MS = 2000
+
+const agent = new Agent({ keepAlive: true, timeout: IDLE_CONNECTION_MS })
 
 export const textOf = (stream: Readable): Promise<string> =>
   new Promise((resolve, reject) => {

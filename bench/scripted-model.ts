@@ -1,3 +1,4 @@
+import { once } from "node:events"
 import { createServer } from "node:http"
 import { json } from "node:stream/consumers"
 import { replyTo } from "./script.ts"
@@ -13,8 +14,9 @@ const event = (delta: object, finish_reason: string | null): string =>
 
 const server = createServer(async (request, response) => {
   const { messages } = (await json(request)) as Completion
-  let events = ""
-  for await (const content of replyTo(messages.findLast(({ role }) => role === "user")?.content ?? ""))
-    events += event({ content }, null)
-  response.writeHead(200, { "content-type": "text/event-stream" }).end(`${events}${event({}, "stop")}data: [DONE]\n\n`)
+  response.writeHead(200, { "content-type": "text/event-stream" })
+  for await (const content of replyTo(messages.findLast(({ role }) => role === "user")?.content ?? "")) {
+    if (!response.write(event({ content }, null))) await once(response, "drain")
+  }
+  response.end(`${event({}, "stop")}data: [DONE]\n\n`)
 }).listen(0, "127.0.0.1", () => process.send?.(server.address()))

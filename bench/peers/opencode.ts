@@ -4,7 +4,7 @@ import { once } from "node:events"
 import { writeFileSync } from "node:fs"
 import type { RequestOptions } from "node:http"
 import { join } from "node:path"
-import { type Records, readUntil, recordsOf, send, textOf } from "../http.ts"
+import { type Records, recordsOf, send, textOf } from "../http.ts"
 import { Sandbox } from "../sandbox.ts"
 import { until } from "../timing.ts"
 import { peerFile } from "./install.ts"
@@ -37,12 +37,17 @@ const configFor = (modelPort: number): object => ({
   },
 })
 
-interface SessionEvent {
+interface Part {
   readonly type: string
-  readonly data: { readonly text?: string; readonly prompt?: { readonly text: string } }
+  readonly text?: string
 }
 
-/** `opencode serve` in a scratch home, with the scripted model, driven through its v2 routes. */
+interface SessionEvent {
+  readonly type: string
+  readonly data: { readonly prompt?: { readonly text: string } }
+}
+
+/** `opencode serve` in a scratch home, with the scripted model. */
 export class OpenCode extends Sandbox {
   pid = 0
   #target: RequestOptions = {}
@@ -81,22 +86,30 @@ export class OpenCode extends Sandbox {
     const headers = { "content-type": "application/json" }
     this.#target = { host: "127.0.0.1", port: /:(\d+)\n/.exec(printed)?.[1], auth: `opencode:${password}`, headers }
     await until("OpenCode has its model", async () =>
-      (await this.#call<Array<{ id: string }>>("model")).some(({ id }) => id === "m1"),
+      (await this.#v2<Array<{ id: string }>>("model")).some(({ id }) => id === "m1"),
     )
   }
 
-  async #call<A>(route: string, body?: object): Promise<A> {
-    return JSON.parse(await textOf(await send(this.#target, `/api/${route}`, body))).data
+  async #call<A>(path: string, body?: object): Promise<A> {
+    return JSON.parse(await textOf(await send(this.#target, path, body)))
+  }
+
+  async #v2<A>(route: string, body?: object): Promise<A> {
+    return (await this.#call<{ data: A }>(`/api/${route}`, body)).data
   }
 
   async create(): Promise<string> {
-    return (await this.#call<{ id: string }>("session", { model: { providerID: "mock", id: "m1" } })).id
+    return (await this.#v2<{ id: string }>("session", { model: { providerID: "mock", id: "m1" } })).id
   }
 
-  /** Queues an input, which runs only with `resume`. Gives its position among the session's events. */
-  async prompt(id: string, text: string, resume: boolean): Promise<number> {
-    const body = { id: `msg_${randomUUID()}`, prompt: { text }, delivery: "queue", resume }
-    return (await this.#call<{ admittedSeq: number }>(`session/${id}/prompt`, body)).admittedSeq
+  /** Queues an input that does not run. */
+  enqueue(id: string, text: string): Promise<unknown> {
+    return this.#v2(`session/${id}/prompt`, {
+      id: `msg_${randomUUID()}`,
+      prompt: { text },
+      delivery: "queue",
+      resume: false,
+    })
   }
 
   /** Follows a session's stored events from its start. */
@@ -104,17 +117,15 @@ export class OpenCode extends Sandbox {
     return recordsOf(await send(this.#target, `/api/session/${id}/event`), "data: ")
   }
 
-  /** Creates a session, and gives a way to take its turns. */
+  /** Creates a session, and gives a way to take its turns. The first routes do that many times faster than v2. */
   async converse(): Promise<(text: string) => Promise<string>> {
-    const id = await this.create()
-    const watching = this.watch(id)
+    // A session without a title would ask the model for one.
+    const { id } = await this.#call<{ id: string }>("/session", { title: "Benchmark" })
     return async (text) => {
-      await this.prompt(id, text, true)
-      const events = await watching
-      const reply = await readUntil(events, ({ type }) => /text\.ended|failed/.test(type))
-      assert(reply.data.text, JSON.stringify(reply))
-      await readUntil(events, ({ type }) => type === "session.next.step.ended")
-      return reply.data.text
+      const { parts } = await this.#call<{ parts: ReadonlyArray<Part> }>(`/session/${id}/message`, {
+        parts: [{ type: "text", text }],
+      })
+      return parts.find(({ type }) => type === "text")?.text ?? ""
     }
   }
 }

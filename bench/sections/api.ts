@@ -69,7 +69,7 @@ const queuesOf = ({ drover, opencode }: Tools): readonly [() => Promise<Queue>, 
   async () => {
     const id = await opencode.create()
     return {
-      add: (text) => opencode.prompt(id, text, false),
+      add: (text) => opencode.enqueue(id, text),
       watch: async () => {
         const watching = opencode.watch(id)
         return async () =>
