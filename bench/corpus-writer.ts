@@ -5,14 +5,14 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { host, owner } from "../src/domain/authority.ts"
 import { decide } from "../src/domain/decisions/decide.ts"
-import { Decision, type Facts } from "../src/domain/decisions/decision.ts"
+import { type Blueprint, type Decision, Verdict } from "../src/domain/decisions/decision.ts"
 import { decideReport, type Report } from "../src/domain/decisions/reports.ts"
 import { ID_BODY_CHARACTERS, type NewId } from "../src/domain/ids.ts"
 import { LogDatabase } from "../src/eventlog/database.ts"
 import { EventLog } from "../src/eventlog/event-log.ts"
 import { Receipts } from "../src/eventlog/receipts.ts"
 import { Writer } from "../src/eventlog/writer.ts"
-import { Pipeline } from "../src/host/commands/pipeline.ts"
+import { type Cause, Pipeline } from "../src/host/commands/pipeline.ts"
 import { prepareSession } from "../src/host/commands/setup.ts"
 import { fingerprint, sha256 } from "../src/host/digest.ts"
 import { Home, type HomeService, homeAt } from "../src/host/home.ts"
@@ -83,7 +83,7 @@ interface Draft {
   left: number
   readonly messages: number
   readonly project: string
-  readonly create: (facts: Facts) => Decision
+  readonly blueprint: Blueprint
 }
 
 /** Yields the session that takes the next turn: a few run side by side, and the long one keeps pace with them all. */
@@ -116,8 +116,8 @@ const fill = (plan: Plan) =>
       const project = plan.projects[prose.skewed(plan.projects.length)] ?? ""
       const input = { directory: project, agent: AGENTS[prose.skewed(AGENTS.length)] }
       return Effect.map(
-        prepareSession(input, owner, undefined, undefined),
-        (create): Draft => ({ left: messages, messages, project, create }),
+        prepareSession({ ...input, caller: owner, variables: undefined, message: undefined }),
+        (blueprint): Draft => ({ left: messages, messages, project, blueprint }),
       )
     })
 
@@ -125,21 +125,17 @@ const fill = (plan: Plan) =>
     const needles: Array<Needle> = []
     const totals = { messages: 0, textBytes: 0, inputTokens: 0 }
     const progress = (): number => totals.messages / plan.messages
-    const backdate = (facts: Facts): Facts => ({
-      ...facts,
-      newId,
-      nowMs: Math.floor(startMs + progress() * HISTORY_MS),
-    })
+    const begin = (cause: Cause): Verdict =>
+      new Verdict({ ...pipeline.begin(cause).facts, newId, nowMs: Math.floor(startMs + progress() * HISTORY_MS) })
 
     const prompt = (draft: Draft, text: string): Decision => {
       const key = randomUUID()
       const before = draft.id === undefined ? undefined : states.get(draft.id)
-      const decision = pipeline.begin({ caller: owner, key }, (facts) =>
-        before ? new Decision(before, backdate(facts)) : draft.create(backdate(facts)),
-      )
+      const verdict = begin({ caller: owner, key })
+      const decision = before ? verdict.on(before) : verdict.create(draft.blueprint)
       const message = { content: { text }, bytes: text.length, sha256: sha256(text) }
       const outcome = decide(decision, "start", { sessionId: decision.session.id, message })
-      pipeline.commit(decision)
+      pipeline.commit(decision.verdict)
       receipts.store({ caller: owner.id, key }, fingerprint(message.sha256), { outcome, pending: false })
       return decision
     }
@@ -165,9 +161,9 @@ const fill = (plan: Plan) =>
         { type: "usage.add", runId, usage, cumulative: false },
         { type: "run.end", runId, ending: { outcome: "completed" } },
       ]
-      const decision = pipeline.begin({ caller: host, key: "" }, (facts) => new Decision(session, backdate(facts)))
+      const decision = begin({ caller: host, key: "" }).on(session)
       for (const report of reports) decideReport(decision, report)
-      pipeline.commit(decision)
+      pipeline.commit(decision.verdict)
 
       draft.id = session.id
       draft.left -= texts.length
