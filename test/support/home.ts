@@ -16,14 +16,14 @@ export const script = (...steps) => JSON.stringify(steps)
 export class TestHome {
   #running = []
 
-  constructor({ name = "home", config = undefined } = {}) {
+  constructor({ name = "home", config = undefined, cleanUp = onTestFinished } = {}) {
     this.root = realpathSync(mkdtempSync(join(tmpdir(), "drover-")))
     this.path = join(this.root, name)
     this.work = this.folder("work")
     this.puppetFolder = this.folder("puppet")
     this.env = { PATH: `${dirname(process.execPath)}:/usr/bin:/bin`, HOME: this.folder("user"), DROVER_HOME: this.path }
     if (config !== undefined) this.configure(config)
-    onTestFinished(() => this.dispose())
+    cleanUp(() => this.dispose())
   }
 
   folder(name) {
