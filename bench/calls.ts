@@ -217,11 +217,11 @@ export const changes: Calls = {
     shows: (await ask()).requestId,
   }),
   answer: async ({ sessionId, ask }) => {
-    const { requestId } = await ask()
+    const { runId, requestId } = await ask()
     return {
       cli: ["answer", sessionId, requestId, "allow"],
       api: ["requests-respond", { sessionId, requestId, response: { kind: "confirm", accepted: true } }],
-      shows: requestId,
+      shows: runId,
     }
   },
   "queue list": async ({ sessionId, queue }) => {

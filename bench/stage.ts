@@ -52,7 +52,7 @@ export class Stage {
     return started
   }
 
-  readonly ask = async (): Promise<{ requestId: string }> => {
+  readonly ask = async (): Promise<{ runId: string; requestId: string }> => {
     await this.hold("ask")
     const [request] = (await this.drover.api("requests-list", { sessionId: this.sessionId })).requests
     assert(request)

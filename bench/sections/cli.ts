@@ -6,7 +6,7 @@ import { Acpx } from "../peers/acpx.ts"
 import type { Command } from "../sandbox.ts"
 import { echoOf } from "../script.ts"
 import type { Row, Section } from "../section.ts"
-import { atLeast, count, times } from "../table.ts"
+import { atLeast, capped, count, times } from "../table.ts"
 import { interleave, median, spread, type Trial } from "../timing.ts"
 
 /** With the warm-up, these stay within the 16 prompts that acpx lets wait. */
@@ -45,13 +45,12 @@ const commandRows = async (sessions: number, seed: number, must: number, aim: nu
     }
   const page = Math.min(sessions, limits.pageRecords)
   const acpxList = trial(acpx, ["sessions", "list", "--local"], acpxId, sessions)
+  const acpxStatus = trial(acpx, ["status", "-s", "busy"], "status: running")
   const pairs: Record<string, readonly [Trial, Trial]> = {
     ps: [trial(drover, ["ps"], id, sessions), acpxList],
     "sessions list": [trial(drover, ["sessions", "list", "--all", "--limit", page], id, page), acpxList],
-    "sessions status": [
-      trial(drover, ["sessions", "status", id], "running"),
-      trial(acpx, ["status", "-s", "busy"], "status: running"),
-    ],
+    status: [trial(drover, ["status"], String(drover.pid)), acpxStatus],
+    "sessions status": [trial(drover, ["sessions", "status", id], "running"), acpxStatus],
     send: [
       trial(drover, ["send", id, "later", "--queue"], "Queued"),
       trial(acpx, ["prompt", "-s", "busy", "--no-wait", "later"], "[queued]"),
@@ -102,6 +101,11 @@ const promptRows = async (): Promise<ReadonlyArray<Row>> => {
   ]
 }
 
-export const cli: Section = async ({ seed }) => [
-  [...(await commandRows(10, seed, 2, 3)), ...(await commandRows(1000, seed, 3.5, 5)), ...(await promptRows())],
-]
+export const cli: Section = async ({ seed }) => {
+  const few = await commandRows(10, seed, 2, 3)
+  const most = Math.max(...few.map((row) => Number.parseFloat(row["Node starts"] ?? "")))
+  return [
+    [...few, ...(await commandRows(1000, seed, 3.5, 5)), ...(await promptRows())],
+    [capped("Node starts of the slowest command at 10 sessions", most, times, 4)],
+  ]
+}

@@ -84,6 +84,7 @@ export const operations: Section = async ({ sessions, seed }) => {
       [`Growth from ${tenth}`]: times(growth),
       ...atMost(growth, times, GROWTH_ALLOWANCE * Math.max(1, outputGrowth)),
     })
+    console.error(`${name}: ${ms(median(samples[2]))}, growth ${times(growth)}`)
     if (BUDGETED.includes(name)) budgets.push(capped(`${name}, API p95`, percentile(samples[2], 95), ms, 50, 10))
   }
 
