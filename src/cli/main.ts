@@ -60,7 +60,7 @@ let client: ClientService | undefined
 
 const runCommand = (chosen: Command): Effect.Effect<unknown, Refusal, Output> =>
   Effect.gen(function* () {
-    if (wantsHelp || has("--help", "-h")) return yield* print(commandHelp(name, chosen).trimEnd())
+    if (wantsHelp || has("--help", "-h")) return yield* print(commandHelp(name, chosen, commands).trimEnd())
     if (process.platform === "win32")
       return yield* refusal(
         "unsupported_platform",

@@ -2,6 +2,8 @@ import * as Schema from "effect/Schema"
 import {
   AgentDefinition,
   Answers,
+  ExportFormat,
+  ExportScope,
   HeldReason,
   InputText,
   KeptEnvironment,
@@ -42,6 +44,7 @@ const inputId = Schema.String
 const requestId = Schema.String
 
 const delegationId = Schema.String
+const exportOperationId = Schema.String
 const revision = Schema.Number
 const failure = [{ code: Schema.String }, { message: Schema.String }] as const
 
@@ -76,7 +79,7 @@ export const eventDeclarations = {
 
   "session.created": event(
     "A session was created.",
-    { ...SessionSetup.fields, titled: Schema.Boolean },
+    { ...SessionSetup.fields, titled: Schema.Boolean, imported: Schema.optional(Schema.Literal(true)) },
     { title: Schema.String, definition: AgentDefinition },
   ),
   "session.renamed": event("The title changed.", {}, { title: Schema.String }),
@@ -90,6 +93,8 @@ export const eventDeclarations = {
     resumable: Schema.Boolean,
   }),
   "session.context_lost": event("The agent's own conversation turned out to be gone.", {}),
+  "session.erased": event("The session is gone. Its earlier events stay, and lose their text.", {}),
+  "session.purged": event("An erased session's text is in no file of the home any more.", {}),
 
   "input.accepted": event("An input is durable. The next event says where it went.", { inputId }, InputText.fields),
   "input.queued": event("An input joined the end of the queue.", input, InputText.fields),
@@ -165,6 +170,20 @@ export const eventDeclarations = {
     totals: Schema.optional(Usage),
   }),
 
+  "item.imported": event(
+    "A whole item came from an export or from an agent's own history.",
+    {
+      ...item,
+      /** Its number in the source, from which a later import goes on. */
+      position: Schema.Number,
+      continues: Schema.optional(Schema.Literal(true)),
+      fromSessionId: Schema.optional(Schema.String),
+      toolCallId: Schema.optional(Schema.String),
+      failed: Schema.optional(Schema.Boolean),
+      originalBytes: Schema.optional(Schema.Number),
+    },
+    { ...InputText.fields, tool: Schema.optional(Schema.String), arguments: Schema.optional(Schema.String) },
+  ),
   "report.received": event(
     "Another session left a note, which goes before the next input.",
     { ...item, fromSessionId: Schema.String, bytes: Schema.Number, ...authority },
@@ -208,6 +227,23 @@ export const eventDeclarations = {
   "merge.approved": event("The merge was allowed.", {}),
   "merge.completed": event("The changes are in the checkout.", { tree: Schema.String }),
   "merge.failed": event("Nothing was merged.", ...failure),
+
+  "export.requested": event("The session, as of this event, is to be written to a file.", {
+    exportOperationId,
+    destination: Schema.String,
+    format: ExportFormat,
+    scope: ExportScope,
+    overwrite: Schema.Boolean,
+    includeQueueBodies: Schema.Boolean,
+    roots: Strings,
+  }),
+  "export.completed": event("The file is in place.", {
+    exportOperationId,
+    bytes: Schema.Number,
+    sha256: Schema.String,
+  }),
+  "export.failed": event("The file was not written.", { exportOperationId, ...failure[0] }, failure[1]),
+  "export.cancelled": event("The export was stopped.", { exportOperationId }),
 
   "request.opened": event(
     "The agent waits for a caller.",

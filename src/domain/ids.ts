@@ -1,7 +1,7 @@
 import { type Refusal, refusal } from "./refusal.ts"
 
-/** Sessions and runs, inputs, requests, transcript items, host instances. */
-export type IdPrefix = "dr" | "in" | "rq" | "nd" | "host"
+/** Sessions and runs, inputs, requests, transcript items, exports, host instances. */
+export type IdPrefix = "dr" | "in" | "rq" | "nd" | "ex" | "host"
 
 export type NewId = (prefix: IdPrefix) => string
 

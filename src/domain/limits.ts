@@ -10,6 +10,7 @@ export const limits = {
   queueBytes: 32 * MiB,
   unreadSteers: 64,
   unreadReports: 64,
+  runningExports: 16,
   pendingRequests: 256,
   standingGrants: 1024,
   pageRecords: 500,

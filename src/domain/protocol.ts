@@ -46,6 +46,8 @@ export const homeFiles = {
   ownerSecret: "run/owner.secret",
   /** Left by `host stop`, so that a watcher which finds the host gone does not start another. */
   stopped: "run/stopped",
+  /** Holds the version that an older host made way for, so that its watchers do not start the old one again. */
+  successor: "run/successor",
   processes: "run/processes",
   staging: "run/staging",
 } as const

@@ -16,6 +16,11 @@ export interface Note extends Pick<DataOf<"report.received">, "fromSessionId" | 
   readonly textAt: number
 }
 
+export interface RunningExport extends DataOf<"export.requested"> {
+  readonly sequence: number
+  readonly requestedAtMs: number
+}
+
 /** All that decisions know of a session. It holds no free text and does not grow with the transcript. */
 export interface Session {
   readonly id: string
@@ -27,6 +32,7 @@ export interface Session {
   /** The sequence of the last event that changed more than the transcript. */
   readonly revision: number
   readonly titled: boolean
+  readonly titleAt: number
   readonly archived: boolean
   readonly thinking?: ThinkingLevel | undefined
   readonly authorization?: AuthorizationMode | undefined
@@ -49,10 +55,13 @@ export interface Session {
   readonly notes: ReadonlyArray<Note>
   readonly delegation?: Delegation | undefined
   readonly worktree?: WorktreeState | undefined
+  readonly exports: ReadonlyArray<RunningExport>
+  /** For an imported session, how many of its source's items it has. */
+  readonly importedThrough?: number | undefined
 }
 
 export const initialSession = ({ sessionId = "", sequence, data }: EventOf<"session.created">): Session => {
-  const { titled, ...setup } = data
+  const { titled, imported, ...setup } = data
   return {
     id: sessionId,
     setup,
@@ -68,13 +77,16 @@ export const initialSession = ({ sessionId = "", sequence, data }: EventOf<"sess
     firstRunIdUsed: false,
     queue: emptyQueue,
     notes: [],
+    exports: [],
+    titleAt: sequence,
+    importedThrough: imported && 0,
   }
 }
 
 const changesOf = (session: Session, event: Event): Partial<Session> | undefined => {
   switch (event.type) {
     case "session.renamed":
-      return { titled: true }
+      return { titled: true, titleAt: event.sequence }
     case "session.archived":
       return { archived: true }
     case "session.unarchived":
@@ -108,6 +120,18 @@ const changesOf = (session: Session, event: Event): Partial<Session> | undefined
       return event.data.inputId === session.run?.input.inputId
         ? { notes: session.notes.slice(session.run.noteCount) }
         : undefined
+    case "item.imported":
+      return { importedThrough: event.data.position, firstRunIdUsed: true }
+    case "export.requested":
+      return {
+        exports: [...session.exports, { ...event.data, sequence: event.sequence, requestedAtMs: event.timestamp }],
+      }
+    case "export.completed":
+    case "export.failed":
+    case "export.cancelled":
+      return {
+        exports: session.exports.filter(({ exportOperationId }) => exportOperationId !== event.data.exportOperationId),
+      }
     case "output.text":
       return { openItem: { nodeId: event.data.nodeId, createdOrder: event.data.createdOrder } }
     case "usage.updated":

@@ -4,6 +4,8 @@ import {
   authorizationModes,
   capabilities,
   delegationStates,
+  exportFormats,
+  exportScopes,
   type ItemKind,
   roleOfItemKind,
   runtimeNames,
@@ -19,6 +21,8 @@ export const Runner = Schema.Literal(...runnerNames)
 export const Runtime = Schema.Literal(...runtimeNames)
 export const Kind = Schema.Literal(...(Object.keys(roleOfItemKind) as Array<ItemKind>))
 
+export const ExportFormat = Schema.Literal(...exportFormats)
+export const ExportScope = Schema.Literal(...exportScopes)
 export const DelegationStateName = Schema.Literal(...delegationStates)
 
 export const Strings = Schema.Array(Schema.String)
@@ -51,7 +55,8 @@ export const Attachment = Schema.Struct({
   name: Schema.String,
   mediaType: Schema.String,
   bytes: Schema.Number,
-  sha256: Schema.String,
+  /** It is also the name of a file in the store, so it is checked wherever it comes from. */
+  sha256: Schema.String.pipe(Schema.pattern(/^[0-9a-f]{64}$/)),
 })
 export type Attachment = typeof Attachment.Type
 
@@ -136,7 +141,7 @@ export type McpServer = typeof McpServer.Type
 /** An agent as a built-in or a definition file describes it. A session keeps a snapshot. */
 export const AgentDefinition = Schema.Struct({
   name: Schema.String,
-  source: Schema.Literal("built-in", "user", "project"),
+  source: Schema.Literal("built-in", "user", "project", "imported"),
   file: Schema.optional(Schema.String),
   runner: Runner,
   command: Schema.optional(Strings),

@@ -23,6 +23,9 @@ export const delegationStates = [
 ] as const
 export type DelegationState = (typeof delegationStates)[number]
 
+export const exportFormats = ["markdown", "jsonl", "bundle"] as const
+export const exportScopes = ["session", "tree"] as const
+
 export const waitConditions = ["idle", "queue-empty", "needs-input", "state-revision-after"] as const
 
 export const usageGroupings = ["session", "project", "agent", "day"] as const

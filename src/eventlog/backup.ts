@@ -1,6 +1,6 @@
 import Sqlite, { type Database } from "better-sqlite3"
 import { refusal } from "../domain/refusal.ts"
-import { checkFormat } from "./format.ts"
+import { checkFormat, migrations, requireDroverLog } from "./format.ts"
 
 // A backup is the log itself with one more table, which holds the attachments.
 
@@ -29,7 +29,10 @@ export const damageIn = (db: Database): string | undefined => {
 
 /** Copies one snapshot of a log that may be in use, and gives its last sequence. `files` is read after the snapshot. */
 export const writeBackup = (log: string, destination: string, files: () => Iterable<BackupFile>): number => {
-  using(openReadOnly(log), (db) => db.prepare("VACUUM INTO ?").run(destination))
+  using(openReadOnly(log), (db) => {
+    requireDroverLog(db)
+    db.prepare("VACUUM INTO ?").run(destination)
+  })
   return using(new Sqlite(destination), (db) => {
     db.pragma("journal_mode = OFF")
     db.exec(
@@ -54,7 +57,7 @@ export const unpackBackup = (copy: string, original: string, keep: (file: Backup
   using(new Sqlite(copy), (db) => {
     if (!isFreshFromBackup(db))
       throw refusal("invalid_backup", `${original} is not a backup made by: drover host backup`)
-    checkFormat(db)
+    checkFormat(db, migrations, original)
     const damage = damageIn(db)
     if (damage !== undefined) throw refusal("invalid_backup", `${original} is damaged: ${damage}`)
     for (const file of db.prepare<[], BackupFile>("SELECT name, content FROM backup_files").iterate()) keep(file)

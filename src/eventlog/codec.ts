@@ -1,3 +1,4 @@
+import * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
 import { type Event, type EventType, eventDeclarations } from "../domain/events.ts"
 
@@ -36,6 +37,9 @@ const isValid = (type: EventType, data: unknown): boolean => {
   return validator(data)
 }
 
+/** Damaged text reads as erased text, since the event's structure is all that the state depends on. */
+const decodeText = (body: string): unknown => Either.getOrUndefined(Either.try(() => JSON.parse(body)))
+
 /** Reads a stored event in today's shape. One that cannot be read comes back as `undecodable`. */
 export const decodeEvent = (row: EventRow, steps: Upcasters = upcasters): Event => {
   const { sequence, timestamp, caller, version } = row
@@ -47,7 +51,7 @@ export const decodeEvent = (row: EventRow, steps: Upcasters = upcasters): Event 
       let data: Data = JSON.parse(row.data)
       for (const upcast of steps[type]?.slice(version - 1) ?? []) data = upcast(data)
       if (isValid(type, data)) {
-        const text: unknown = row.body ? JSON.parse(row.body) : undefined
+        const text = row.body ? decodeText(row.body) : undefined
         const [runId, textAt] = [row.runId ?? undefined, row.textAt ?? undefined]
         return { sequence, timestamp, caller, sessionId, profile, runId, type, data, text, textAt } as Event
       }

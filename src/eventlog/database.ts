@@ -1,4 +1,4 @@
-import { renameSync, rmSync, statSync } from "node:fs"
+import { accessSync, constants, existsSync, renameSync, rmSync, statSync } from "node:fs"
 import Sqlite, { type Database } from "better-sqlite3"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
@@ -34,6 +34,17 @@ export const requireNotTruncated = (file: string): void => {
     throw damagedLog(`${file}-wal`, "the file that it belongs to is missing")
 }
 
+/** SQLite would open such a file read-only, and leave side files of the same mode that keep it so. */
+export const requireWritable = (file: string): void => {
+  for (const part of [file, `${file}-wal`, `${file}-shm`].filter(existsSync)) {
+    try {
+      accessSync(part, constants.W_OK)
+    } catch (cause) {
+      throw explainFault(part, cause)
+    }
+  }
+}
+
 /** A new log gets its name only once it is whole, so an empty one is always a damaged one. */
 const create = (file: string): void => {
   const draft = `${file}.new`
@@ -51,6 +62,7 @@ const create = (file: string): void => {
 
 export const openLog = (file: string): Database => {
   requireNotTruncated(file)
+  requireWritable(file)
   if (sizeOf(file) === undefined) create(file)
   const db = new Sqlite(file, { timeout: BUSY_TIMEOUT_MS })
   try {

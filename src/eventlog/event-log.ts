@@ -24,6 +24,8 @@ export interface EventLogService {
   readonly onCommit: (listener: (events: ReadonlyArray<Event>) => void) => void
   /** A page of one session's events, without their text. */
   readonly ofSession: (sessionId: string, after: number, through: number, limit: number) => ReadonlyArray<Event>
+  /** The sequence of a session's last erasure, or 0. */
+  readonly erasedAt: (sessionId: string) => number
   readonly ofProfiles: () => ReadonlyArray<Event>
   /** Prepares to read the whole log, page by page. */
   readonly scan: (scan: Scan) => (after: number, limit: number) => ReadonlyArray<Event>
@@ -56,6 +58,11 @@ const make = Effect.gen(function* () {
       `SELECT ${COLUMNS} FROM events WHERE sessionId = ? AND sequence > ? AND sequence <= ? ORDER BY sequence LIMIT ?`,
     )
     .raw()
+  const selectErasure = db
+    .prepare<[string], number | null>(
+      "SELECT max(sequence) FROM events INDEXED BY events_erasures WHERE type = 'session.erased' AND sessionId = ?",
+    )
+    .pluck()
   const selectRequest = db.prepare<[string, string]>(
     `SELECT 1 FROM events INDEXED BY events_by_session
      WHERE sessionId = ? AND type IN ('request.opened', 'request.decided') AND instr(data ->> 'requestId', ?) = 1`,
@@ -94,6 +101,7 @@ const make = Effect.gen(function* () {
     onCommit: (listener) => void listeners.push(listener),
     ofSession: (sessionId, after, through, limit) =>
       selectOfSession.all(sessionId, after, through, limit).map(decodeValues),
+    erasedAt: (sessionId) => selectErasure.get(sessionId) ?? 0,
     ofProfiles: () =>
       db
         .prepare<[], Values>(

@@ -5,8 +5,8 @@ import { refusal } from "../domain/refusal.ts"
 /** "DRVR", so that another program's database is never taken for a log. */
 const APPLICATION_ID = 0x44525652
 
-const refuse = (verb: string, table: string): string =>
-  `CREATE TRIGGER ${table}_refuse_${verb} BEFORE ${verb} ON ${table}
+const refuse = (verb: string, table: string, condition = "true"): string =>
+  `CREATE TRIGGER ${table}_refuse_${verb} BEFORE ${verb} ON ${table} WHEN ${condition}
    BEGIN SELECT RAISE(ABORT, 'the log is append-only'); END;`
 
 /** Step N takes a log from format N to N + 1. A released step never changes. */
@@ -24,6 +24,7 @@ export const migrations: ReadonlyArray<string> = [
    ) STRICT;
    CREATE INDEX events_by_session ON events (sessionId);
    CREATE INDEX events_by_type ON events (type);
+   CREATE INDEX events_erasures ON events (sessionId) WHERE type = 'session.erased';
    CREATE TABLE texts (sequence INTEGER PRIMARY KEY, body TEXT NOT NULL) STRICT;
    CREATE TABLE receipts (
      caller TEXT NOT NULL,
@@ -32,9 +33,15 @@ export const migrations: ReadonlyArray<string> = [
      pending INTEGER NOT NULL,
      outcome TEXT NOT NULL,
      PRIMARY KEY (caller, key)
-   ) STRICT;
+   ) STRICT, WITHOUT ROWID;
    ${refuse("update", "events")} ${refuse("delete", "events")}
-   ${refuse("update", "texts")} ${refuse("delete", "texts")}`,
+   ${refuse("update", "texts")}
+   ${refuse(
+     "delete",
+     "texts",
+     `NOT EXISTS (SELECT 1 FROM events INDEXED BY events_erasures WHERE type = 'session.erased'
+     AND sessionId = (SELECT sessionId FROM events WHERE sequence = OLD.sequence) AND sequence > OLD.sequence)`,
+   )}`,
 ]
 
 /** Every format keeps this query working, so that any Drover can name the one that a log needs. */
@@ -44,17 +51,20 @@ const lastWriter = (db: Database): unknown =>
     .pluck()
     .get()
 
-/** The file's format, 0 for an empty one. It only reads, and throws a refusal for a file that must not be written. */
-export const checkFormat = (db: Database, steps: ReadonlyArray<string> = migrations): number => {
+export const requireDroverLog = (db: Database, name = db.name): void => {
   const isEmpty = db.prepare("SELECT 1 FROM sqlite_schema LIMIT 1").get() === undefined
-  if (!isEmpty && db.pragma("application_id", { simple: true }) !== APPLICATION_ID) {
-    throw refusal("log_damaged", `${db.name} is not a Drover log. Move it away, or set DROVER_HOME to another folder.`)
-  }
+  if (isEmpty || db.pragma("application_id", { simple: true }) === APPLICATION_ID) return
+  throw refusal("log_damaged", `${name} is not a Drover log. Move it away, or set DROVER_HOME to another folder.`)
+}
+
+/** The file's format, 0 for an empty one. It only reads, and throws a refusal for a file that must not be written. */
+export const checkFormat = (db: Database, steps: ReadonlyArray<string> = migrations, name = db.name): number => {
+  requireDroverLog(db, name)
   const format = Number(db.pragma("user_version", { simple: true }))
   if (format <= steps.length) return format
   throw refusal(
     "version_mismatch",
-    `${db.name} has log format ${format}, and Drover ${VERSION} reads up to ${steps.length}. Install Drover ${lastWriter(db)} or later.`,
+    `${name} has log format ${format}, and Drover ${VERSION} reads up to ${steps.length}. Install Drover ${lastWriter(db)} or later.`,
   )
 }
 

@@ -30,7 +30,7 @@ export const replayPage = (filter: ReplayFilter, after: number, through: number)
     const conditions = [sessionIds && sql.in("sessionId", sessionIds), types && sql.in("type", types), also?.(sql)]
     return sql<ReplayRow>`
       SELECT page.*, octet_length(body) AS textBytes,
-        CASE WHEN octet_length(body) <= ${INLINE_TEXT_BYTES} THEN body END AS body
+        CASE WHEN octet_length(body) <= ${INLINE_TEXT_BYTES} THEN iif(json_valid(body), body, '{}') END AS body
       FROM (
         SELECT * FROM events ${sql.literal(index)}
         WHERE sequence > ${after} AND sequence <= ${through}
@@ -47,3 +47,18 @@ export const textSlice = (textAt: number, offset: number): Read<Uint8Array | und
       SELECT substr(CAST(body AS BLOB), ${offset + 1}, ${TEXT_SLICE_BYTES}) AS slice
       FROM texts WHERE sequence = ${textAt}`.pipe(Effect.map(([row]) => row?.slice)),
   )
+
+/** Whether an event after a position, which this filter lets through, belongs to a session that has been erased since. */
+export const hasErasureAfter = ({ sessionIds, types, also }: ReplayFilter, after: number): Read<boolean> =>
+  Effect.flatMap(SqlClient, (sql) => {
+    const conditions = [
+      sessionIds && sql.in("sessionId", sessionIds),
+      types && sql`+type IN ${sql.in(types)}`,
+      also?.(sql),
+    ]
+    return sql`
+      SELECT 1 FROM (SELECT sessionId AS erasedId, sequence AS erasedAt FROM events WHERE type = 'session.erased' AND sequence > ${after})
+      WHERE EXISTS (SELECT 1 FROM events WHERE sessionId = erasedId AND sequence > ${after} AND sequence < erasedAt
+        AND ${sql.and(conditions.filter((condition) => condition !== undefined))})
+      LIMIT 1`
+  }).pipe(Effect.map((rows) => rows.length > 0))

@@ -6,7 +6,7 @@ const codeOf = (cause: unknown): string =>
 export const damagedLog = (file: string, damage: string): Refusal =>
   refusal(
     "log_damaged",
-    `The log ${file} is damaged (${damage}), and is left as it is. Go back to a backup with: drover host restore FILE, or move the file away to begin afresh.`,
+    `The log ${file} is damaged (${damage}). Go back to a backup with: drover host restore FILE, or move the file away to begin afresh.`,
   )
 
 /** Names the file and the way out, for an error of SQLite or of the file system. Other errors give undefined. */

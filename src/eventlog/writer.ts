@@ -29,6 +29,8 @@ export interface WriterService {
    * Interrupting the caller does not take the work back.
    */
   readonly transact: <A>(work: () => A) => Effect.Effect<A, Refusal>
+  /** Commits nothing while `work` runs, so that it may write through a connection of its own. Jobs wait. */
+  readonly hold: <A, E, R>(work: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>
   readonly join: (participant: Participant) => void
   /** A value in memory that a transaction may replace, and that a rollback puts back. */
   readonly cell: <A>(initial: A) => Cell<A>
@@ -53,6 +55,7 @@ const make = Effect.gen(function* () {
   const [begin, commit] = [db.prepare("BEGIN IMMEDIATE"), db.prepare("COMMIT")]
   const participants: Array<Participant> = []
   const waiting: Array<Job> = []
+  let holds = 0
   let scheduled: NodeJS.Immediate | undefined
 
   /** A storage fault fails the whole batch. A bug fails only the job that has it, and the others go again. */
@@ -83,6 +86,7 @@ const make = Effect.gen(function* () {
   const schedule = (): void => {
     scheduled ??= setImmediate(() => {
       scheduled = undefined
+      if (holds > 0) return
       commitBatch(waiting.splice(0, JOBS_PER_BATCH))
       if (waiting.length > 0) schedule()
     })
@@ -105,6 +109,16 @@ const make = Effect.gen(function* () {
         waiting.push({ work, resume: resume as Job["resume"] })
         schedule()
       }),
+    hold: (work) =>
+      Effect.acquireUseRelease(
+        Effect.sync(() => (holds += 1)),
+        () => work,
+        () =>
+          Effect.sync(() => {
+            holds -= 1
+            if (waiting.length > 0) schedule()
+          }),
+      ),
     join: (participant) => void participants.push(participant),
     cell: (initial) => {
       let [value, committed] = [initial, initial]

@@ -14,6 +14,8 @@ export interface LifetimeService {
   readonly draining: Effect.Effect<ExitReason>
   /** Keeps the host from exiting while some work other than a run goes on. */
   readonly hold: <A, E, R>(work: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>
+  /** The runs are being cancelled, rather than waited for. */
+  readonly forced: Effect.Latch
   readonly isHeld: () => boolean
   readonly released: Effect.Effect<void>
 }
@@ -33,6 +35,7 @@ const make = Effect.map(Deferred.make<ExitReason>(), (reason): LifetimeService =
         () => work,
         () => count(-1),
       ),
+    forced: Effect.unsafeMakeLatch(),
     isHeld: () => holds > 0,
     released: free.await,
     isDraining: () => isDraining,

@@ -11,6 +11,7 @@ import { Writer } from "../eventlog/writer.ts"
 import { allProjections } from "../projections/catalog.ts"
 import { Projections } from "../projections/projections.ts"
 import { type Listener, listen } from "./api/server.ts"
+import { giveWayToSuccessor } from "./api/versions.ts"
 import { Changes } from "./changes.ts"
 import { Pipeline } from "./commands/pipeline.ts"
 import { Config } from "./config.ts"
@@ -20,6 +21,7 @@ import { Ids } from "./ids.ts"
 import { Lifetime } from "./lifetime.ts"
 import { stopHost } from "./operator/host-control.ts"
 import { AgentPool } from "./reactors/agent-pool.ts"
+import { Outbox } from "./reactors/outbox.ts"
 import { runnerCatalog } from "./runners/catalog.ts"
 import { Runners } from "./runners/runner.ts"
 import { localRuntime } from "./runtimes/local.ts"
@@ -27,6 +29,7 @@ import { Runtimes } from "./runtimes/runtime.ts"
 import { type Services, services } from "./services.ts"
 
 const IDLE_CHECKS = 20
+const STUCK_POLL_MS = 250
 
 /** How long the replies that are under way get to reach their clients. */
 const FAREWELL_MS = 1000
@@ -55,10 +58,17 @@ const runsEnded: Effect.Effect<void, Refusal, Services> = Effect.gen(function* (
   while (pipeline.activeRuns().length > 0) yield* changes.after(log.head())
 })
 
+/** On a full disk not even a cancel can be recorded. The agents are ended all the same, and the next host settles their runs. */
+const stuckAfterForce: Effect.Effect<void, never, Services> = Effect.gen(function* () {
+  const [lifetime, outbox] = yield* Effect.all([Lifetime, Outbox])
+  yield* lifetime.forced.await
+  while (!outbox.isBlocked()) yield* Effect.sleep(STUCK_POLL_MS)
+})
+
 const serveUntilDrained = (isOnDemand: boolean, onReady: () => void): Effect.Effect<void, Refusal, Services | Scope> =>
   Effect.gen(function* () {
     const [home, lifetime, changes, pool, writer] = yield* Effect.all([Home, Lifetime, Changes, AgentPool, Writer])
-    rmSync(home.file("stopped"), { recursive: true, force: true })
+    for (const note of ["stopped", "successor"] as const) rmSync(home.file(note), { recursive: true, force: true })
     yield* stopOnSignals
     const listener = yield* listen
     onReady()
@@ -67,8 +77,7 @@ const serveUntilDrained = (isOnDemand: boolean, onReady: () => void): Effect.Eff
 
     const reason = yield* lifetime.draining
     if (reason === "stopped") yield* Effect.ignore(Effect.try(() => writeFileSync(home.file("stopped"), "")))
-    yield* runsEnded
-    yield* lifetime.released
+    yield* Effect.raceFirst(Effect.zipRight(runsEnded, lifetime.released), stuckAfterForce)
     yield* listener.close
     yield* pool.discardAll
     // What the agents said as they ended is committed before the watchers are let go.
@@ -84,6 +93,7 @@ const serveUntilDrained = (isOnDemand: boolean, onReady: () => void): Effect.Eff
 export const serve = (home: HomeService, isOnDemand: boolean, onReady: () => void): Effect.Effect<void, Refusal> =>
   Effect.gen(function* () {
     yield* lockHome(home)
+    yield* giveWayToSuccessor(home)
     const foundations = Layer.mergeAll(
       Layer.succeed(Home, home),
       LogDatabase.layer(home.file("log")),

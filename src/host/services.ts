@@ -12,14 +12,16 @@ import type { Projection } from "../projections/projection.ts"
 import { Projections } from "../projections/projections.ts"
 import { SessionStates } from "../projections/session-states.ts"
 import { Authorities } from "./access/authorities.ts"
-import { disableRestoredProfiles } from "./access/profile-commands.ts"
 import { Changes } from "./changes.ts"
+import { resumePurge } from "./cleaning/purge.ts"
 import { Pipeline } from "./commands/pipeline.ts"
 import { Config } from "./config.ts"
 import { Environments } from "./environments.ts"
 import type { Home } from "./home.ts"
 import { Lifetime } from "./lifetime.ts"
+import { distrustRestoredLog } from "./operator/after-restore.ts"
 import { AgentPool } from "./reactors/agent-pool.ts"
+import { reactToExports } from "./reactors/export-reactor.ts"
 import { Outbox } from "./reactors/outbox.ts"
 import { reactToRuns, settleCrash } from "./reactors/run-reactor.ts"
 import { reactToWorkspaces } from "./reactors/workspace-reactor.ts"
@@ -68,8 +70,8 @@ export const services = (
   projections: ReadonlyArray<Projection>,
   randomId: string,
 ): Layer.Layer<Exclude<Services, Foundations>, Refusal, Foundations> =>
-  Layer.scopedDiscard(Effect.all([reactToRuns, reactToWorkspaces])).pipe(
-    Layer.provideMerge(Layer.effectDiscard(Effect.zipRight(disableRestoredProfiles, settleCrash))),
+  Layer.scopedDiscard(Effect.all([reactToRuns, reactToWorkspaces, reactToExports, resumePurge])).pipe(
+    Layer.provideMerge(Layer.effectDiscard(Effect.zipRight(distrustRestoredLog, settleCrash))),
     Layer.provideMerge(AgentPool.layer),
     Layer.provideMerge(Outbox.layer),
     Layer.provideMerge(core(projections, randomId)),

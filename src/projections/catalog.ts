@@ -1,4 +1,5 @@
 import { delegations } from "./delegations.ts"
+import { exportOperations } from "./exports.ts"
 import type { Projection } from "./projection.ts"
 import { runs } from "./runs.ts"
 import { sessions } from "./sessions.ts"
@@ -6,4 +7,12 @@ import { transcript } from "./transcript.ts"
 import { unsettled } from "./unsettled.ts"
 import { usage } from "./usage.ts"
 
-export const allProjections: ReadonlyArray<Projection> = [unsettled, sessions, runs, transcript, usage, delegations]
+export const allProjections: ReadonlyArray<Projection> = [
+  unsettled,
+  sessions,
+  runs,
+  transcript,
+  usage,
+  delegations,
+  exportOperations,
+]

@@ -1,4 +1,5 @@
 import { SqlClient } from "@effect/sql/SqlClient"
+import type { Database } from "better-sqlite3"
 import * as Effect from "effect/Effect"
 import type { Scope } from "../domain/authority.ts"
 import { stateAfter } from "../domain/delegation.ts"
@@ -30,11 +31,13 @@ export const delegations: Projection = {
   apply: (db, table) => {
     const insert = db.prepare(`INSERT INTO ${table} VALUES (?, ?, ?, ?, 0, ?)`)
     const update = db.prepare(`UPDATE ${table} SET state = ?, revision = coalesce(?, revision) WHERE sessionId = ?`)
+    const erase = db.prepare(`DELETE FROM ${table} WHERE sessionId = ?`)
     return (events) => {
       for (const { type, sequence, sessionId, data } of events) {
         const state = stateAfter[type]
         if (type === "delegation.created")
           insert.run(sequence, sessionId, data.parentSessionId, state, data.objectiveAt)
+        else if (type === "session.erased") erase.run(sessionId)
         else if (state !== undefined)
           update.run(state, type === "delegation.submitted" ? data.revision : null, sessionId)
       }
@@ -63,3 +66,11 @@ export const delegationsBefore = (
       FROM delegations WHERE sequence < ${before} AND ${sessionWithinScope(sql, scope, "delegations")} AND ${sql.and(conditions)}
       ORDER BY sequence DESC LIMIT ${limit}`
   })
+
+export const openWorkersOf = (db: Database, parentSessionId: string): ReadonlyArray<string> =>
+  db
+    .prepare<[string], string>(
+      "SELECT sessionId FROM delegations WHERE parentSessionId = ? AND state NOT IN ('accepted', 'cancelled')",
+    )
+    .pluck()
+    .all(parentSessionId)

@@ -34,6 +34,8 @@ export interface ProjectionsService {
   readonly ready: (projections: ReadonlyArray<Projection>) => Effect.Effect<void, Refusal>
   readonly status: () => ReadonlyArray<ProjectionStatus>
   readonly isBusy: () => boolean
+  /** Runs work while no table is being built or dropped. */
+  readonly alone: <A>(work: Effect.Effect<A, Refusal>) => Effect.Effect<A, Refusal>
   /** Builds new tables beside the live ones and switches to them. It goes on if the caller is interrupted. */
   readonly rebuild: (projections: ReadonlyArray<Projection>) => Effect.Effect<void, Refusal>
   /** Builds new tables aside and compares them with the live ones. */
@@ -174,6 +176,7 @@ const make = (catalog: ReadonlyArray<Projection>): Effect.Effect<ProjectionsServ
           const condition = isLive ? (isBuilding ? "rebuilding" : "ready") : "building"
           return { name, version, sequence, lag: log.head() - sequence, state: condition, builtThrough }
         }),
+      alone: maintain,
       isBusy: () => jobs > 0,
       rebuild: (projections) => maintain(build(projections)),
       verify: maintain(verify),

@@ -37,7 +37,7 @@ export const runs: Projection = {
       acceptedAt INTEGER PRIMARY KEY, runId TEXT NOT NULL UNIQUE, sessionId TEXT NOT NULL, status,
       startedAt, endedAt, createdAtMs, updatedAtMs, firstOrder, lastOrder, takenBy, followed, errorCode
     );
-    CREATE INDEX ${table}_by_session ON ${table} (sessionId, startedAt) WHERE startedAt IS NOT NULL;`,
+    CREATE INDEX ${table}_by_session ON ${table} (sessionId, startedAt);`,
   apply: (db, table) => {
     const place = db.prepare(
       `INSERT INTO ${table} (acceptedAt, runId, sessionId, status, createdAtMs, updatedAtMs, startedAt, firstOrder)
@@ -49,6 +49,7 @@ export const runs: Projection = {
     const finish = db.prepare(
       `UPDATE ${table} SET status = ?, endedAt = ?, updatedAtMs = ?, lastOrder = ?, followed = ?, errorCode = ? WHERE runId = ?`,
     )
+    const erase = db.prepare(`DELETE FROM ${table} WHERE sessionId = ?`)
     const applyOne = (event: Event): unknown => {
       const { sequence, runId, sessionId, timestamp } = event
       switch (event.type) {
@@ -67,6 +68,8 @@ export const runs: Projection = {
             sequence,
             event.data.createdOrder,
           )
+        case "session.erased":
+          return erase.run(sessionId)
         case "input.promoted":
           return promote.run(runId, event.data.queuedRunId)
         case "input.withdrawn":

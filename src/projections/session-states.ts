@@ -20,8 +20,8 @@ export interface SessionStatesService {
   readonly getUnlessQuarantined: (sessionId: string) => Session | undefined
   /** Keeps the state that `eventCount` new events led to. Call it inside the transaction that appends them. */
   readonly put: (session: Session, eventCount: number) => void
-  /** Drops every checkpoint. Call it inside a transaction. */
-  readonly forget: () => void
+  /** Drops the checkpoints of one session, or of all. Call it inside a transaction. */
+  readonly forget: (sessionId?: string) => void
 }
 
 interface Folded {
@@ -55,9 +55,13 @@ const make = Effect.gen(function* () {
   const refold = (sessionId: string, through: number): Folded | undefined => {
     const checkpoint = selectCheckpoint.get(sessionId, through)
     let session: Session | undefined = checkpoint === undefined ? undefined : JSON.parse(checkpoint)
-    for (let sinceCheckpoint = 0; ; ) {
-      const events = log.ofSession(sessionId, session?.sequence ?? 0, through, EVENTS_PER_CHECKPOINT)
+    // Whatever came before an erasure is void, even an event that cannot be decoded. An import may make the session anew.
+    const erasedAt = log.erasedAt(sessionId)
+    for (let sinceCheckpoint = 0, after = session?.sequence ?? erasedAt; ; ) {
+      const events = log.ofSession(sessionId, after, through, EVENTS_PER_CHECKPOINT)
       for (const event of events) {
+        after = event.sequence
+        if (event.type === "session.purged") continue
         if (event.type === "session.created") session = initialSession(event)
         else if (event.type === "undecodable" || session === undefined) throw quarantined(sessionId, event.sequence)
         else session = evolve(session, event)
@@ -91,8 +95,9 @@ const make = Effect.gen(function* () {
       if (isDue) insertCheckpoint.run(session.id, session.sequence, JSON.stringify(session))
       cache.set(session.id, { session, sinceCheckpoint: isDue ? 0 : sinceCheckpoint })
     },
-    forget: () => {
-      db.exec("DELETE FROM session_checkpoints")
+    forget: (sessionId) => {
+      if (sessionId === undefined) db.exec("DELETE FROM session_checkpoints")
+      else db.prepare("DELETE FROM session_checkpoints WHERE sessionId = ?").run(sessionId)
       cache.clear()
     },
   })

@@ -15,6 +15,9 @@ import type { Projection } from "./projection.ts"
 interface Summary {
   readonly title: string
   readonly archived: number
+  /** An erased session keeps its row, without its title, so that a watch can still tell whose scope it was in. */
+  readonly erased: number
+  readonly contextId: string | null
   readonly resumable: number
   readonly updatedAt: number
   readonly latestRunId: string | null
@@ -46,6 +49,8 @@ export interface SessionRow extends Summary {
 const blank: Summary = {
   title: "",
   archived: 0,
+  erased: 0,
+  contextId: null,
   resumable: 1,
   updatedAt: 0,
   latestRunId: null,
@@ -77,7 +82,7 @@ const changesOf = (summary: Summary, event: Event): Partial<Summary> | undefined
     case "session.unarchived":
       return { archived: 0 }
     case "session.context_saved":
-      return { resumable: Number(event.data.resumable) }
+      return { contextId: event.data.contextId, resumable: Number(event.data.resumable) }
     case "session.context_lost":
       return { resumable: 0 }
     case "run.started":
@@ -112,7 +117,8 @@ const changesOf = (summary: Summary, event: Event): Partial<Summary> | undefined
 
 /** Changes `summary` in place, since a rebuild does this for every event of the log. */
 const fold = (summary: Summary, event: Event): void => {
-  if (summary.quarantinedAt !== null) return
+  if (event.type === "session.erased") Object.assign(summary, blank, { erased: 1, resumable: 0 })
+  if (summary.quarantinedAt !== null || summary.erased) return
   Object.assign(summary, changesOf(summary, event), isAgentOutput(event.type) || { updatedAt: event.timestamp })
   const growth = queueGrowth(event)
   if (growth === undefined) return
@@ -142,7 +148,7 @@ export const sessions: Projection = {
       `UPDATE ${table} SET ${summaryColumns.map((c) => `${c} = ?`).join(", ")} WHERE sessionId = ?`,
     )
     const insert = db.prepare(
-      `INSERT INTO ${table} (sequence, sessionId, projectPath, checkoutPath, workspacePath, lineage, agent, runner, model, workspace, createdAt)
+      `INSERT OR REPLACE INTO ${table} (sequence, sessionId, projectPath, checkoutPath, workspacePath, lineage, agent, runner, model, workspace, createdAt)
        VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
     )
     const create = ({ sequence, sessionId, timestamp, data }: EventOf<"session.created">): Summary => {
@@ -223,7 +229,7 @@ export const sessionsBefore = (filter: SessionFilter, before: number, limit: num
     SqlClient,
     (sql) => sql<SessionRow>`
       SELECT * FROM sessions
-      WHERE sequence < ${before} AND ${withinScope(sql, filter.scope)} AND ${sql.literal(conditionOfShow[filter.show])}
+      WHERE sequence < ${before} AND NOT erased AND ${withinScope(sql, filter.scope)} AND ${sql.literal(conditionOfShow[filter.show])}
         ${filter.projectPath === undefined ? sql`` : sql`AND projectPath = ${filter.projectPath}`}
         ${filter.checkoutPath === undefined ? sql`` : sql`AND checkoutPath = ${filter.checkoutPath}`}
       ORDER BY sequence DESC LIMIT ${limit}`,
@@ -237,11 +243,47 @@ export const sessionRow = (sessionId: string): Read<SessionRow | undefined> =>
 /** Ids are ASCII, so this bounds every id that starts with `prefix`. */
 export const pastPrefix = (prefix: string): string => `${prefix}\u{7f}`
 
-export const sessionIdsStartingWith = (scope: Scope, prefix: string): Read<ReadonlyArray<string>> =>
+export const sessionIdsStartingWith = (scope: Scope, prefix: string, withErased = false): Read<ReadonlyArray<string>> =>
   Effect.flatMap(
     SqlClient,
     (sql) => sql<{ sessionId: string }>`
       SELECT sessionId FROM sessions
-      WHERE sessionId >= ${prefix} AND sessionId < ${pastPrefix(prefix)} AND ${withinScope(sql, scope)}
+      WHERE sessionId >= ${prefix} AND sessionId < ${pastPrefix(prefix)} AND erased <= ${Number(withErased)} AND ${withinScope(sql, scope)}
       LIMIT ${CANDIDATES_SHOWN + 1}`,
   ).pipe(Effect.map((rows) => rows.map(({ sessionId }) => sessionId)))
+
+/** A session and, with `withWorkers`, all those below it. A parent comes before its Workers. */
+export const sessionTree = (sessionId: string, withWorkers: boolean): Read<ReadonlyArray<SessionRow>> =>
+  Effect.flatMap(SqlClient, (sql) => {
+    const chosen = withWorkers
+      ? withinScope(sql, { kind: "sessions", ids: [sessionId] })
+      : sql`sessionId = ${sessionId}`
+    return sql<SessionRow>`SELECT * FROM sessions WHERE ${chosen} AND NOT erased ORDER BY sequence`
+  })
+
+/** The agents' own names for the conversations that Drover began. */
+export const nativeContextIds: Read<ReadonlySet<string>> = Effect.flatMap(
+  SqlClient,
+  (sql) => sql<{ contextId: string }>`
+    SELECT contextId FROM sessions CROSS JOIN events USING (sequence) WHERE contextId IS NOT NULL AND data ->> 'imported' IS NULL`,
+).pipe(Effect.map((rows) => new Set(rows.map(({ contextId }) => contextId))))
+
+/** Newest first. */
+export const sessionsInactiveSince = (
+  db: Database,
+  sinceMs: number,
+): ReadonlyArray<Pick<SessionRow, "sessionId" | "resumable"> & { readonly workspacePath: string }> =>
+  db
+    .prepare<[number], never>(
+      "SELECT sessionId, resumable, workspacePath FROM sessions WHERE NOT erased AND updatedAt <= ? ORDER BY sequence DESC",
+    )
+    .all(sinceMs)
+
+/** A project's sessions that work somewhere inside a folder. */
+export const sessionsWorkingIn = (db: Database, projectPath: string, folder: string): ReadonlyArray<string> =>
+  db
+    .prepare<[string, string], string>(
+      "SELECT sessionId FROM sessions WHERE projectPath = ? AND NOT erased AND instr(workspacePath, ?) = 1",
+    )
+    .pluck()
+    .all(projectPath, folder)

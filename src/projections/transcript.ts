@@ -18,8 +18,10 @@ export const transcript: Projection = {
     ) WITHOUT ROWID;`,
   apply: (db, table) => {
     const insert = db.prepare(`INSERT INTO ${table} VALUES (?, ?, ?, ?)`)
+    const erase = db.prepare(`DELETE FROM ${table} WHERE sessionId = ?`)
     return (events) => {
-      for (const { sessionId, sequence, data } of events) {
+      for (const { type, sessionId, sequence, data } of events) {
+        if (type === "session.erased") erase.run(sessionId)
         if ("createdOrder" in data && data.createdOrder) insert.run(sessionId, data.createdOrder, sequence, data.kind)
       }
     }

@@ -7,6 +7,8 @@ const spans = {
   run: ["run.started", "run.completed", "run.failed", "run.cancelled"],
   worktree: ["worktree.requested", "worktree.created", "worktree.failed"],
   merge: ["merge.requested", "merge.completed", "merge.failed"],
+  export: ["export.requested", "export.completed", "export.failed", "export.cancelled"],
+  erasure: ["session.erased", "session.purged"],
 } as const satisfies Record<string, ReadonlyArray<EventType>>
 
 type Work = keyof typeof spans
@@ -19,20 +21,28 @@ const roles = new Map<string, { readonly work: string; readonly begins: boolean 
 export const unsettled: Projection = {
   name: "unsettled",
   version: 1,
-  key: ["work", "sessionId"],
+  key: ["work", "sessionId", "id"],
   essentialTypes: Object.values(spans).flat(),
-  schema: (table) => `CREATE TABLE ${table} (work TEXT, sessionId TEXT, PRIMARY KEY (work, sessionId)) WITHOUT ROWID;`,
+  schema: (table) =>
+    `CREATE TABLE ${table} (work TEXT, sessionId TEXT, id TEXT, PRIMARY KEY (work, sessionId, id)) WITHOUT ROWID;`,
   apply: (db, table) => {
-    const insert = db.prepare(`INSERT OR REPLACE INTO ${table} VALUES (?, ?)`)
-    const remove = db.prepare(`DELETE FROM ${table} WHERE work = ? AND sessionId = ?`)
+    const insert = db.prepare(`INSERT OR REPLACE INTO ${table} VALUES (?, ?, ?)`)
+    const remove = db.prepare(`DELETE FROM ${table} WHERE work = ? AND sessionId = ? AND id = ?`)
+    const clear = db.prepare(`DELETE FROM ${table} WHERE sessionId = ?`)
     return (events) => {
-      for (const { type, sessionId } of events) {
+      for (const { type, sessionId, data } of events) {
+        if (type === "session.erased") clear.run(sessionId)
         const role = roles.get(type)
-        if (role !== undefined) (role.begins ? insert : remove).run(role.work, sessionId)
+        if (role !== undefined)
+          (role.begins ? insert : remove).run(
+            role.work,
+            sessionId,
+            "exportOperationId" in data ? data.exportOperationId : "",
+          )
       }
     }
   },
 }
 
 export const sessionsWithUnsettled = (db: Database, work: Work): ReadonlyArray<string> =>
-  db.prepare<[Work], string>("SELECT sessionId FROM unsettled WHERE work = ?").pluck().all(work)
+  db.prepare<[Work], string>("SELECT DISTINCT sessionId FROM unsettled WHERE work = ?").pluck().all(work)

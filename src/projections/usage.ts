@@ -22,8 +22,10 @@ export const usage: Projection = {
     CREATE INDEX ${table}_by_time ON ${table} (timestamp);`,
   apply: (db, table) => {
     const insert = db.prepare(`INSERT INTO ${table} VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`)
+    const erase = db.prepare(`DELETE FROM ${table} WHERE sessionId = ?`)
     return (events) => {
       for (const event of events) {
+        if (event.type === "session.erased") erase.run(event.sessionId)
         if (event.type !== "usage.updated") continue
         const { input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, cost_usd } = event.data
         const amounts = [input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, cost_usd]

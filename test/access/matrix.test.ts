@@ -21,6 +21,13 @@ const stages = {
     const { sessionId } = await launch(home, ownerOf(home), "true")
     return { sessionId, requestId: (await boundary(home, sessionId)).pending_requests[0].id }
   },
+  exported: async (home) => {
+    const { sessionId } = await stages.idle(home)
+    const destination = `${home.work}/${sessionId}`
+    const { exportOperationId } = await ownerOf(home).ok("export-create", { sessionId, destination, format: "jsonl" })
+    await ownerOf(home).ok("export-wait", { sessionId, exportOperationId })
+    return { sessionId, exportOperationId }
+  },
   working: (home) => worker(home, "cat"),
   ready: async (home) => {
     const { sessionId } = await worker(home, "true")
@@ -72,7 +79,7 @@ test("every operation checks its credential, each of its capabilities and its sc
   ]
 
   for (const [name, { needs, fieldNeeds = {} }] of Object.entries(operations)) {
-    const [stage, inputFor] = samples[name] ?? ["idle", () => ({})]
+    const [stage, inputFor, success = 0] = samples[name] ?? ["idle", () => ({})]
     const staged = await stages[stage](home)
     const { sessionId } = staged
     const sample = inputFor({ runId: sessionId, directory: home.work, ...staged })
@@ -111,7 +118,7 @@ test("every operation checks its credential, each of its capabilities and its sc
       }
     }
 
-    await expectExit(0, `with only ${needed}`, await holding(needed))
+    await expectExit(success, `with only ${needed}`, await holding(needed))
     await ownerOf(home).attempt("interrupt", { sessionId })
   }
 })

@@ -16,6 +16,8 @@ const delegation =
   (more) =>
   ({ sessionId }) => ({ delegationId: sessionId.replace("dr", "dl"), ...more })
 
+const oneExport = ({ sessionId, exportOperationId }) => ({ sessionId, exportOperationId })
+
 const name = "sample"
 const verifier = "0".repeat(64)
 const policy = { capabilities: [], scope: { kind: "all" }, cap: "yolo", attachmentRoots: [], exportRoots: [] }
@@ -23,7 +25,7 @@ const response = { kind: "confirm", accepted: true }
 
 export const samples = {
   create: ["idle", ({ directory }) => ({ directory, agent: "shell" })],
-  launch: ["idle", ({ directory }) => ({ directory, agent: "shell", message })],
+  launch: ["idle", ({ directory, sessionId }) => ({ directory, agent: "shell", message, fromSessionId: sessionId })],
   start: ["idle", withMessage],
   message: ["idle", withMessage],
   "follow-up": ["running", withMessage],
@@ -59,6 +61,17 @@ export const samples = {
   "delegations-list": ["ready", () => ({})],
   "delegations-read": ["ready", delegation()],
   diff: ["ready", session],
+  export: ["idle", ({ sessionId }) => ({ sessionId, format: "jsonl" })],
+  "export-create": [
+    "idle",
+    ({ sessionId, directory }) => ({ sessionId, destination: `${directory}/copy`, format: "jsonl", overwrite: true }),
+  ],
+  // No export runs for long enough, so getting as far as "it is not running" is the success.
+  "export-cancel": ["exported", oneExport, 6],
+  "export-list": ["exported", session],
+  "export-status": ["exported", oneExport],
+  "export-read": ["exported", oneExport],
+  "export-wait": ["exported", oneExport],
   whoami: ["idle", () => ({})],
 
   list: ["idle", () => ({})],
@@ -75,6 +88,7 @@ export const samples = {
   wait: ["idle", ({ sessionId }) => ({ sessionIds: [sessionId], condition: "idle" })],
   watch: ["idle", ({ sessionId }) => ({ sessionIds: [sessionId], afterSequence: 0, follow: false })],
 
+  import: ["idle", () => ({ paths: [] })],
   "agents-list": ["idle", folder],
   "agents-show": ["idle", ({ directory }) => ({ directory, name: "shell" })],
   "agents-validate": ["idle", folder],

@@ -34,22 +34,27 @@ export interface ClientService {
 
 export class Client extends Context.Tag("Client")<Client, ClientService>() {}
 
+/**
+ * `as-found` starts no host. `until-exit` starts none either, and takes a lost connection for its answer.
+ * `unrepeatable` is for an answer that would be printed twice if it were asked for again.
+ */
+type Manner = "as-found" | "until-exit" | "unrepeatable"
+
 interface Call<E, R> {
   readonly operation: OperationName
   readonly input: () => object
   readonly idempotencyKey?: string | undefined
-  /** `never` is for commands that only look at or stop a host. `once` also fails if the connection is lost. */
-  readonly start?: "never" | "once" | undefined
+  readonly manner?: Manner | undefined
   readonly onLines: (lines: ReadonlyArray<string>) => Effect.Effect<void, E, R>
 }
 
 const connectFor = (
-  { start }: Pick<Call<never, never>, "start">,
+  { manner }: Pick<Call<never, never>, "manner">,
   { mayStartHost }: ClientOptions,
 ): Effect.Effect<Socket, Refusal> =>
   Effect.flatMap(dial, (socket) => {
     if (socket !== undefined) return Effect.succeed(socket)
-    return mayStartHost && start === undefined
+    return mayStartHost && manner !== "as-found" && manner !== "until-exit"
       ? startAndDial
       : refusal("host_not_running", "The host is not running. Start it with: drover host start")
   })
@@ -85,8 +90,10 @@ const perform = <E, R>(call: Call<E, R>): Effect.Effect<void, E | Refusal, R | C
         client.refused = { operation, idempotencyKey }
         return yield* Effect.fail(result.left)
       }
-      if (call.start === "once") return
-      if (idempotencyKey === undefined && call.start === undefined && existsSync(homeFile("stopped"))) {
+      if (call.manner === "until-exit") return
+      if (call.manner === "unrepeatable" && linesHeard > 0)
+        return yield* refusal("host_stopped", "The host went away, so the output is cut short. Run the command again.")
+      if (idempotencyKey === undefined && call.manner !== "as-found" && existsSync(homeFile("stopped"))) {
         return yield* refusal("host_stopped", "The host was stopped. Start it again with: drover host start")
       }
       if (Date.now() - startedAt > HEALTHY_MS || linesHeard > 1) failures = 0
@@ -118,8 +125,8 @@ const single = <Name extends OperationName>(
 export const query = <Name extends NameOfKind<"query" | "task">>(
   operation: Name,
   input: Lazy<Name>,
-  start?: "never",
-): Effect.Effect<Reply<Name>, Refusal, Client> => single({ operation, input: thunk(input), start })
+  manner?: Manner,
+): Effect.Effect<Reply<Name>, Refusal, Client> => single({ operation, input: thunk(input), manner })
 
 export interface CommandReply<Name extends OperationName> extends Reply<Name> {
   readonly idempotencyKey: string
@@ -149,5 +156,14 @@ export const stream = <Name extends NameOfKind<"stream">, E, R>(
   operation: Name,
   input: Lazy<Name>,
   onLines: Call<E, R>["onLines"],
-  start?: "once",
-): Effect.Effect<void, E | Refusal, R | Client> => perform({ operation, input: thunk(input), onLines, start })
+  manner?: Manner,
+): Effect.Effect<void, E | Refusal, R | Client> => perform({ operation, input: thunk(input), onLines, manner })
+
+/** An input whose timeout runs on across lost connections. */
+export const withTimeLeft = <Input extends object>(
+  input: Input,
+  timeoutMs: number | undefined,
+): (() => Input & { timeoutMs: number | undefined }) => {
+  const deadline = timeoutMs === undefined ? undefined : Date.now() + timeoutMs
+  return () => ({ ...input, timeoutMs: deadline && Math.max(0, deadline - Date.now()) })
+}

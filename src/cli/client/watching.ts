@@ -20,7 +20,10 @@ export const watchLog = <E, R>(
     let after: Cursor | undefined
     return stream(
       "watch",
-      () => (after === undefined ? input : { ...input, after, afterSequence: undefined }),
+      () =>
+        after === undefined
+          ? input
+          : { ...input, after, afterSequence: undefined, pastErasures: input.afterSequence === 0 },
       (lines) => {
         const records = lines.map((json): Watched => ({ record: JSON.parse(json), json }))
         for (const { record } of records) if (record.kind === "event" || record.kind === "cursor") after = record.cursor

@@ -115,6 +115,10 @@ const issueCredential = <Name extends Issuing>(
     yield* onDisk(credentialFile, () =>
       credentialIsCurrent ? files.installPending(pending, credentialFile) : files.discardPending(pending),
     )
+    // That settled an earlier attempt. Whoever types a command without a key means a new one, above all a new rotation.
+    const wasEarlier = flags.idempotencyKey === undefined && pending.isReused && reply.replayed
+    if (wasEarlier && (operation === "profiles-rotate" || !credentialIsCurrent))
+      return yield* issueCredential(operation, input, flags)
     const useIt = `sessions list --profile ${input.name}${flags.credentialStore ? "" : ` --profile-credential-file ${credentialFile}`}`
     yield* respond(operation, { ...reply, outcome: { ...reply.outcome, credentialFile } }, () =>
       credentialIsCurrent

@@ -4,7 +4,8 @@ import type { OutcomeOf } from "../../domain/operations/index.ts"
 import { type Refusal, refusal } from "../../domain/refusal.ts"
 import { mutate, newKey, query } from "../client/client.ts"
 import type { Text } from "../output/output.ts"
-import { nextStep } from "../output/phrases.ts"
+import { note } from "../output/output.ts"
+import { nextStep, plural } from "../output/phrases.ts"
 import { printFlat } from "../output/records.ts"
 import { type Action, type Commands, command, type ValuesOf } from "../parsing/command.ts"
 import { flag, operand } from "../parsing/flags.ts"
@@ -115,6 +116,7 @@ const run = command({
   flags: {
     ...taskFlags,
     dir: flag.text("dir", "FOLDER", "Work there, rather than here"),
+    fromSessionId: flag.text("from", "ID", "Give the agent that session's transcript first"),
     ...setupFlags,
     ...authorizationFlags,
     ...environmentFlags,
@@ -134,7 +136,16 @@ const run = command({
         yield* readEnvironment(flags),
       ]
       if (isLoneTask && setup.agent === undefined) yield* refuseAgentAsTask(message.text, setup.directory)
-      return yield* submitAndFollow(mutate("launch", { ...setup, ...settings, message, environment }), flags)
+      const launch = Effect.tap(
+        mutate("launch", { ...setup, ...settings, message, environment, fromSessionId: flags.fromSessionId }),
+        ({ outcome }) =>
+          outcome.leftOutItems
+            ? note(
+                `The transcript was too long to hand over whole: ${plural(outcome.leftOutItems, "earlier item")} left out.`,
+              )
+            : Effect.void,
+      )
+      return yield* submitAndFollow(launch, flags)
     }),
 })
 

@@ -40,7 +40,7 @@ export const hostStatus = (operation: string): Command =>
   command({
     summary: "Show whether the host is running, without starting it",
     run: () =>
-      query("host-status", {}, "never").pipe(
+      query("host-status", {}, "as-found").pipe(
         Effect.map(({ outcome }) => outcome),
         Effect.catchIf(
           (error) => error.is("host_not_running"),
@@ -94,7 +94,7 @@ const stop = command({
             : Effect.void
         return Effect.zipRight(waiting, accepted.open)
       }
-      const stopping = stream("host-stop", { force }, onLines, "once").pipe(
+      const stopping = stream("host-stop", { force }, onLines, "until-exit").pipe(
         Effect.catchIf(
           (error) => error.is("host_not_running"),
           () => Effect.void,

@@ -6,7 +6,9 @@ import { accessCommands } from "./access.ts"
 import { agentCommands } from "./agents.ts"
 import { changeCommands } from "./changes.ts"
 import { drivingCommands } from "./driving.ts"
+import { exportCommands } from "./exports.ts"
 import { hostCommands, hostStatus } from "./host.ts"
+import { housekeepingCommands } from "./housekeeping.ts"
 import { mcp } from "./mcp.ts"
 import { observingCommands } from "./observing.ts"
 import { operatorCommands } from "./operator.ts"
@@ -53,7 +55,9 @@ export const commands: Commands = {
   ...sessionControl,
   ...queueCommands,
   ...requestCommands,
+  ...exportCommands,
   ...workerCommands,
+  ...housekeepingCommands,
   ...agentCommands,
   ...accessCommands,
   ...hostCommands,

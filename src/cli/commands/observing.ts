@@ -3,7 +3,7 @@ import { limits } from "../../domain/limits.ts"
 import type { InputOf } from "../../domain/operations/index.ts"
 import type { ProcessView, WaitSnapshot } from "../../domain/operations/views.ts"
 import { exitCodeOfWaitState } from "../../domain/vocabulary.ts"
-import { query } from "../client/client.ts"
+import { query, withTimeLeft } from "../client/client.ts"
 import { watchLog } from "../client/watching.ts"
 import { Output, styled, type Text } from "../output/output.ts"
 import { ago, cost, nextStep, pausedQueue, stateCell } from "../output/phrases.ts"
@@ -41,11 +41,7 @@ const wait = command({
   run: ({ ids, exactRun, after, all, timeout }) =>
     Effect.gen(function* () {
       const input: InputOf<"wait-boundary"> = { ids, exactRun, after, all }
-      const deadline = timeout === undefined ? undefined : Date.now() + timeout
-      const waiting = query("wait-boundary", () => ({
-        ...input,
-        timeoutMs: deadline && Math.max(0, deadline - Date.now()),
-      }))
+      const waiting = query("wait-boundary", withTimeLeft(input, timeout))
       const reply = yield* Effect.raceFirst(waiting, Effect.as(yield* trapInterrupt, undefined))
       const { snapshots } = (reply ?? (yield* query("wait-boundary", { ...input, peek: true }))).outcome
       for (const snapshot of snapshots)

@@ -2,18 +2,17 @@ import { resolve } from "node:path"
 import * as Effect from "effect/Effect"
 import { formatBytes } from "../../domain/limits.ts"
 import type { EntryTasks } from "../../domain/maintenance.ts"
-import type { InputOf, OutcomeOf } from "../../domain/operations/index.ts"
-import { exitCodes, refusal } from "../../domain/refusal.ts"
-import { query, stream } from "../client/client.ts"
+import { exitCodes } from "../../domain/refusal.ts"
+import { query } from "../client/client.ts"
 import { requireOwner } from "../client/credentials.ts"
 import { runHostEntry } from "../client/host-process.ts"
 import { styled } from "../output/output.ts"
 import { indent, nextStep, plural, stateCell } from "../output/phrases.ts"
-import { withProgress } from "../output/progress.ts"
 import { respond } from "../output/records.ts"
 import { table } from "../output/table.ts"
 import { type Action, type Commands, command } from "../parsing/command.ts"
 import { flag, operand } from "../parsing/flags.ts"
+import { runLong, whileTicking } from "./long-work.ts"
 import { keyFlag } from "./settings.ts"
 
 const status = command({
@@ -31,23 +30,10 @@ const status = command({
     }),
 })
 
-type Long = "projections-rebuild" | "projections-verify"
-type ResultOf<Name extends Long> = Omit<Extract<OutcomeOf<Name>, { readonly kind: "result" }>, "kind">
-
-const runLong = <Name extends Long>(name: Name, input: InputOf<Name>, doing: string): Action<ResultOf<Name>> =>
-  withProgress((show) =>
-    Effect.gen(function* () {
-      let result: ResultOf<Name> | undefined
-      yield* stream(name, input, (lines) =>
-        Effect.forEach(lines, (line) => {
-          const { kind, ...rest } = JSON.parse(line)
-          if (kind === "result") result = rest
-          return kind === "progress" ? show(`${doing}: ${rest.sequence} of ${rest.head} events`) : Effect.void
-        }),
-      )
-      return result ?? (yield* refusal("internal_error", "The host ended its answer early."))
-    }),
-  )
+const eventsOf =
+  (doing: string) =>
+  ({ sequence, head }: { sequence: number; head: number }): string =>
+    `${doing}: ${sequence} of ${head} events`
 
 const rebuild = command({
   summary: "Rebuild projections from the log while the host serves",
@@ -55,7 +41,7 @@ const rebuild = command({
   flags: keyFlag,
   run: ({ names }) =>
     Effect.flatMap(
-      runLong("projections-rebuild", { names: names.length > 0 ? names : undefined }, "Rebuilding"),
+      runLong("projections-rebuild", { names: names.length > 0 ? names : undefined }, eventsOf("Rebuilding")),
       (outcome) => respond("projections-rebuild", { outcome }, () => `Rebuilt ${outcome.rebuilt.join(", ")}.`),
     ),
 })
@@ -64,7 +50,7 @@ const verify = command({
   summary: "Rebuild the projections aside, and compare them with the live ones",
   run: () =>
     Effect.gen(function* () {
-      const outcome = yield* runLong("projections-verify", {}, "Verifying")
+      const outcome = yield* runLong("projections-verify", {}, eventsOf("Verifying"))
       yield* respond("projections-verify", { outcome }, () =>
         outcome.ok
           ? "The projections match the log."
@@ -83,17 +69,13 @@ const maintain = <Task extends keyof EntryTasks>(
   input: EntryTasks[Task]["input"],
   doing: string,
 ): Action<EntryTasks[Task]["result"]> =>
-  withProgress((show) => {
-    const startedAt = Date.now()
-    const ticking = Effect.forever(
-      Effect.flatMap(Effect.sleep("1 second"), () =>
-        show(`${doing}: ${Math.round((Date.now() - startedAt) / 1000)} s`),
-      ),
-    )
-    return Effect.zipRight(requireOwner, Effect.raceFirst(runHostEntry(task, input), ticking)).pipe(
-      Effect.map(({ result }) => result),
-    )
-  })
+  whileTicking(
+    doing,
+    Effect.zipRight(
+      requireOwner,
+      Effect.map(runHostEntry(task, input), ({ result }) => result),
+    ),
+  )
 
 const backup = command({
   summary: "Write a consistent copy of the log and the attachments",

@@ -5,7 +5,7 @@ import type { SessionView, StatusView } from "../../domain/operations/views.ts"
 import { exitCodes } from "../../domain/refusal.ts"
 import type { Usage } from "../../domain/values.ts"
 import { usageGroupings, waitConditions } from "../../domain/vocabulary.ts"
-import { query } from "../client/client.ts"
+import { query, withTimeLeft } from "../client/client.ts"
 import { Output, styled, type Text } from "../output/output.ts"
 import { ago, cost, nextStep, pausedQueue, plural, stateCell } from "../output/phrases.ts"
 import { recordEnvelope, respond } from "../output/records.ts"
@@ -201,13 +201,7 @@ const wait = command({
   },
   run: ({ sessionIds, condition, afterStateRevision, timeoutMs }) =>
     Effect.gen(function* () {
-      const deadline = timeoutMs === undefined ? undefined : Date.now() + timeoutMs
-      const reply = yield* query("wait", () => ({
-        sessionIds,
-        condition,
-        afterStateRevision,
-        timeoutMs: deadline && Math.max(0, deadline - Date.now()),
-      }))
+      const reply = yield* query("wait", withTimeLeft({ sessionIds, condition, afterStateRevision }, timeoutMs))
       const { timedOut, matchedSessionIds, states } = reply.outcome
       yield* respond("wait", reply, () => [
         timedOut ? `Timed out waiting for ${condition}.` : `${condition}: ${matchedSessionIds.join(" ")}`,

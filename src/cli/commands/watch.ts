@@ -1,9 +1,11 @@
 import * as Effect from "effect/Effect"
+import type { InputOf } from "../../domain/operations/index.ts"
 import type { WatchRecord } from "../../domain/operations/views.ts"
 import { exitCodes } from "../../domain/refusal.ts"
 import { watchLog } from "../client/watching.ts"
 import { Output, styled, type Text } from "../output/output.ts"
 import { recordEnvelope } from "../output/records.ts"
+import type { Action, ValuesOf } from "../parsing/command.ts"
 import { type Command, command } from "../parsing/command.ts"
 import { flag, operand } from "../parsing/flags.ts"
 import { usageError } from "../parsing/parse.ts"
@@ -41,38 +43,44 @@ const describeRecord = (record: WatchRecord): Text => {
   }
 }
 
+export const watchFlags = {
+  afterHost: flag.text("after-host", "ID", "Resume from a cursor: its hostInstanceId"),
+  afterSequence: flag.count("after-sequence", "Resume from a cursor: its sequence"),
+  fromStart: flag.switch("from-start", "Replay the whole log first"),
+  noFollow: flag.switch("no-follow", "Stop at the end of the log"),
+}
+
+export const printWatch = (
+  filter: InputOf<"watch">,
+  { afterHost, afterSequence, fromStart, noFollow }: ValuesOf<typeof watchFlags>,
+): Action<number> =>
+  Effect.gen(function* () {
+    const { isJson, out, err } = yield* Output
+    if ((afterHost === undefined) !== (afterSequence === undefined))
+      return yield* usageError("--after-host and --after-sequence go together.")
+    yield* atMostOne({ "--from-start": fromStart, "--after-sequence": afterSequence })
+    const after = afterHost === undefined ? undefined : { hostInstanceId: afterHost, sequence: afterSequence ?? 0 }
+    let isStale = false
+    yield* watchLog({ ...filter, after, afterSequence: fromStart ? 0 : undefined, follow: !noFollow }, (records) => {
+      isStale = records.at(-1)?.record.kind === "resync-required"
+      if (isJson) return out.write(records.map(({ json }) => recordEnvelope(json)).join(""))
+      return (isStale ? err : out).write(records.map(({ record }) => describeRecord(record)))
+    })
+    return isStale ? exitCodes.resync_required : 0
+  })
+
 export const watch: Command = command({
   summary: "Print events as they happen, or replay them from a cursor",
   examples: ["watch dr_4f --from-start --no-follow", "watch --type run.completed --type run.failed --jsonl"],
   operands: { ids: operand.any("ID") },
   flags: {
-    afterHost: flag.text("after-host", "ID", "Resume from a cursor: its hostInstanceId"),
-    afterSequence: flag.count("after-sequence", "Resume from a cursor: its sequence"),
-    fromStart: flag.switch("from-start", "Replay the whole log first"),
+    ...watchFlags,
     types: flag.list("type", "TYPE", "Only events of this type"),
     deltas: flag.switch("deltas", "Add text as it streams, before it is stored"),
-    noFollow: flag.switch("no-follow", "Stop at the end of the log"),
   },
-  run: ({ ids, afterHost, afterSequence, fromStart, types, deltas, noFollow }) =>
-    Effect.gen(function* () {
-      const { isJson, out, err } = yield* Output
-      if ((afterHost === undefined) !== (afterSequence === undefined))
-        return yield* usageError("--after-host and --after-sequence go together.")
-      yield* atMostOne({ "--from-start": fromStart, "--after-sequence": afterSequence })
-      const input = {
-        sessionIds: ids.length > 0 ? ids : undefined,
-        after: afterHost === undefined ? undefined : { hostInstanceId: afterHost, sequence: afterSequence ?? 0 },
-        afterSequence: fromStart ? 0 : undefined,
-        types: types.length > 0 ? types : undefined,
-        deltas,
-        follow: !noFollow,
-      }
-      let isStale = false
-      yield* watchLog(input, (records) => {
-        isStale = records.at(-1)?.record.kind === "resync-required"
-        if (isJson) return out.write(records.map(({ json }) => recordEnvelope(json)).join(""))
-        return (isStale ? err : out).write(records.map(({ record }) => describeRecord(record)))
-      })
-      return isStale ? exitCodes.resync_required : 0
-    }),
+  run: ({ ids, types, deltas, ...flags }) =>
+    printWatch(
+      { sessionIds: ids.length > 0 ? ids : undefined, types: types.length > 0 ? types : undefined, deltas },
+      flags,
+    ),
 })

@@ -28,11 +28,15 @@ const usageOf = (name: string, { operands = {}, flags = {} }: Command): string =
   return ["drover", name, ...Object.values(operands).map(({ usage }) => usage), ...needed, "[flags]"].join(" ")
 }
 
-export const commandHelp = (name: string, command: Command): string => {
+export const commandHelp = (name: string, command: Command, commands: Commands): string => {
   const { summary, details, examples = [], flags = {} } = command
   return [
     `${wrap(`${summary}.${details ? ` ${details}` : ""}`, WIDTH).join("\n")}\n`,
     `\nUsage\n  ${wrap(usageOf(name, command), WIDTH - 6).join("\n      ")}\n`,
+    section(
+      "Commands",
+      wordsUnder(commands, name).map((word) => [word, commands[`${name} ${word}`]?.summary ?? ""]),
+    ),
     section("Flags", flagRows(flags)),
     section("Common flags", flagRows(commonFlags)),
     examples.length > 0 ? `\nExamples\n${examples.map((example) => `  drover ${example}\n`).join("")}` : "",

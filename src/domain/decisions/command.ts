@@ -1,11 +1,15 @@
 import type { creationOperations, sessionOperations } from "../operations/control.ts"
 import type { InputOf, OutcomeOf } from "../operations/index.ts"
+import type { exportCommands } from "../operations/portability.ts"
 import type { workerCommands } from "../operations/workers.ts"
 import type { InputText, KeptEnvironment } from "../values.ts"
 import type { Blueprint, Decision } from "./decision.ts"
 
 export type SessionCommandName =
-  keyof typeof sessionOperations | keyof typeof creationOperations | keyof typeof workerCommands
+  | keyof typeof sessionOperations
+  | keyof typeof creationOperations
+  | keyof typeof workerCommands
+  | keyof typeof exportCommands
 
 /** A message whose attachments the host has read. */
 export interface PreparedMessage {
@@ -20,10 +24,19 @@ export interface MergePlan {
   readonly fileCount: number
 }
 
+/** Another session's transcript, cut to fit one input. */
+export interface Handover {
+  readonly fromSessionId: string
+  readonly text: string
+  readonly bytes: number
+  readonly leftOutItems: number
+}
+
 /** What the host reads from the world for the commands that need it. */
 export interface Prepared {
   readonly create: { readonly blueprint: Blueprint }
-  readonly launch: { readonly blueprint: Blueprint }
+  readonly launch: { readonly blueprint: Blueprint; readonly handover?: Handover | undefined }
+  readonly "export-create": object
   readonly spawn: { readonly blueprint: Blueprint }
   readonly merge: { readonly plan: MergePlan }
   readonly "delegations-accept": { readonly plan?: MergePlan }

@@ -1,8 +1,8 @@
-import { requireAllowedAgent } from "../authority.ts"
 import { operations } from "../operations/index.ts"
 import { refusal } from "../refusal.ts"
 import type { CommandOf, Decider, ResultOf, SessionCommandName } from "./command.ts"
 import type { Decision } from "./decision.ts"
+import { cancelExport, createExport } from "./exporting.ts"
 import { merge } from "./merging.ts"
 import * as queueing from "./queueing.ts"
 import { respond } from "./requests.ts"
@@ -39,6 +39,8 @@ const deciders: { readonly [Name in SessionCommandName]: Decider<Name> } = {
   "interrupt-descendants": workers.interruptDescendants,
   report: workers.report,
   merge,
+  "export-create": createExport,
+  "export-cancel": cancelExport,
   "delegations-submit": reviews.submit,
   "delegations-accept": reviews.accept,
   "delegations-request-revision": reviews.requestRevision,
@@ -63,8 +65,6 @@ export const decide = <Name extends SessionCommandName>(
   if (decision.facts.draining && operations[name].startsWork) {
     throw refusal("host_draining", "The host is stopping and takes no new work. Try again when it has exited.")
   }
-  if ((operations[name].startsWork && name !== "spawn") || name === "queue-edit")
-    requireAllowedAgent(decision.facts.caller, decision.session.setup.agent)
   const result = deciders[name](decision, command)
   return {
     ...result,

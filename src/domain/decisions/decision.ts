@@ -66,9 +66,9 @@ export class Verdict {
     return session && this.on(session)
   }
 
-  create(blueprint: Blueprint): Decision {
-    const sessionId = this.facts.newId("dr")
-    const created = this.stamp(sessionId, { type: "session.created", ...blueprint(sessionId) })
+  /** An imported session brings its own id and time. */
+  create(blueprint: Blueprint, { sessionId = this.facts.newId("dr"), atMs = this.facts.nowMs } = {}): Decision {
+    const created = this.stamp(sessionId, { type: "session.created", ...blueprint(sessionId) }, atMs)
     const decision = this.on(initialSession(created as EventOf<"session.created">))
     if (decision.session.setup.worktree !== undefined) {
       decision.record({ type: "worktree.requested", data: { idempotencyKey: this.facts.idempotencyKey } })
@@ -78,11 +78,11 @@ export class Verdict {
   }
 
   /** Gives an event its place in the log. */
-  stamp(sessionId: string, event: NewEvent): Event {
-    const { nextSequence, nowMs, caller } = this.facts
+  stamp(sessionId: string, event: NewEvent, timestamp = this.facts.nowMs): Event {
+    const { nextSequence, caller } = this.facts
     const sequence = nextSequence + this.events.length
     const textAt = event.text === undefined ? event.textAt : sequence
-    const stamped: Event = { ...event, textAt, sequence, timestamp: nowMs, caller: caller.id, sessionId }
+    const stamped: Event = { ...event, textAt, sequence, timestamp, caller: caller.id, sessionId }
     this.events.push(stamped)
     return stamped
   }
@@ -103,8 +103,8 @@ export class Decision {
   }
 
   /** Records an event and returns its sequence. */
-  record(event: NewEvent): number {
-    const stamped = this.verdict.stamp(this.session.id, event)
+  record(event: NewEvent, atMs?: number): number {
+    const stamped = this.verdict.stamp(this.session.id, event, atMs)
     this.session = evolve(this.session, stamped)
     return stamped.sequence
   }

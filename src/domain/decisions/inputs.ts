@@ -1,9 +1,9 @@
-import { capped, isOwner } from "../authority.ts"
+import { capped, isOwner, requireAllowedAgent } from "../authority.ts"
 import type { Input } from "../input.ts"
 import { formatBytes, limits } from "../limits.ts"
 import { refusal } from "../refusal.ts"
 import type { Session } from "../session.ts"
-import type { KeptEnvironment } from "../values.ts"
+import type { InputText, KeptEnvironment } from "../values.ts"
 import type { AuthorizationMode } from "../vocabulary.ts"
 import type { PreparedMessage } from "./command.ts"
 import type { Decision } from "./decision.ts"
@@ -11,7 +11,7 @@ import type { Decision } from "./decision.ts"
 const DERIVED_TITLE_CHARACTERS = 80
 
 /** The first line of a message, as the title of a session that was given none. */
-export const titleFrom = ({ content }: PreparedMessage): string => {
+export const titleFrom = (content: InputText): string => {
   const line = /\S[^\n\r]{0,400}/.exec(content.text)?.[0] ?? content.attachments?.[0]?.name ?? ""
   const characters = Array.from(line.trimEnd())
   const cut = characters.length > DERIVED_TITLE_CHARACTERS
@@ -46,9 +46,17 @@ export const newRunId = ({ session, facts }: Decision): string =>
 
 /** Stores an input's text. The caller's next event says where the input goes. */
 export const acceptInput = (decision: Decision, runId: string, { message, environment }: NewInput): Input => {
+  const { id, setup, importedThrough, context } = decision.session
+  requireAllowedAgent(decision.facts.caller, setup.agent)
+  if (importedThrough !== undefined && !context?.resumable) {
+    throw refusal(
+      "not_resumable",
+      `Session ${id} was imported without its agent's context, so it is read-only. Go on with: drover run AGENT TASK --from ${id}`,
+    )
+  }
   keepEnvironment(decision, environment)
   if (!decision.session.titled)
-    decision.record({ type: "session.renamed", data: {}, text: { title: titleFrom(message) } })
+    decision.record({ type: "session.renamed", data: {}, text: { title: titleFrom(message.content) } })
   const inputId = decision.facts.newId("in")
   const textAt = decision.record({ type: "input.accepted", runId, data: { inputId }, text: message.content })
   return { inputId, textAt, bytes: message.bytes, ...authorship(decision) }
@@ -65,4 +73,10 @@ export const requireQueueRoom = ({ id, queue, run }: Session, moreEntries: numbe
     const limit = formatBytes(limits.queueBytes)
     throw refusal("queue_byte_capacity_reached", `The queue would pass its limit of ${limit}. ${advice}`)
   }
+}
+
+/** Puts a note in a session's transcript, and before its next input. */
+export const recordNote = (target: Decision, fromSessionId: string, text: InputText, bytes: number): void => {
+  const item = { nodeId: target.facts.newId("nd"), createdOrder: target.session.itemCount + 1, kind: "report" } as const
+  target.record({ type: "report.received", data: { ...item, fromSessionId, bytes, ...authorship(target) }, text })
 }

@@ -1,3 +1,4 @@
+import { requireAllowedAgent } from "../authority.ts"
 import { pickByPrefix } from "../ids.ts"
 import type { FollowUp } from "../queue.ts"
 import { refusal } from "../refusal.ts"
@@ -81,6 +82,7 @@ export const reorder: Decider<"queue-reorder"> = (decision, command) => {
 export const edit: Decider<"queue-edit"> = (decision, { followUpId, message, queueRevision }) => {
   requireRevision(decision.session, queueRevision)
   const entry = requireFollowUp(decision.session, followUpId)
+  requireAllowedAgent(decision.facts.caller, decision.session.setup.agent)
   requireQueueRoom(decision.session, 0, message.bytes - entry.bytes)
   decision.record({
     type: "input.edited",

@@ -3,6 +3,7 @@ import type { RefusalBody } from "../refusal.ts"
 import { noUsage, usageSince } from "../usage.ts"
 import type { RequestDetails, StopReason, Usage } from "../values.ts"
 import type { Decision } from "./decision.ts"
+import { type ExportResult, finishExport } from "./exporting.ts"
 import { finishMerge, finishWorktree } from "./merging.ts"
 import { cancelRequests, openRequest } from "./requests.ts"
 import { recordSteerProgress, type SteerProgress } from "./steering.ts"
@@ -31,6 +32,7 @@ export type Report = { readonly runId: string | undefined } & (
   | { readonly type: "run.lose" }
   | { readonly type: "worktree.finish" | "merge.finish"; readonly error: RefusalBody | undefined }
   | { readonly type: "merge.approve" }
+  | { readonly type: "export.finish"; readonly exportOperationId: string; readonly result: ExportResult }
 )
 
 const addItem = (decision: Decision, runId: string | undefined, { type, data, text }: ItemReport): void => {
@@ -101,6 +103,9 @@ export const decideReport = (decision: Decision, report: Report): void => {
       break
     case "worktree.finish":
       finishWorktree(decision, report.error)
+      break
+    case "export.finish":
+      finishExport(decision, report.exportOperationId, report.result)
       break
     case "merge.approve":
       decision.record({ type: "merge.approved", data: {} })

@@ -9,7 +9,15 @@ import { effectiveMode, parentOf } from "../session.ts"
 import type { AuthorizationMode } from "../vocabulary.ts"
 import type { Decider, ResultOf } from "./command.ts"
 import type { Decision } from "./decision.ts"
-import { type Authorship, acceptInput, jointly, type NewInput, newRunId, requireQueueRoom } from "./inputs.ts"
+import {
+  type Authorship,
+  acceptInput,
+  jointly,
+  type NewInput,
+  newRunId,
+  recordNote,
+  requireQueueRoom,
+} from "./inputs.ts"
 
 const requireCapacity = ({ facts: { activeRuns, capacity }, session }: Decision): void => {
   const reached = (what: string, setting: keyof typeof capacity): Refusal =>
@@ -147,10 +155,10 @@ const requireNoRunSettings = ({ thinking, authorization, maxTimeMs }: RunSetting
   }
 }
 
-export const launch: Decider<"launch"> = (decision, command) => ({
-  effect: "launched-root",
-  ...startNow(decision, command),
-})
+export const launch: Decider<"launch"> = (decision, { handover, ...command }) => {
+  if (handover !== undefined) recordNote(decision, handover.fromSessionId, { text: handover.text }, handover.bytes)
+  return { effect: "launched-root", ...startNow(decision, command), leftOutItems: handover?.leftOutItems }
+}
 
 export const start: Decider<"start"> = (decision, command) => {
   const { id, run } = decision.session

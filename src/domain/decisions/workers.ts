@@ -6,8 +6,7 @@ import { effectiveMode, parentOf, type Session } from "../session.ts"
 import type { SessionSetup } from "../values.ts"
 import { requireActiveRun } from "./active-run.ts"
 import type { CommandOf, Decider } from "./command.ts"
-import type { Decision } from "./decision.ts"
-import { authorship } from "./inputs.ts"
+import { authorship, recordNote } from "./inputs.ts"
 import { startNow } from "./starting.ts"
 import { requestStop } from "./stopping.ts"
 
@@ -25,20 +24,6 @@ const briefingOf = ({ deliverables = [], acceptanceCriteria = [] }: CommandOf<"s
   Object.entries({ "Deliver:": deliverables, "The result is accepted if:": acceptanceCriteria })
     .flatMap(([heading, lines]) => (lines.length === 0 ? [] : [heading, ...lines.map((line) => `- ${line}`)]))
     .join("\n")
-
-const recordNote = (
-  target: Decision,
-  from: Decision,
-  text: CommandOf<"report">["message"]["content"],
-  bytes: number,
-): void => {
-  const item = { nodeId: target.facts.newId("nd"), createdOrder: target.session.itemCount + 1, kind: "report" } as const
-  target.record({
-    type: "report.received",
-    data: { ...item, fromSessionId: from.session.id, bytes, ...authorship(target) },
-    text,
-  })
-}
 
 export const spawn: Decider<"spawn"> = (parent, command) => {
   const { session, facts } = parent
@@ -66,7 +51,7 @@ export const spawn: Decider<"spawn"> = (parent, command) => {
   })
 
   const briefing = briefingOf(command)
-  if (briefing !== "") recordNote(worker, parent, { text: briefing }, briefing.length)
+  if (briefing !== "") recordNote(worker, session.id, { text: briefing }, briefing.length)
   // Whoever wrote the parent's input has a hand in the Worker's, so revoking them stops it too.
   const { authors, cap } = authorship(parent, run.input)
   const started = startNow(worker, command, run.input)
@@ -112,6 +97,6 @@ export const report: Decider<"report"> = (source, { targetId = parentOf(source.s
     const limit = `${limits.unreadReports} unread reports or ${formatBytes(limits.inputBytes)}`
     throw refusal("queue_capacity_reached", `Session ${targetId} is at its limit of ${limit}. Its next run reads them.`)
   }
-  recordNote(target, source, message.content, message.bytes)
+  recordNote(target, source.session.id, message.content, message.bytes)
   return { effect: "report-delivered", targetSessionId: target.session.id }
 }

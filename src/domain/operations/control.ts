@@ -103,8 +103,9 @@ export const creationOperations = {
     description: "Create a session and start its first run.",
     needs: ["sessions:create", "sessions:start"],
     startsWork: true,
-    input: { ...setup, ...runSettings, message: Message },
-    outcome: { ...effect("launched-root"), ...accepted },
+    fieldNeeds: { fromSessionId: "sessions:read" },
+    input: { ...setup, ...runSettings, message: Message, fromSessionId: Schema.optional(Id) },
+    outcome: { ...effect("launched-root"), ...accepted, leftOutItems: Schema.optional(Count) },
   }),
 }
 

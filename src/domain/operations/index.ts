@@ -3,6 +3,7 @@ import { administrationOperations } from "./administration.ts"
 import { creationOperations, sessionOperations } from "./control.ts"
 import type { OperationKind } from "./declare.ts"
 import { observationOperations } from "./observation.ts"
+import { exportCommands, portabilityOperations } from "./portability.ts"
 import { workerCommands, workerQueries } from "./workers.ts"
 
 /** Every operation, declared once. The API, its authorization and its reference derive from this. */
@@ -12,6 +13,8 @@ export const operations = {
   ...observationOperations,
   ...workerCommands,
   ...workerQueries,
+  ...exportCommands,
+  ...portabilityOperations,
   ...accessOperations,
   ...administrationOperations,
 }

@@ -156,6 +156,8 @@ export const observationOperations = {
       /** A position in this home's log, as a receipt gives it. 0 replays everything. */
       afterSequence: Schema.optional(Count),
       types: Schema.optional(Strings),
+      /** Shows what remains of erased sessions, where a cursor from before their erasure would otherwise expire. */
+      pastErasures: Flag,
       deltas: Flag,
       follow: Flag,
     },

@@ -70,7 +70,7 @@ export const Item = Schema.Struct({
   createdOrder: Count,
   role: Schema.Literal("user", "assistant", "tool", "system"),
   kind: Kind,
-  timestampMs: Count,
+  timestampMs: Count.pipe(Schema.lessThan(8.64e15)),
   text: Schema.String,
   attachments: Schema.optional(Schema.Array(Attachment)),
   continues: Schema.optional(Schema.Literal(true)),
@@ -186,7 +186,7 @@ const Delta = Schema.Struct({
 })
 export type Delta = typeof Delta.Type
 
-export const ResyncReason = Schema.Literal("unknown-host", "cursor-ahead")
+export const ResyncReason = Schema.Literal("unknown-host", "cursor-ahead", "cursor-expired")
 export type ResyncReason = typeof ResyncReason.Type
 
 export const WatchRecord = Schema.Union(

@@ -22,13 +22,19 @@ const capabilities: ReadonlyArray<Capability> = [
 export const holderOfSession = (sessionId: string): string => `session:${sessionId}`
 
 /** A hosted agent has the authority of its active run, over its own session and those below it. */
-export const hostedCaller = (session: Session): Caller => ({
+export const hostedCaller = (
+  session: Session,
+  agentsOf: (author: string) => ReadonlyArray<string> | undefined,
+): Caller => ({
   id: holderOfSession(session.id),
   sessionId: session.id,
   authors: session.run?.input.authors ?? [],
   capabilities: capabilities.filter(
     (capability) => capability !== "delegations:contribute" || session.delegation !== undefined,
   ),
+  agents: session.run?.input.authors
+    ?.map(agentsOf)
+    .reduce((a, b) => (a && b ? a.filter((name) => b.includes(name)) : (a ?? b))),
   scope: { kind: "sessions", ids: [session.id] },
   cap: session.run === undefined ? capped(effectiveMode(session), "ask-for-approval") : effectiveMode(session),
   attachmentRoots: [session.setup.workspace.path],

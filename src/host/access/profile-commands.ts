@@ -1,15 +1,13 @@
 import * as Effect from "effect/Effect"
-import { type Caller, host } from "../../domain/authority.ts"
+import type { Caller } from "../../domain/authority.ts"
 import { decideProfile, type ProfileEvent, withdrawAuthority } from "../../domain/decisions/profiles.ts"
 import type { Event } from "../../domain/events.ts"
 import type { ProfileView } from "../../domain/operations/access.ts"
 import { callerIdOf, type Profile } from "../../domain/profile.ts"
 import { attempt, type Refusal } from "../../domain/refusal.ts"
 import type { Policy } from "../../domain/values.ts"
-import { forgetBackupOrigin, isFreshFromBackup } from "../../eventlog/backup.ts"
 import { LogDatabase } from "../../eventlog/database.ts"
 import { EventLog } from "../../eventlog/event-log.ts"
-import { Writer } from "../../eventlog/writer.ts"
 import { Profiles } from "../../projections/profiles.ts"
 import { Projections } from "../../projections/projections.ts"
 import { SessionStates } from "../../projections/session-states.ts"
@@ -26,7 +24,7 @@ import { fromSnapshot } from "../queries/snapshot.ts"
 import type { Services } from "../services.ts"
 
 /** Decides a change to a profile and appends it. The function that it gives is called inside a transaction. */
-const changer = (caller: Caller): Effect.Effect<(change: ProfileEvent) => void, never, EventLog | Profiles> =>
+export const changer = (caller: Caller): Effect.Effect<(change: ProfileEvent) => void, never, EventLog | Profiles> =>
   Effect.map(Effect.all([EventLog, Profiles, Effect.clock]), ([log, profiles, clock]) => (change) => {
     const profile = change.data.name
     const stamp = {
@@ -171,15 +169,3 @@ export const profilesList: Handler<"profiles-list"> = () =>
   Effect.flatMap(Profiles, ({ all }) =>
     fromSnapshot([], () => Effect.succeed({ profiles: [...all().values()].map(viewOf) })),
   )
-
-/** A backup may be older than a rotation or a revocation, so none of its credentials can be trusted. */
-export const disableRestoredProfiles: Effect.Effect<void, Refusal, LogDatabase | Writer | EventLog | Profiles> =
-  Effect.gen(function* () {
-    const [db, writer, profiles, change] = yield* Effect.all([LogDatabase, Writer, Profiles, changer(host)])
-    if (!isFreshFromBackup(db)) return
-    yield* writer.transact(() => {
-      for (const { name, state } of profiles.all().values())
-        if (state === "active") change({ type: "profile.disabled", data: { name } })
-      forgetBackupOrigin(db)
-    })
-  })

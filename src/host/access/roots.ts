@@ -1,6 +1,8 @@
 import { fstatSync, readlinkSync, realpathSync, statSync } from "node:fs"
 import { isInside } from "../../domain/authority.ts"
 import { refusal } from "../../domain/refusal.ts"
+import { resolveLinks } from "../folders.ts"
+import type { HomeService } from "../home.ts"
 
 /** Throws a refusal unless `real`, a path with its links resolved, is inside one of a caller's roots. */
 export const requireWithinRoots = (
@@ -23,4 +25,10 @@ export const realPathOf = (descriptor: number, path: string): string => {
   const [opened, found] = [fstatSync(descriptor), statSync(real)]
   if (opened.dev === found.dev && opened.ino === found.ino) return real
   throw refusal("file_unreadable", `${path} was replaced while it was being opened.`)
+}
+
+/** The home holds the log, the secrets and the definitions. Only its worktrees are anyone's working files. */
+export const requireOutsideHome = (home: HomeService, real: string, given: string): void => {
+  if (!isInside(resolveLinks(home.path), real) || isInside(resolveLinks(home.file("worktrees")), real)) return
+  throw refusal("outside_scope", `${given} is inside Drover's own home.`)
 }

@@ -1,3 +1,4 @@
+import * as Effect from "effect/Effect"
 import type { SessionCommandName } from "../../domain/decisions/command.ts"
 import { sessionCommandNames } from "../../domain/decisions/decide.ts"
 import type { InputOf, OperationName } from "../../domain/operations/index.ts"
@@ -10,7 +11,9 @@ import {
   profilesUpdate,
 } from "../access/profile-commands.ts"
 import { agentsList, agentsShow, agentsValidate } from "../agents/handlers.ts"
+import { clean } from "../cleaning/clean.ts"
 import { runSessionCommand } from "../commands/session-commands.ts"
+import { exportList, exportRead, exportStatus, exportStream, exportWait } from "../exports/handlers.ts"
 import { hostStatus, hostStop } from "../operator/host-control.ts"
 import { projectionsRebuild, projectionsStatus, projectionsVerify } from "../operator/projection-control.ts"
 import { delegationsList, delegationsRead } from "../queries/delegations.ts"
@@ -51,6 +54,17 @@ export const handlers: Handlers<OperationName> = {
   "delegations-read": delegationsRead,
   diff,
   whoami,
+  export: exportStream,
+  "export-list": exportList,
+  "export-status": exportStatus,
+  "export-read": exportRead,
+  "export-wait": exportWait,
+  import: (...call) =>
+    Effect.flatMap(
+      Effect.promise(() => import("../imports/handler.ts")),
+      ({ importHandler }) => importHandler(...call),
+    ),
+  clean,
   "agents-list": agentsList,
   "agents-show": agentsShow,
   "agents-validate": agentsValidate,

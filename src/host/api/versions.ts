@@ -1,4 +1,6 @@
+import { readFileSync, statSync, writeFileSync } from "node:fs"
 import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
 import compareVersions from "semver/functions/compare.js"
 import isValidVersion from "semver/functions/valid.js"
 import { type Caller, isOwner } from "../../domain/authority.ts"
@@ -6,6 +8,7 @@ import { type OperationName, operations } from "../../domain/operations/index.ts
 import { PROTOCOL_REVISION, VERSION } from "../../domain/protocol.ts"
 import { type Refusal, refusal } from "../../domain/refusal.ts"
 import { Pipeline } from "../commands/pipeline.ts"
+import { Home, type HomeService } from "../home.ts"
 import { Lifetime } from "../lifetime.ts"
 
 /** What a client says of itself. One that says nothing, such as curl, is taken to match the host. */
@@ -28,7 +31,7 @@ export const checkVersions = (
   client: ClientVersion,
   caller: Caller,
   name: OperationName | undefined,
-): Effect.Effect<void, Refusal, Pipeline | Lifetime> =>
+): Effect.Effect<void, Refusal, Pipeline | Lifetime | Home> =>
   Effect.gen(function* () {
     const { version = VERSION, protocolRevision = String(PROTOCOL_REVISION) } = client
     const isSameProtocol = protocolRevision === String(PROTOCOL_REVISION)
@@ -36,6 +39,8 @@ export const checkVersions = (
     const isNewer = isValidVersion(version) !== null && compareVersions(version, VERSION) > 0
     const runs = (yield* Pipeline).activeRuns()
     if (isNewer && runs.length === 0 && isOwner(caller)) {
+      const note = (yield* Home).file("successor")
+      yield* Effect.ignore(Effect.try(() => writeFileSync(note, version)))
       yield* (yield* Lifetime).drain("superseded")
       return yield* refusal("host_closing", `The host of Drover ${VERSION} is making way for ${version}.`)
     }
@@ -52,3 +57,18 @@ export const checkVersions = (
         : `The host runs Drover ${VERSION}, with protocol revision ${PROTOCOL_REVISION}. This command needs that version, and you have ${version}.`,
     )
   })
+
+const SUCCESSOR_PATIENCE_MS = 10_000
+
+/** Refuses to start for a short while after a host made way for a newer version. */
+export const giveWayToSuccessor = (home: HomeService): Effect.Effect<void, Refusal> => {
+  const note = home.file("successor")
+  const isAwaited = Either.try(
+    () =>
+      Date.now() - statSync(note).mtimeMs < SUCCESSOR_PATIENCE_MS &&
+      compareVersions(readFileSync(note, "utf8"), VERSION) > 0,
+  )
+  return Either.getOrElse(isAwaited, () => false)
+    ? refusal("host_running", "A newer host is about to start in this home.")
+    : Effect.void
+}

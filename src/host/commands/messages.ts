@@ -6,13 +6,14 @@ import * as Effect from "effect/Effect"
 import type { Scope } from "effect/Scope"
 import mime from "mime/lite"
 import type { Caller } from "../../domain/authority.ts"
+import { isOwner } from "../../domain/authority.ts"
 import type { PreparedMessage } from "../../domain/decisions/command.ts"
 import { formatBytes, limits } from "../../domain/limits.ts"
 import type { Message } from "../../domain/operations/control.ts"
 import { messageOf, Refusal, refusal } from "../../domain/refusal.ts"
 import type { Attachment } from "../../domain/values.ts"
 import { explainFault } from "../../eventlog/storage-faults.ts"
-import { realPathOf, requireWithinRoots } from "../access/roots.ts"
+import { realPathOf, requireOutsideHome, requireWithinRoots } from "../access/roots.ts"
 import { sha256 } from "../digest.ts"
 import { syncToDisk } from "../durable-files.ts"
 import { resolveLinks } from "../folders.ts"
@@ -26,17 +27,17 @@ export interface StagedMessage extends PreparedMessage {
 export const attachmentFile = (home: HomeService, { sha256 }: Attachment): string =>
   join(home.file("attachments"), sha256)
 
-const readAttachment = (path: string, roots: ReadonlyArray<string>): Effect.Effect<Buffer, Refusal> =>
+const readAttachment = (path: string, check: (real: string) => void): Effect.Effect<Buffer, Refusal> =>
   Effect.tryPromise({
     try: async () => {
-      requireWithinRoots(roots, resolveLinks(path), path, "attachment")
+      check(resolveLinks(path))
       // Without O_NONBLOCK, opening a named pipe would wait for ever.
       const file = await open(path, constants.O_RDONLY | constants.O_NONBLOCK)
       try {
         const stats = await file.stat()
         if (!stats.isFile()) throw new Error("it is not a regular file")
         // A link may have been swapped since the check, so the file that was really opened is checked too.
-        requireWithinRoots(roots, realPathOf(file.fd, path), path, "attachment")
+        check(realPathOf(file.fd, path))
         if (stats.size <= limits.attachmentBytes) return await file.readFile()
         throw refusal(
           "attachment_too_large",
@@ -57,7 +58,10 @@ interface Staged {
 
 const stage = (home: HomeService, path: string, caller: Caller): Effect.Effect<Staged, Refusal, Scope> =>
   Effect.gen(function* () {
-    const content = yield* readAttachment(path, caller.attachmentRoots)
+    const content = yield* readAttachment(path, (real) => {
+      requireWithinRoots(caller.attachmentRoots, real, path, "attachment")
+      if (!isOwner(caller)) requireOutsideHome(home, real, path)
+    })
     const file = join(home.file("staging"), randomUUID())
     yield* Effect.addFinalizer(() => Effect.promise(() => rm(file, { force: true })))
     yield* Effect.tryPromise({
@@ -71,11 +75,14 @@ const stage = (home: HomeService, path: string, caller: Caller): Effect.Effect<S
     return { file, attachment: { name: basename(path), mediaType, bytes: content.length, sha256: sha256(content) } }
   })
 
-const keepAll = (home: HomeService, staged: Array<Staged>): void => {
+/** Moves staged files into the store, durably. */
+export const keepAttachments = (
+  home: HomeService,
+  staged: ReadonlyArray<{ readonly file: string; readonly sha256: string }>,
+): void => {
   if (staged.length === 0) return
   if (mkdirSync(home.file("attachments"), { recursive: true }) !== undefined) syncToDisk(home.path)
-  // Each leaves the list as it moves, since the writer may run a command's work twice.
-  for (const { file, attachment } of staged.splice(0)) renameSync(file, attachmentFile(home, attachment))
+  for (const { file, sha256: name } of staged) renameSync(file, join(home.file("attachments"), name))
   syncToDisk(home.file("attachments"))
 }
 
@@ -97,5 +104,11 @@ export const stageMessage = (message: Message, caller: Caller): Effect.Effect<St
     if (paths.length === 0 && !/\S/.test(text)) return yield* refusal("invalid_request", "The message is empty.")
     const staged = yield* Effect.forEach(paths, (path) => stage(home, path, caller))
     const attachments = staged.length > 0 ? staged.map(({ attachment }) => attachment) : undefined
-    return { content: { text, attachments }, bytes, sha256: sha256(text), keep: () => keepAll(home, staged) }
+    // They leave the list as they move, since the writer may run a command's work twice.
+    const keep = (): void =>
+      keepAttachments(
+        home,
+        staged.splice(0).map(({ file, attachment }) => ({ file, ...attachment })),
+      )
+    return { content: { text, attachments }, bytes, sha256: sha256(text), keep }
   })

@@ -6,6 +6,8 @@ import type { InputOf } from "../../domain/operations/index.ts"
 import { attempt, type Refusal } from "../../domain/refusal.ts"
 import type { Session } from "../../domain/session.ts"
 import type { Variables, Worktree } from "../../domain/values.ts"
+import { checkDestination } from "../exports/destination.ts"
+import { handoverOf } from "../exports/handover.ts"
 import type { Services } from "../services.ts"
 import { planMerge } from "../workspaces/merges.ts"
 import { prepareSession } from "./setup.ts"
@@ -35,7 +37,16 @@ const merging = (session: Session): Effect.Effect<{ readonly plan: MergePlan }, 
 /** The few commands for which the host must read the world before the domain can decide. */
 export const preparations: { readonly [Name in keyof Prepared]: Preparation<Name> } = {
   create: creating,
-  launch: creating,
+  launch: (input, circumstances) =>
+    Effect.gen(function* () {
+      const { caller, message } = circumstances
+      const handover =
+        input.fromSessionId === undefined
+          ? undefined
+          : yield* handoverOf(caller, input.fromSessionId, message?.bytes ?? 0)
+      return { ...(yield* creating(input, circumstances)), handover }
+    }),
+  "export-create": (input, { caller }) => Effect.as(checkDestination({ ...input, roots: caller.exportRoots }), {}),
   spawn: (input, circumstances) => {
     const parent = circumstances.session as Session
     const preparing = prepareSession({ ...input, ...circumstances, parent, directory: parent.setup.workspace.path })

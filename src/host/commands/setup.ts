@@ -13,7 +13,7 @@ import { defaultAgent, findAgent } from "../agents/catalog.ts"
 import type { Config } from "../config.ts"
 import { checkoutOf, projectOf, requireFolder, resolveLinks, workspaceAt } from "../folders.ts"
 import { Home } from "../home.ts"
-import { Runners } from "../runners/runner.ts"
+import { type RunnerCatalog, Runners } from "../runners/runner.ts"
 import { planWorktree, worktreeAround } from "../workspaces/worktrees.ts"
 
 const UNTITLED = "New session"
@@ -35,6 +35,21 @@ const requiredVariablesOf = ({ env = [], mcpServers = {} }: AgentDefinition): Re
     ...Object.values(mcpServers).flatMap((server) => ("url" in server ? (server.bearerTokenEnv ?? []) : server.env)),
   ]),
 ]
+
+/** What a definition alone says of a session. */
+export const settingsOf = (
+  definition: AgentDefinition,
+  runners: RunnerCatalog,
+): Omit<SessionSetup, "projectPath" | "checkoutPath" | "workspace" | "bindings" | "ancestors"> => ({
+  agent: definition.name,
+  runner: definition.runner,
+  model: definition.model,
+  runtime: definition.runtime ?? "local",
+  thinking: definition.thinking,
+  authorization: definition.authorization ?? "ask-for-approval",
+  requiredVariables: requiredVariablesOf(definition),
+  steering: runners[definition.runner].capabilities.steering,
+})
 
 /** Scope comes first, so that a caller cannot learn which folders exist outside it. A Worker's folders are its parent's concern. */
 const requireFolderInScope = (
@@ -93,8 +108,7 @@ export const prepareSession = (request: SetupRequest): Effect.Effect<Blueprint, 
 
     const contained = parent?.setup.runtime === "local" ? undefined : parent?.setup.runtime
     const setup: Omit<SessionSetup, "workspace"> = {
-      agent: definition.name,
-      runner: definition.runner,
+      ...settingsOf(definition, yield* Runners),
       model: request.model ?? (parent?.setup.agent === definition.name ? parent.setup.model : definition.model),
       runtime: request.runtime ?? contained ?? definition.runtime ?? "local",
       projectPath: parent?.setup.projectPath ?? (yield* projectOf(directory)),
@@ -102,11 +116,8 @@ export const prepareSession = (request: SetupRequest): Effect.Effect<Blueprint, 
       bindings: yield* bindingsOf(request),
       ancestors: parent ? [...parent.setup.ancestors, parent.id] : [],
       thinking: request.thinking ?? definition.thinking,
-      authorization: definition.authorization ?? "ask-for-approval",
-      requiredVariables: requiredVariablesOf(definition),
-      steering: (yield* Runners)[definition.runner].capabilities.steering,
     }
-    const title = request.title ?? (message && titleFrom(message))
+    const title = request.title ?? (message && titleFrom(message.content))
     return (id) => ({
       data: { ...setup, ...placement(id), titled: title !== undefined },
       text: { title: title ?? UNTITLED, definition },

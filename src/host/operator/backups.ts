@@ -14,8 +14,9 @@ import {
 import { basename, dirname, join } from "node:path"
 import * as Effect from "effect/Effect"
 import type { BackupResult, RestoreResult } from "../../domain/maintenance.ts"
-import { type Refusal, refusal } from "../../domain/refusal.ts"
+import { attempt, type Refusal, refusal } from "../../domain/refusal.ts"
 import { type BackupFile, unpackBackup, writeBackup } from "../../eventlog/backup.ts"
+import { requireNotTruncated } from "../../eventlog/database.ts"
 import { explainFault, storageFault } from "../../eventlog/storage-faults.ts"
 import { sha256 } from "../digest.ts"
 import { destinationExists, install, syncToDisk } from "../durable-files.ts"
@@ -36,9 +37,10 @@ export const backUp = (home: HomeService, file: string, overwrite: boolean): Eff
   Effect.gen(function* () {
     const log = home.file("log")
     const draft = join(yield* requireFolder(dirname(file)), `.${basename(file)}.${process.pid}.partial`)
+    yield* attempt(() => requireNotTruncated(log))
     if (!existsSync(log))
       return yield* refusal("folder_not_found", `There is nothing to back up: ${log} does not exist.`)
-    if (resolveLinks(file).startsWith(resolveLinks(log)))
+    if (["", "-wal", "-shm", "-journal", ".new"].some((suffix) => resolveLinks(file) === resolveLinks(log) + suffix))
       return yield* refusal("invalid_request", `${file} is the log's own name.`)
     if (existsSync(file) && !overwrite) return yield* destinationExists(file)
     return yield* Effect.try({

@@ -6,7 +6,7 @@ import type { Check } from "../../domain/maintenance.ts"
 import type { Refusal } from "../../domain/refusal.ts"
 import { damageIn, openReadOnly, using } from "../../eventlog/backup.ts"
 import { decodeEvent, type EventRow } from "../../eventlog/codec.ts"
-import { requireNotTruncated } from "../../eventlog/database.ts"
+import { requireNotTruncated, requireWritable } from "../../eventlog/database.ts"
 import { checkFormat } from "../../eventlog/format.ts"
 import { damagedLog, explainFault } from "../../eventlog/storage-faults.ts"
 import { defaultAgent, isInstalled, surveyAgents } from "../agents/catalog.ts"
@@ -49,7 +49,7 @@ const examineLog = (home: HomeService): Examination =>
     const file = home.file("log")
     requireNotTruncated(file)
     if (!existsSync(file)) return ok("There is no log yet.")
-    accessSync(file, constants.W_OK)
+    requireWritable(file)
     return using(openReadOnly(file), (db) => {
       const format = checkFormat(db)
       const damage = damageIn(db)
@@ -60,6 +60,8 @@ const examineLog = (home: HomeService): Examination =>
         count += 1
         if (decodeEvent(row).type === "undecodable") undecodable.push(`${row.sequence} (${row.sessionId ?? row.type})`)
       }
+      const garbled = db.prepare<[], number>("SELECT sequence FROM texts WHERE NOT json_valid(body)").pluck().all()
+      undecodable.push(...garbled.map((sequence) => `${sequence} (its text)`))
       if (undecodable.length === 0) return ok(`${file} is sound: format ${format}, ${count} events.`)
       const shown = undecodable.slice(0, UNDECODABLE_SHOWN).join(", ")
       return problem(

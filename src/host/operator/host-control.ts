@@ -30,6 +30,7 @@ export const stopHost = (force: boolean): Effect.Effect<void, never, Pipeline | 
   Effect.gen(function* () {
     const [pipeline, lifetime, outbox] = yield* Effect.all([Pipeline, Lifetime, Outbox])
     yield* lifetime.drain("stopped")
+    if (force) yield* lifetime.forced.open
     for (const { sessionId, runId } of force ? pipeline.activeRuns() : []) {
       outbox.send(sessionId, { type: "run.stop", runId, reason: "host_stopped" })
     }

@@ -1,32 +1,22 @@
 import * as Effect from "effect/Effect"
-import * as Stream from "effect/Stream"
-import type { OutcomeOf } from "../../domain/operations/index.ts"
 import { type Refusal, refusal } from "../../domain/refusal.ts"
 import { EventLog } from "../../eventlog/event-log.ts"
 import { Writer } from "../../eventlog/writer.ts"
 import { allProjections } from "../../projections/catalog.ts"
 import { Projections } from "../../projections/projections.ts"
 import { SessionStates } from "../../projections/session-states.ts"
-import { type Handler, type Lines, lineOf } from "../api/handler.ts"
+import { type Handler, type Lines, withProgress } from "../api/handler.ts"
 import { fromSnapshot } from "../queries/snapshot.ts"
 import type { Services } from "../services.ts"
-
-const PROGRESS_EVERY_MS = 250
 
 export const projectionsStatus: Handler<"projections-status"> = () =>
   Effect.flatMap(Projections, ({ status }) => fromSnapshot([], () => Effect.succeed({ projections: status() })))
 
-type Result = Extract<OutcomeOf<"projections-rebuild" | "projections-verify">, { readonly kind: "result" }>
-
-/** Lines of progress for as long as the work takes, and then its result. */
-const withProgress = (work: Effect.Effect<Result, Refusal>): Effect.Effect<Lines, never, Services> =>
-  Effect.map(Effect.all([Projections, EventLog]), ([projections, log]) => {
-    const progress = (): object => {
-      const positions = projections.status().flatMap(({ builtThrough }) => builtThrough ?? [])
-      return { kind: "progress", sequence: Math.min(log.head(), ...positions), head: log.head() }
-    }
-    const ticks = Stream.repeatEffect(Effect.map(Effect.sleep(PROGRESS_EVERY_MS), progress))
-    return Stream.map(Stream.merge(ticks, Stream.fromEffect(work), { haltStrategy: "right" }), lineOf)
+const withBuildProgress = (work: Effect.Effect<object, Refusal, Services>): Effect.Effect<Lines, never, Services> =>
+  Effect.flatMap(Effect.all([Projections, EventLog]), ([projections, log]) => {
+    const positions = (): ReadonlyArray<number> =>
+      projections.status().flatMap(({ builtThrough }) => builtThrough ?? [])
+    return withProgress(() => ({ sequence: Math.min(log.head(), ...positions()), head: log.head() }), work)
   })
 
 export const projectionsRebuild: Handler<"projections-rebuild"> = ({ names }) =>
@@ -41,16 +31,16 @@ export const projectionsRebuild: Handler<"projections-rebuild"> = ({ names }) =>
       )
     }
     const rebuilt = known.filter((name) => names?.includes(name) ?? true)
-    return yield* withProgress(
+    return yield* withBuildProgress(
       Effect.gen(function* () {
-        if (names === undefined) yield* writer.transact(states.forget)
+        if (names === undefined) yield* writer.transact(() => states.forget())
         yield* projections.rebuild(allProjections.filter(({ name }) => rebuilt.includes(name)))
-        return { kind: "result", rebuilt, projections: projections.status() }
+        return { rebuilt, projections: projections.status() }
       }),
     )
   })
 
 export const projectionsVerify: Handler<"projections-verify"> = () =>
   Effect.flatMap(Projections, ({ verify }) =>
-    withProgress(Effect.map(verify, (verdict) => ({ kind: "result", ok: verdict.differenceCount === 0, ...verdict }))),
+    withBuildProgress(Effect.map(verify, (verdict) => ({ ok: verdict.differenceCount === 0, ...verdict }))),
   )

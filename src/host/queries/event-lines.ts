@@ -20,8 +20,6 @@ interface StoredText {
 
 export type Part = string | StoredText
 
-const EMPTY_OBJECT_BYTES = "{}".length
-
 /** An event's text is stored as a JSON object, so its fields are spliced into `data` without being parsed. */
 const partsOf = (
   row: ReplayRow,
@@ -46,7 +44,7 @@ const partsOf = (
   }
   const whole = lineOf(record)
   const bytes = row.textBytes ?? 0
-  if (visibility !== "all" || textAt === undefined || bytes <= EMPTY_OBJECT_BYTES) return [whole]
+  if (visibility !== "all" || textAt === undefined || row.body === "{}" || bytes === 0) return [whole]
   const opening = whole.slice(0, -"}}\n".length)
   return [opening.endsWith("{") ? opening : `${opening},`, row.body?.slice(1) ?? { textAt, bytes }, "}\n"]
 }

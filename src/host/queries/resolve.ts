@@ -47,6 +47,13 @@ export const resolveSession = (caller: Caller, prefix: string): Lookup<Session> 
     return session && inScope(caller.scope, session.id, session.setup) ? session : yield* notFound(prefix)
   })
 
+/** The same, for a command that must also reach a session whose state cannot be read. */
+export const resolveSessionId = (caller: Caller, prefix: string, withErased = false): Lookup<string> =>
+  Effect.flatMap(whenReady([sessions], sessionIdsStartingWith(caller.scope, prefix, withErased)), (candidates) => {
+    if (candidates.length > 1) return ambiguousId(prefix, candidates)
+    return candidates[0] === undefined ? notFound(prefix) : Effect.succeed(candidates[0])
+  })
+
 /** The Worker of the delegation that an id or a unique prefix names. */
 export const resolveWorker = (caller: Caller, prefix: string): Lookup<Session> => {
   const none = (): Refusal =>

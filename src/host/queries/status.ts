@@ -1,9 +1,8 @@
 import * as Effect from "effect/Effect"
-import type { FollowUpView } from "../../domain/operations/views.ts"
 import { refusal } from "../../domain/refusal.ts"
 import type { Handler } from "../api/handler.ts"
 import { fromSession } from "./snapshot.ts"
-import { requestViews, statusView } from "./views.ts"
+import { followUpViews, requestViews, statusView } from "./views.ts"
 
 export const status: Handler<"status"> = ({ sessionId, at }, caller) =>
   fromSession(caller, sessionId, [], (session, snapshot) => {
@@ -18,17 +17,7 @@ export const status: Handler<"status"> = ({ sessionId, at }, caller) =>
 export const queueList: Handler<"queue-list"> = ({ sessionId, includeBodies }, caller) =>
   fromSession(caller, sessionId, [], (session, { text }) => {
     const { queueState, queuePauseReason, queueRevision } = statusView(session)
-    const items = session.queue.entries.map(
-      ({ inputId, runId, queuedAtMs, returnedSteer, heldReason, textAt }, position): FollowUpView => ({
-        followUpId: inputId,
-        runId,
-        position,
-        createdAt: queuedAtMs,
-        ...(includeBodies && text<"input.accepted">(textAt)),
-        returnedSteer,
-        heldReason,
-      }),
-    )
+    const items = followUpViews(session, includeBodies ? text : undefined)
     return Effect.succeed({ sessionId: session.id, queueState, queuePauseReason, queueRevision, items })
   })
 

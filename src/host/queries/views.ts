@@ -1,4 +1,4 @@
-import type { QueueView, RequestView, SessionView, StatusView } from "../../domain/operations/views.ts"
+import type { FollowUpView, QueueView, RequestView, SessionView, StatusView } from "../../domain/operations/views.ts"
 import { activityOf, effectiveMode, type Session } from "../../domain/session.ts"
 import type { PauseReason, RunError } from "../../domain/values.ts"
 import type { RunRow } from "../../projections/runs.ts"
@@ -58,3 +58,15 @@ export const errorOfRun = (run: RunRow | undefined, text: Snapshot["text"]): Run
   run?.errorCode && run.endedAt
     ? { code: run.errorCode, message: text<"run.failed">(run.endedAt)?.message ?? "" }
     : undefined
+
+/** With `text`, the entries have their bodies. */
+export const followUpViews = ({ queue }: Session, text: Snapshot["text"] | undefined): ReadonlyArray<FollowUpView> =>
+  queue.entries.map(({ inputId, runId, queuedAtMs, returnedSteer, heldReason, textAt }, position) => ({
+    followUpId: inputId,
+    runId,
+    position,
+    createdAt: queuedAtMs,
+    ...text?.<"input.accepted">(textAt),
+    returnedSteer,
+    heldReason,
+  }))

@@ -24,7 +24,7 @@ interface Waiting<A> {
 }
 
 /** Looks again each time that one of the sessions changes. It holds no transaction in between. */
-const lookUntilAnswered = <A extends object>({ sessionIds, reads, timeoutMs, look }: Waiting<A>): Answer<A> =>
+export const lookUntilAnswered = <A extends object>({ sessionIds, reads, timeoutMs, look }: Waiting<A>): Answer<A> =>
   Effect.gen(function* () {
     const changes = yield* Changes
     const deadline = (yield* Clock.currentTimeMillis) + (timeoutMs ?? Number.POSITIVE_INFINITY)

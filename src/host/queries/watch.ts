@@ -2,6 +2,7 @@ import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
 import { type Caller, inScope, isOwner } from "../../domain/authority.ts"
+import { eventDeclarations } from "../../domain/events.ts"
 import type { InputOf } from "../../domain/operations/index.ts"
 import type { WatchRecord } from "../../domain/operations/views.ts"
 import { type Refusal, refusal } from "../../domain/refusal.ts"
@@ -10,7 +11,7 @@ import { EventLog } from "../../eventlog/event-log.ts"
 import { Lineage } from "../../eventlog/lineage.ts"
 import { Reader } from "../../eventlog/reader.ts"
 import type { ReplayFilter } from "../../eventlog/replay.ts"
-import { REPLAY_PAGE_EVENTS, replayPage } from "../../eventlog/replay.ts"
+import { hasErasureAfter, REPLAY_PAGE_EVENTS, replayPage } from "../../eventlog/replay.ts"
 import { Projections } from "../../projections/projections.ts"
 import { SessionStates } from "../../projections/session-states.ts"
 import { sessions, sessionWithinScope } from "../../projections/sessions.ts"
@@ -19,7 +20,7 @@ import { type Handler, type Lines, lineOf } from "../api/handler.ts"
 import { Changes, type DeltaFeed } from "../changes.ts"
 import type { Services } from "../services.ts"
 import { eventLines, type Part, partsToBytes } from "./event-lines.ts"
-import { resolveSession } from "./resolve.ts"
+import { resolveSession, resolveSessionId } from "./resolve.ts"
 
 /** How long a filtered watch lets other sessions' events gather before it prints a checkpoint past them. */
 const CHECKPOINT_DELAY_MS = 200
@@ -48,13 +49,19 @@ const filterOf = ({ sessionIds, types, caller }: Watch): ReplayFilter => {
 }
 
 /** One loop serves replay and live alike: read a page after the cursor, write it, and wait for the head to move. */
-const follow = (watch: Watch): Effect.Effect<Lines, never, Services> =>
+const follow = (watch: Watch): Effect.Effect<Lines, Refusal, Services> =>
   Effect.gen(function* () {
     const [log, lineage, reader, changes] = yield* Effect.all([EventLog, Lineage, Reader, Changes])
     const { sessionIds, deltaFeed, caller } = watch
     const filter = filterOf(watch)
     const end = watch.follow === false ? log.head() : Number.POSITIVE_INFINITY
     const checkpoint = (sequence: number): string => line({ kind: "cursor", cursor: lineage.cursorAt(sequence) })
+
+    const canExpire = !watch.pastErasures && watch.afterSequence !== 0
+    const expired = (): string =>
+      line({ kind: "resync-required", reason: "cursor-expired", cursor: lineage.cursorAt(log.head()) })
+    if (canExpire && watch.from < log.head() && (yield* reader.read(hasErasureAfter(filter, watch.from))))
+      return Stream.succeed(expired())
 
     const movement = (position: number): Effect.Effect<void, Refusal> => {
       const causes = [changes.after(position, sessionIds)]
@@ -70,6 +77,8 @@ const follow = (watch: Watch): Effect.Effect<Lines, never, Services> =>
         const deltas = deltaFeed?.take(position).map(line) ?? []
         const through = Math.min(log.head(), end, filter.also ? position + SCANNED_PER_PAGE : end)
         const rows = through > position ? yield* reader.read(replayPage(filter, position, through)) : []
+        const lostText = rows.some(({ textAt, textBytes }) => textAt !== null && textBytes === null)
+        if (lostText && canExpire) return [[expired()], Option.none()]
         const printed = rows.at(-1)?.sequence ?? position
         const reached = rows.length === REPLAY_PAGE_EVENTS ? printed : through
         const passedOver = reached > printed && reached < end ? [checkpoint(reached)] : []
@@ -83,11 +92,28 @@ const follow = (watch: Watch): Effect.Effect<Lines, never, Services> =>
 export const watch: Handler<"watch"> = (input, caller) =>
   Effect.gen(function* () {
     const [log, lineage, changes, states] = yield* Effect.all([EventLog, Lineage, Changes, SessionStates])
+    const unknown = input.types?.find((type) => !Object.hasOwn(eventDeclarations, type))
+    if (unknown !== undefined) {
+      const akin = Object.keys(eventDeclarations).filter((type) => type.startsWith(unknown.split(".")[0] ?? ""))
+      return yield* refusal(
+        "invalid_request",
+        `There is no event type "${unknown}".${akin.length > 0 ? ` There are: ${akin.join(", ")}.` : ""}`,
+      )
+    }
     const reason = input.after && lineage.staleness(input.after)
     if (reason) return Stream.succeed(line({ kind: "resync-required", reason, cursor: lineage.cursorAt(log.head()) }))
     const sessionIds =
       input.sessionIds &&
-      (yield* Effect.forEach(input.sessionIds, (id) => Effect.map(resolveSession(caller, id), (session) => session.id)))
+      (yield* Effect.forEach(input.sessionIds, (id) =>
+        resolveSession(caller, id).pipe(
+          Effect.map((session) => session.id),
+          // A watcher that comes back to an erased session must hear of that, rather than that there never was one.
+          Effect.catchIf(
+            (error) => error.is("session_not_found") && input.after !== undefined,
+            () => resolveSessionId(caller, id, true),
+          ),
+        ),
+      ))
     const from = input.after?.sequence ?? input.afterSequence ?? log.head()
     if (from > log.head()) return yield* refusal("invalid_cursor", `The log has not reached sequence ${from}.`)
     if (!isOwner(caller)) yield* (yield* Projections).ready([sessions])

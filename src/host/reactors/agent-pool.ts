@@ -40,6 +40,7 @@ export interface AgentPoolService {
   readonly release: (sessionId: string) => Effect.Effect<void>
   /** Ends the agent, and returns once its whole process tree is gone. */
   readonly discard: (sessionId: string) => Effect.Effect<void>
+  readonly isAlive: (sessionId: string) => boolean
   readonly discardAll: Effect.Effect<void>
 }
 
@@ -171,6 +172,7 @@ const make = Effect.gen(function* () {
         return Effect.void
       }),
     discard,
+    isAlive: (sessionId) => tenants.has(sessionId),
     discardAll: Effect.suspend(() =>
       Effect.forEach([...tenants.keys()], discard, { concurrency: "unbounded", discard: true }),
     ),

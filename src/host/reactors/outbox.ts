@@ -21,6 +21,7 @@ export interface OutboxService {
   readonly flushed: (sessionId: string) => Effect.Effect<void>
   /** The storage fault that holds a session's reports up, if one does. */
   readonly blockage: (sessionId: string) => Refusal | undefined
+  readonly isBlocked: () => boolean
 }
 
 interface Tray {
@@ -83,6 +84,7 @@ const make = Effect.gen(function* () {
       else if (tray.blockage === undefined) tray.deltas.push(delta)
     },
     flushed: (sessionId) => Effect.suspend(() => trays.get(sessionId)?.emptied ?? Effect.void),
+    isBlocked: () => [...trays.values()].some(({ blockage }) => blockage !== undefined),
     blockage: (sessionId) => trays.get(sessionId)?.blockage,
   })
 })

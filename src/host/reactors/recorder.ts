@@ -4,14 +4,14 @@ import * as FiberSet from "effect/FiberSet"
 import type { Scope } from "effect/Scope"
 import type { Report } from "../../domain/decisions/reports.ts"
 import type { EventOf } from "../../domain/events.ts"
-import { formatBytes, limits, MiB } from "../../domain/limits.ts"
+import { MiB } from "../../domain/limits.ts"
 import type { Session } from "../../domain/session.ts"
 import { Ids } from "../ids.ts"
 import { type RunFailure, runFailure } from "../run-failure.ts"
 import type { AgentEvent, AgentRequest, Answer } from "../runners/runner.ts"
 import { Outbox } from "./outbox.ts"
 import { classifyRequest } from "./permissions.ts"
-import { leadingBytes, TextStream } from "./text-stream.ts"
+import { boundedToolText, leadingBytes, TextStream } from "./text-stream.ts"
 
 const FLUSH_MS = 1000
 const LABEL_BYTES = 2000
@@ -32,16 +32,12 @@ export interface Recorder {
   readonly overflow: Effect.Effect<RunFailure>
 }
 
-const bounded = (text: string): { readonly text: string; readonly originalBytes?: number } => {
-  const kept = leadingBytes(text, limits.toolOutputBytes)
-  if (kept.length === text.length) return { text }
-  const originalBytes = Buffer.byteLength(text)
-  return { text: `${kept}\n[cut at ${formatBytes(limits.toolOutputBytes)} of ${originalBytes} bytes]`, originalBytes }
-}
-
 const boundedDetails = <Details extends object>(details: Details): Details =>
   Object.fromEntries(
-    Object.entries(details).map(([name, value]) => [name, typeof value === "string" ? bounded(value).text : value]),
+    Object.entries(details).map(([name, value]) => [
+      name,
+      typeof value === "string" ? boundedToolText(value).text : value,
+    ]),
   ) as Details
 
 const label = (text: string): string => leadingBytes(text, LABEL_BYTES)
@@ -88,11 +84,11 @@ export const makeRecorder = ({ id: sessionId, setup }: Session): Effect.Effect<R
       const [nodeId, toolCallId, tool] = [newId("nd"), label(event.callId), label(event.tool)]
       stream.end()
       if (event.type === "tool.started") {
-        const given = event.input === undefined ? undefined : bounded(JSON.stringify(event.input)).text
+        const given = event.input === undefined ? undefined : boundedToolText(JSON.stringify(event.input)).text
         const text = { tool, text: label(event.title), arguments: given }
         send({ type: event.type, runId, data: { nodeId, kind: "tool_call", toolCallId }, text }, given?.length)
       } else {
-        const { text, originalBytes } = bounded(event.output)
+        const { text, originalBytes } = boundedToolText(event.output)
         const data = { nodeId, kind: "tool_result", toolCallId, failed: event.failed, originalBytes } as const
         send({ type: event.type, runId, data, text: { tool, text } }, text.length)
       }

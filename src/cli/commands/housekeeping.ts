@@ -1,0 +1,94 @@
+import { resolve } from "node:path"
+import * as Effect from "effect/Effect"
+import { historySources } from "../../domain/history-sources.ts"
+import { formatBytes } from "../../domain/limits.ts"
+import type { OutcomeOf } from "../../domain/operations/index.ts"
+import type { Amounts, Skipped } from "../../domain/operations/portability.ts"
+import { query } from "../client/client.ts"
+import { styled, type Text } from "../output/output.ts"
+import { nextStep, plural } from "../output/phrases.ts"
+import { printFlat, respond } from "../output/records.ts"
+import { type Commands, command } from "../parsing/command.ts"
+import { flag, operand } from "../parsing/flags.ts"
+import { runLong, whileTicking } from "./long-work.ts"
+import { keyFlag } from "./settings.ts"
+
+const LINES_SHOWN = 20
+
+const someOf = (lines: ReadonlyArray<string>, total = lines.length): Text => [
+  lines.slice(0, LINES_SHOWN).map((line) => `\n  ${line}`),
+  total > LINES_SHOWN ? styled("dim", `\n  and ${total - LINES_SHOWN} more: add --json`) : "",
+]
+
+const describeSkipped = ({ file, line, reason }: Skipped): string =>
+  `${file}${line === undefined ? "" : `:${line}`}: ${reason}`
+
+const importCommand = command({
+  summary: "Add Drover's own exports, or the history that an agent keeps",
+  details: "It never changes its source, and importing again adds only what is new.",
+  examples: ["import handoff.zip", "import --from claude"],
+  operands: { paths: operand.any("PATH") },
+  flags: { from: flag.choice("from", "AGENT", historySources, "Read this agent's own history"), ...keyFlag },
+  run: ({ paths, from }) =>
+    Effect.gen(function* () {
+      const input = {
+        from,
+        paths: paths.map((path) => resolve(path)),
+        variables: process.env as Record<string, string>,
+      }
+      const outcome = yield* runLong(
+        "import",
+        input,
+        ({ itemsAdded, sessionsAdded }) =>
+          `Importing: ${plural(sessionsAdded, "session")}, ${plural(itemsAdded, "item")}`,
+      )
+      const { itemsAdded, sessionsAdded, sessionsExtended, sessionsUnchanged, skipped, skippedCount } = outcome
+      yield* respond("import", { outcome }, () => [
+        `Added ${plural(itemsAdded, "item")}: ${plural(sessionsAdded, "new session")}, ${sessionsExtended} extended, ${sessionsUnchanged} unchanged.`,
+        skippedCount > 0
+          ? [styled("yellow", `\nSkipped ${skippedCount}:`), someOf(skipped.map(describeSkipped), skippedCount)]
+          : "",
+        sessionsAdded > 0 ? nextStep("See them", "sessions list --all") : "",
+      ])
+    }),
+})
+
+const describeAmounts = ({ sessions, worktrees, containers, sandboxes, bytes }: Amounts): string =>
+  [
+    plural(sessions, "session"),
+    worktrees && plural(worktrees, "worktree"),
+    containers && plural(containers, "container"),
+    sandboxes && `${sandboxes} sandbox(es)`,
+    formatBytes(bytes),
+  ]
+    .filter(Boolean)
+    .join(", ")
+
+const describeClean = ({ eligible, removed, protected: kept, copies }: OutcomeOf<"clean">): Text => [
+  removed === undefined ? `Would erase ${describeAmounts(eligible)}.` : `Erased ${describeAmounts(removed)}.`,
+  someOf((removed ?? eligible).sessionIds),
+  kept.length > 0 ? ["\nKept:", someOf(kept.map(({ id, reason }) => `${id}  ${reason}`))] : "",
+  copies.length > 0 ? ["\nCopies that Drover does not own, and leaves:", someOf(copies)] : "",
+  removed === undefined && eligible.sessions + eligible.bytes + eligible.containers + eligible.sandboxes > 0
+    ? styled("dim", "\nTo do it, add --apply.")
+    : "",
+]
+
+const clean = command({
+  summary: "Erase old sessions for good, or show what would go",
+  examples: ["clean --older-than 4w --include-sessions", "clean --session dr_4f --apply"],
+  isShortVerb: true,
+  flags: {
+    olderThanMs: flag.duration("older-than", "Only what has been inactive this long (30d by default)"),
+    includeSessions: flag.switch("include-sessions", "Also sessions that could be resumed"),
+    sessionId: flag.text("session", "ID", "Just this session, whatever its age"),
+    apply: flag.switch("apply", "Erase, rather than show"),
+    ...keyFlag,
+  },
+  run: ({ olderThanMs, includeSessions, sessionId, apply }) =>
+    whileTicking("Cleaning", query("clean", { olderThanMs, includeSessions, sessionId, apply })).pipe(
+      Effect.flatMap(({ outcome }) => printFlat(outcome, () => describeClean(outcome))),
+    ),
+})
+
+export const housekeepingCommands: Commands = { import: importCommand, clean }

@@ -1,0 +1,199 @@
+import * as Schema from "effect/Schema"
+import { historySources } from "../history-sources.ts"
+import { ExportFormat, ExportScope, RunError, Strings, Workspace } from "../values.ts"
+import { effect } from "./control.ts"
+import {
+  AbsolutePath,
+  Count,
+  command,
+  Flag,
+  Id,
+  Milliseconds,
+  nextCursor,
+  page,
+  query,
+  stream,
+  task,
+} from "./declare.ts"
+import { FollowUpView, Item } from "./views.ts"
+
+export const EXPORT_SCHEMA_VERSION = 1
+
+const ExportedSession = Schema.Struct({
+  sessionId: Schema.String.pipe(Schema.pattern(/^dr_[0-9a-z]{14}$/)),
+  parentSessionId: Schema.optional(Schema.String),
+  title: Schema.String,
+  agent: Schema.String,
+  runner: Schema.String,
+  model: Schema.optional(Schema.String),
+  runtime: Schema.String,
+  projectPath: AbsolutePath,
+  workspace: Schema.Struct({ ...Workspace.fields, path: AbsolutePath }),
+  /** The agent's own name for the conversation, where it can resume it. */
+  contextId: Schema.optional(Schema.String),
+  createdAt: Count,
+  itemCount: Count,
+  queue: Schema.Array(FollowUpView),
+})
+export type ExportedSession = typeof ExportedSession.Type
+
+export const Manifest = Schema.Struct({
+  schemaVersion: Schema.Literal(EXPORT_SCHEMA_VERSION),
+  rootSessionId: Schema.String,
+  scope: ExportScope,
+  /** The last event that the export covers. */
+  sequence: Count,
+  /** A parent comes before its Workers. */
+  sessions: Schema.Array(ExportedSession),
+})
+export type Manifest = typeof Manifest.Type
+
+/** The lines of a JSONL export: the manifest, each item, and the end. */
+export const ExportLine = Schema.Union(
+  Schema.Struct({ record: Schema.Literal("manifest"), manifest: Manifest }),
+  Schema.Struct({
+    record: Schema.Literal("node"),
+    schemaVersion: Schema.Literal(EXPORT_SCHEMA_VERSION),
+    sessionId: Schema.String,
+    ...Item.fields,
+  }),
+  Schema.Struct({ record: Schema.Literal("end"), nodes: Count }),
+)
+export type ExportLine = typeof ExportLine.Type
+
+export const BundleManifest = Schema.Struct({
+  ...Manifest.fields,
+  files: Schema.Array(Schema.Struct({ path: Schema.String, bytes: Count, sha256: Schema.String })),
+})
+export type BundleManifest = typeof BundleManifest.Type
+
+export const bundleFiles = {
+  manifest: "manifest.json",
+  transcript: "session.jsonl",
+  attachments: "attachments/",
+} as const
+
+const ExportView = Schema.Struct({
+  exportOperationId: Schema.String,
+  sessionId: Schema.String,
+  status: Schema.Literal("running", "completed", "failed", "cancelled"),
+  format: ExportFormat,
+  scope: ExportScope,
+  destination: Schema.String,
+  createdAt: Count,
+  bytes: Schema.optional(Count),
+  sha256: Schema.optional(Schema.String),
+  error: Schema.optional(RunError),
+  manifest: Schema.optional(Manifest),
+})
+export type ExportView = typeof ExportView.Type
+
+const exporting = {
+  needs: ["sessions:export", "sessions:read"],
+  fieldNeeds: { includeQueueBodies: "sessions:queue" },
+} as const
+const contents = { sessionId: Id, scope: Schema.optional(ExportScope), includeQueueBodies: Flag }
+const oneExport = { sessionId: Id, exportOperationId: Id, includeQueueBodies: Flag }
+
+export const exportCommands = {
+  "export-create": command({
+    description: "Write an export to a file. It goes on after a restart, and the file appears whole or not at all.",
+    ...exporting,
+    startsWork: true,
+    input: { ...contents, destination: AbsolutePath, format: ExportFormat, overwrite: Flag },
+    outcome: { ...effect("export-accepted"), exportOperationId: Schema.String },
+  }),
+  "export-cancel": command({
+    description: "Stop an export that is still running.",
+    needs: exporting.needs,
+    input: { sessionId: Id, exportOperationId: Id },
+    outcome: { ...effect("export-cancelled"), exportOperationId: Schema.String },
+  }),
+}
+
+const Skipped = Schema.Struct({ file: Schema.String, line: Schema.optional(Count), reason: Schema.String })
+export type Skipped = typeof Skipped.Type
+
+const ImportTally = Schema.Struct({
+  sessionsAdded: Count,
+  sessionsExtended: Count,
+  sessionsUnchanged: Count,
+  itemsAdded: Count,
+  skippedCount: Count,
+})
+export type ImportTally = typeof ImportTally.Type
+
+const Amounts = Schema.Struct({
+  sessions: Count,
+  worktrees: Count,
+  containers: Count,
+  sandboxes: Count,
+  bytes: Count,
+  sessionIds: Strings,
+})
+export type Amounts = typeof Amounts.Type
+
+export const portabilityOperations = {
+  export: stream({
+    description:
+      "Stream a snapshot of a session, or of its tree: as the lines of a JSONL export, or as pieces of Markdown.",
+    ...exporting,
+    input: { ...contents, format: Schema.Literal("markdown", "jsonl") },
+    outcome: Schema.Union(ExportLine, Schema.Struct({ markdown: Schema.String })),
+  }),
+  "export-list": query({
+    description: "List a session's exports, newest first.",
+    ...exporting,
+    input: { sessionId: Id, includeQueueBodies: Flag, ...page },
+    outcome: { exports: Schema.Array(ExportView), nextCursor },
+  }),
+  "export-status": query({
+    description: "Show how an export stands.",
+    ...exporting,
+    input: oneExport,
+    outcome: ExportView.fields,
+  }),
+  "export-read": query({
+    description: "Show an export with its manifest.",
+    ...exporting,
+    input: oneExport,
+    outcome: ExportView.fields,
+  }),
+  "export-wait": query({
+    description: "Wait until an export has ended.",
+    ...exporting,
+    input: { ...oneExport, timeoutMs: Schema.optional(Milliseconds) },
+    outcome: { ...ExportView.fields, timedOut: Schema.Boolean },
+  }),
+  import: stream({
+    description: "Add Drover's own exports, or an agent's history. Only what is new is added.",
+    needs: "owner",
+    input: {
+      from: Schema.optional(Schema.Literal(...historySources)),
+      paths: Schema.Array(AbsolutePath),
+      variables: Schema.optional(Schema.Record({ key: Schema.String, value: Schema.String })),
+    },
+    outcome: Schema.Union(
+      Schema.Struct({ kind: Schema.Literal("progress"), ...ImportTally.fields }),
+      Schema.Struct({
+        kind: Schema.Literal("result"),
+        ...ImportTally.fields,
+        sessionIds: Strings,
+        skipped: Schema.Array(Skipped),
+      }),
+    ),
+  }),
+  clean: task({
+    description: "Show what could be erased, or with apply erase it.",
+    needs: "owner",
+    input: { olderThanMs: Schema.optional(Count), includeSessions: Flag, sessionId: Schema.optional(Id), apply: Flag },
+    outcome: {
+      mode: Schema.Literal("preview", "apply"),
+      eligible: Amounts,
+      protected: Schema.Array(Schema.Struct({ id: Schema.String, reason: Schema.String })),
+      removed: Schema.optional(Amounts),
+      /** Copies of the text that Drover does not own, and so leaves. */
+      copies: Strings,
+    },
+  }),
+}

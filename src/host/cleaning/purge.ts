@@ -1,0 +1,53 @@
+import { existsSync, readdirSync, rmSync } from "node:fs"
+import { rm } from "node:fs/promises"
+import { join } from "node:path"
+import * as Effect from "effect/Effect"
+import type { Scope } from "effect/Scope"
+import { host } from "../../domain/authority.ts"
+import type { Refusal } from "../../domain/refusal.ts"
+import { LogDatabase } from "../../eventlog/database.ts"
+import { purgeTexts } from "../../eventlog/erasure.ts"
+import { Writer } from "../../eventlog/writer.ts"
+import { Projections } from "../../projections/projections.ts"
+import { sessionsWithUnsettled } from "../../projections/unsettled.ts"
+import { Pipeline } from "../commands/pipeline.ts"
+import { Home } from "../home.ts"
+import { Lifetime } from "../lifetime.ts"
+import { scratchFolder } from "../runtimes/scratch.ts"
+import type { Services } from "../services.ts"
+
+/** Takes the text of every erased session out of the home's files. It may be cut and run again at any point. */
+export const purgeErased: Effect.Effect<void, Refusal, Services> = Effect.gen(function* () {
+  const [db, writer, pipeline, projections, home] = yield* Effect.all([
+    LogDatabase,
+    Writer,
+    Pipeline,
+    Projections,
+    Home,
+  ])
+  const sessionIds = sessionsWithUnsettled(db, "erasure")
+  if (sessionIds.length === 0) return
+  yield* Effect.forEach(sessionIds, (id) =>
+    Effect.promise(() => rm(scratchFolder(home, id), { recursive: true, force: true })),
+  )
+  // A table that is half rebuilt, or half dropped, may still hold a title.
+  yield* projections.alone(
+    writer.hold(
+      Effect.map(purgeTexts(db.name, sessionIds), (used) => {
+        const folder = home.file("attachments")
+        for (const name of existsSync(folder) ? readdirSync(folder) : [])
+          if (!used.has(name)) rmSync(join(folder, name))
+      }),
+    ),
+  )
+  yield* writer.transact(() => {
+    const verdict = pipeline.begin({ caller: host, key: "" })
+    for (const sessionId of sessionIds) verdict.stamp(sessionId, { type: "session.purged", data: {} })
+    pipeline.commit(verdict)
+  })
+})
+
+/** Finishes an erasure that a crash cut short. */
+export const resumePurge: Effect.Effect<void, never, Services | Scope> = Effect.flatMap(Lifetime, ({ hold }) =>
+  Effect.asVoid(Effect.forkScoped(hold(Effect.catchAll(purgeErased, ({ message }) => Effect.logError(message))))),
+)

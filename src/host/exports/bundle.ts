@@ -1,0 +1,55 @@
+import { createHash } from "node:crypto"
+import { statSync } from "node:fs"
+import { PassThrough, type Readable, type Writable } from "node:stream"
+import { pipeline } from "node:stream/promises"
+import * as Effect from "effect/Effect"
+import * as Stream from "effect/Stream"
+import { ZipFile } from "yazl"
+import { type BundleManifest, bundleFiles, type Manifest } from "../../domain/operations/portability.ts"
+import type { Refusal } from "../../domain/refusal.ts"
+import type { Attachment } from "../../domain/values.ts"
+import { attachmentFile } from "../commands/messages.ts"
+import { Home } from "../home.ts"
+import type { Services } from "../services.ts"
+import { exportText } from "./contents.ts"
+
+/** A ZIP of the transcript, its attachments, and a manifest with the size and sum of each. Errors of `sink` are defects. */
+export const writeBundle = (manifest: Manifest, sink: Writable, mtime: Date): Effect.Effect<void, Refusal, Services> =>
+  Effect.gen(function* () {
+    const home = yield* Home
+    const [zip, lines, hash] = [new ZipFile(), new PassThrough(), createHash("sha256")]
+    const attachments = new Map<string, Attachment>()
+    let bytes = 0
+    zip.on("error", (cause) => sink.destroy(cause))
+    zip.addReadStream(lines, bundleFiles.transcript, { mtime, forceZip64Format: true })
+
+    const fill = Effect.gen(function* () {
+      const text = exportText(manifest, "jsonl", (items) => {
+        for (const attachment of items.flatMap((item) => item.attachments ?? []))
+          attachments.set(attachment.sha256, attachment)
+      })
+      yield* Stream.runForEach(text, (piece) => {
+        const chunk = Buffer.from(piece)
+        hash.update(chunk)
+        bytes += chunk.length
+        return Effect.async<void>((resume) => void lines.write(chunk, () => resume(Effect.void)))
+      })
+      lines.end()
+      const files: Array<BundleManifest["files"][number]> = [
+        { path: bundleFiles.transcript, bytes, sha256: hash.digest("hex") },
+      ]
+      for (const attachment of attachments.values()) {
+        const [file, path] = [attachmentFile(home, attachment), `${bundleFiles.attachments}${attachment.sha256}`]
+        // A session that was imported from plain JSONL names attachments that never came with it.
+        const stats = statSync(file, { throwIfNoEntry: false })
+        if (stats === undefined) continue
+        zip.addFile(file, path, { mtime, mode: 0o100644 })
+        files.push({ path, bytes: stats.size, sha256: attachment.sha256 })
+      }
+      zip.addBuffer(Buffer.from(JSON.stringify({ ...manifest, files }, null, 2)), bundleFiles.manifest, { mtime })
+      zip.end()
+    })
+    yield* Effect.all([fill, Effect.promise((signal) => pipeline(zip.outputStream as Readable, sink, { signal }))], {
+      concurrency: 2,
+    })
+  })

@@ -1,0 +1,88 @@
+import * as Effect from "effect/Effect"
+import * as Stream from "effect/Stream"
+import { titleFrom } from "../../domain/decisions/inputs.ts"
+import type { HistorySource } from "../../domain/history-sources.ts"
+import { asRefusal, type Refusal } from "../../domain/refusal.ts"
+import type { Variables } from "../../domain/values.ts"
+import { type RunRow, runs, runsBefore } from "../../projections/runs.ts"
+import { nativeContextIds, sessions } from "../../projections/sessions.ts"
+import { findAgent } from "../agents/catalog.ts"
+import { resolveLinks } from "../folders.ts"
+import { derivedSessionId } from "../ids.ts"
+import { fromSnapshot } from "../queries/snapshot.ts"
+import type { Services } from "../services.ts"
+import { importedBlueprint } from "./blueprint.ts"
+import { importSession, type Progress } from "./importer.ts"
+import type { Conversation, HistoryReader, SourceItem } from "./source.ts"
+
+/** Once an imported session has been resumed, the agent's history has those turns too, and the log has them already. */
+export async function* withoutOwnTurns(
+  items: Conversation["items"],
+  own: ReadonlyArray<Pick<RunRow, "createdAtMs" | "updatedAtMs" | "endedAt">>,
+): AsyncGenerator<ReadonlyArray<SourceItem | undefined>> {
+  let isOwnTurn = false
+  for await (const batch of items) {
+    yield batch.map((item) => {
+      const isDuringRun = own.some(
+        ({ createdAtMs, updatedAtMs, endedAt }) =>
+          item.timestampMs >= createdAtMs && (endedAt === null || item.timestampMs <= updatedAtMs),
+      )
+      isOwnTurn = isDuringRun || (isOwnTurn && item.kind !== "user_message")
+      return isOwnTurn ? undefined : item
+    })
+  }
+}
+
+export const importHistory = (
+  source: HistorySource,
+  read: HistoryReader,
+  path: string | undefined,
+  variables: Variables,
+  progress: Progress,
+): Effect.Effect<void, Refusal, Services> =>
+  Effect.gen(function* () {
+    const definition = yield* findAgent(source, undefined)
+    const { native } = yield* fromSnapshot([sessions], () => Effect.map(nativeContextIds, (native) => ({ native })))
+    const importOne = ({
+      file,
+      contextId,
+      directory,
+      title,
+      createdAtMs,
+      items,
+    }: Conversation): Effect.Effect<void, Refusal, Services> =>
+      Effect.gen(function* () {
+        if (native.has(contextId))
+          return progress.skip({ file, reason: "It is the agent's copy of a session that Drover ran." })
+        const sessionId = derivedSessionId(`${source} ${contextId}`)
+        const { own } = yield* fromSnapshot([runs], ({ head }) =>
+          Effect.map(runsBefore(sessionId, head + 1, head), (own) => ({ own })),
+        )
+        const blueprint = yield* importedBlueprint(definition, resolveLinks(directory), {})
+        yield* importSession(
+          {
+            sessionId,
+            createdAtMs,
+            contextId,
+            items: withoutOwnTurns(items, own),
+            isKeptIfEmpty: false,
+            blueprint: (first) =>
+              blueprint(
+                title ||
+                  titleFrom((first.find(({ data }) => data.kind === "user_message") ?? first[0])?.text ?? { text: "" }),
+              ),
+          },
+          progress,
+        )
+      }).pipe(
+        // One bad file must not keep the rest of a history out.
+        Effect.catchIf(
+          ({ kind }) => kind === "usage" || kind === "conflict",
+          ({ message }) => Effect.sync(() => progress.skip({ file, reason: message })),
+        ),
+      )
+    yield* Stream.runForEach(
+      Stream.fromAsyncIterable(read({ path, variables, skip: progress.skip }), asRefusal),
+      importOne,
+    )
+  })

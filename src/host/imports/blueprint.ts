@@ -1,0 +1,29 @@
+import * as Effect from "effect/Effect"
+import type { Blueprint } from "../../domain/decisions/decision.ts"
+import { limits } from "../../domain/limits.ts"
+import type { AgentDefinition, SessionSetup } from "../../domain/values.ts"
+import { settingsOf } from "../commands/setup.ts"
+import { checkoutOf, projectOf } from "../folders.ts"
+import { Runners } from "../runners/runner.ts"
+
+/** An imported session keeps its folder, whether or not that is still there. */
+export const importedBlueprint = (
+  definition: AgentDefinition,
+  directory: string,
+  kept: Partial<SessionSetup>,
+): Effect.Effect<(title: string) => Blueprint, never, Runners> =>
+  Effect.gen(function* () {
+    const setup: SessionSetup = {
+      ...settingsOf(definition, yield* Runners),
+      projectPath: yield* projectOf(directory),
+      checkoutPath: checkoutOf(directory),
+      workspace: { path: directory },
+      bindings: [],
+      ancestors: [],
+      ...kept,
+    }
+    return (title) => () => ({
+      data: { ...setup, titled: true, imported: true },
+      text: { title: title.slice(0, limits.titleCharacters), definition },
+    })
+  })

@@ -1,0 +1,80 @@
+import type { Writable } from "node:stream"
+import { finished } from "node:stream/promises"
+import * as Effect from "effect/Effect"
+import * as FiberMap from "effect/FiberMap"
+import type { Scope } from "effect/Scope"
+import * as Stream from "effect/Stream"
+import type { Refusal } from "../../domain/refusal.ts"
+import type { RunningExport } from "../../domain/session.ts"
+import { LogDatabase } from "../../eventlog/database.ts"
+import { EventLog } from "../../eventlog/event-log.ts"
+import { SessionStates } from "../../projections/session-states.ts"
+import { sessionsWithUnsettled } from "../../projections/unsettled.ts"
+import { exportText, readManifest } from "../exports/contents.ts"
+import { writeAtomically } from "../exports/destination.ts"
+import { Lifetime } from "../lifetime.ts"
+import type { Services } from "../services.ts"
+import { Outbox } from "./outbox.ts"
+
+const EXPORTS_AT_ONCE = 2
+
+const writeText = (
+  text: Stream.Stream<string, Refusal, Services>,
+  sink: Writable,
+): Effect.Effect<void, Refusal, Services> => {
+  const put = (piece: string): Effect.Effect<void> =>
+    Effect.async((resume) => void sink.write(piece, (error) => error || resume(Effect.void)))
+  const filling = Effect.zipRight(
+    Stream.runForEach(text, put),
+    Effect.sync(() => sink.end()),
+  )
+  return Effect.all([Effect.promise(() => finished(sink)), filling], { concurrency: 2, discard: true })
+}
+
+const writeExport = (
+  sessionId: string,
+  running: RunningExport,
+  sink: Writable,
+): Effect.Effect<void, Refusal, Services> =>
+  Effect.gen(function* () {
+    const manifest = yield* readManifest({ ...running, sessionId })
+    if (running.format !== "bundle") return yield* writeText(exportText(manifest, running.format), sink)
+    const { writeBundle } = yield* Effect.promise(() => import("../exports/bundle.ts"))
+    return yield* writeBundle(manifest, sink, new Date(running.requestedAtMs))
+  })
+
+/** Writes each export that has been accepted. After a crash it writes it again from the same snapshot. */
+export const reactToExports: Effect.Effect<void, never, Services | Scope> = Effect.gen(function* () {
+  const [db, log, states, outbox, lifetime] = yield* Effect.all([
+    LogDatabase,
+    EventLog,
+    SessionStates,
+    Outbox,
+    Lifetime,
+  ])
+  const fork = yield* FiberMap.makeRuntime<Services, string>()
+  const inTurn = (yield* Effect.makeSemaphore(EXPORTS_AT_ONCE)).withPermits(1)
+
+  const begin = (sessionId: string, running: RunningExport): void => {
+    const { exportOperationId } = running
+    const work = inTurn(writeAtomically(running, (sink) => writeExport(sessionId, running, sink))).pipe(
+      Effect.match({ onFailure: (error) => error.body, onSuccess: (written) => written }),
+      Effect.map((result) =>
+        outbox.send(sessionId, { type: "export.finish", runId: undefined, exportOperationId, result }),
+      ),
+      Effect.zipRight(outbox.flushed(sessionId)),
+    )
+    fork(exportOperationId, lifetime.hold(work))
+  }
+
+  for (const sessionId of sessionsWithUnsettled(db, "export")) {
+    for (const running of states.getUnlessQuarantined(sessionId)?.exports ?? []) begin(sessionId, running)
+  }
+  log.onCommit((events) => {
+    for (const { type, sessionId = "", sequence, timestamp, data } of events) {
+      if (type === "export.requested") begin(sessionId, { ...data, sequence, requestedAtMs: timestamp })
+      // A new fiber under the same key interrupts the old one.
+      else if (type === "export.cancelled") fork(data.exportOperationId, Effect.void)
+    }
+  })
+})
