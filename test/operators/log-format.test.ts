@@ -129,3 +129,18 @@ test("an undecodable event quarantines its session or disables its profile, and 
   await home.api("profiles-rotate", { name: revoked.name, verifier: renewed.verifier })
   expect(await renewed.verdict("list")).toBe("allowed")
 })
+
+test("a short text that cannot be decoded breaks no watch, and doctor names it", async () => {
+  const home = new TestHome()
+  await finished(home, "echo spoilt")
+  await home.ok("host", "stop")
+  const sequence = inLog(home, (db) => {
+    const at = db.prepare("SELECT sequence FROM events WHERE type = 'output.text'").pluck().get()
+    db.exec(`DROP TRIGGER texts_refuse_update; UPDATE texts SET body = '{"te' WHERE sequence = ${at}`)
+    return at
+  })
+  expect((await home.events()).map(({ cursor }) => cursor.sequence)).toEqual(
+    expect.arrayContaining([sequence, sequence + 1]),
+  )
+  expect(await home.cli("doctor")).toMatchObject({ code: 1, stdout: expect.stringContaining(`${sequence} (its text)`) })
+})
