@@ -1,6 +1,8 @@
+import { once } from "node:events"
 import { existsSync, readFileSync } from "node:fs"
+import { createServer } from "node:net"
 import { join } from "node:path"
-import { describe, expect, test } from "vitest"
+import { describe, expect, onTestFinished, test } from "vitest"
 import { agentHome, agents, answerNext, changeSettings, pendingRequest } from "./harness.ts"
 
 describe.each(agents)("%s", (agent) => {
@@ -86,12 +88,18 @@ test("opencode leaves off a tool that the user turned off, even under yolo", asy
   expect(existsSync(join(home.work, "a"))).toBe(false)
 })
 
-test("opencode's bridge takes nothing from the workspace's Bun settings", async () => {
+test("opencode starts with npm out of reach, and takes nothing from the workspace's Bun settings", async () => {
   const { home, model, tools } = await agentHome("opencode")
+  const registry = createServer((socket) => socket.destroy())
+  await once(registry.listen(0, "127.0.0.1"), "listening")
+  onTestFinished(() => registry.close())
+  delete home.env.npm_config_offline
+  home.env.npm_config_registry = `http://127.0.0.1:${registry.address().port}`
   home.write("bunfig.toml", 'preload = ["./preload.js"]')
   home.write("preload.js", 'require("fs").writeFileSync("preloaded", "")')
   home.write(".env", "FROM_FILE=1")
-  const id = await home.launch("opencode", model.script(tools.run("echo [$BUN_BE_BUN$FROM_FILE]")), "--yolo")
+  const command = "echo [$BUN_BE_BUN$FROM_FILE$npm_config_fetch_retries]"
+  const id = await home.launch("opencode", model.script(tools.run(command)), "--yolo")
   await home.wait(id)
   expect(await home.transcript(id)).toContainEqual(["tool_result", "[]\n"])
   expect(existsSync(join(home.work, "preloaded"))).toBe(false)

@@ -45,8 +45,12 @@ describe.each(agents)("%s", (agent) => {
     const mark = randomUUID()
     const secret = `!echo $HOME {env:HOME} ${mark}`
     const server = { command: ["node", serverFile], env: ["SECRET"] }
-    home.define("served", { runner: agent, mcpServers: { given: server, drover: server } })
-    const calls = ["drover", "given", "own"].map((name) => tools.mcp(name, "prove", { word: name }))
+    home.define("served", { runner: agent, mcpServers: { given: server } })
+    const calls = [
+      tools.mcp("drover", "read", { action: "list" }),
+      ...["given", "own"].map((name) => tools.mcp(name, "prove", { word: name })),
+      tools.run("env | grep DROVER_"),
+    ]
     const id = await home.launch("served", model.script(...calls, { say: "Done." }), "--env", `SECRET=${secret}`)
     for (const name of ["given", "own"]) {
       expect((await answerNext(home, id, "allow")).details).toMatchObject({
@@ -54,10 +58,32 @@ describe.each(agents)("%s", (agent) => {
         arguments: JSON.stringify({ word: name }),
       })
     }
+    await answerNext(home, id, "allow")
     expect(await home.wait(id)).toMatchObject({ state: "completed" })
     const results = (await home.transcript(id)).filter(([kind]) => kind === "tool_result").map(([, text]) => text)
-    expect(results).toEqual([`drover ${digestOf(secret)}`, `given ${digestOf(secret)}`, expect.stringMatching(/^own /)])
+    expect(results).toEqual([
+      expect.stringContaining(id),
+      `given ${digestOf(secret)}`,
+      expect.stringMatching(/^own /),
+      expect.not.stringContaining("DROVER_CREDENTIAL"),
+    ])
     expect(spawnSync("ps", ["-A", "-ww", "-o", "args="], { encoding: "utf8" }).stdout).not.toContain(mark)
     expect(spawnSync("grep", ["-rlsF", mark, home.root], { encoding: "utf8" }).stdout).toBe("")
   })
+})
+
+test("claude does not think at the level off", async () => {
+  const { home, model } = await agentHome("claude")
+  await home.wait(await home.launch("claude", "hello", "--model", programs.claude.otherModel, "--thinking", "off"))
+  expect(JSON.parse(model.requests[0]).thinking?.type ?? "disabled").toBe("disabled")
+})
+
+test.each([
+  ["opencode", ["--model", "mock/absent"], "Model not found: mock/absent"],
+  ["opencode", ["--thinking", "max"], 'no thinking level "max"'],
+  ["pi", ["--model", "absent/absent"], "not found"],
+])("%s fails with %s, rather than go on without it", async (agent, flags, cause) => {
+  const { home, model } = await agentHome(agent)
+  expect((await home.wait(await home.launch(agent, "hello", ...flags))).error.message).toContain(cause)
+  expect(model.requests).toEqual([])
 })

@@ -1,3 +1,6 @@
+import * as Record from "effect/Record"
+import type { Variables } from "../../../domain/values.ts"
+
 interface Call {
   readonly args: { command?: unknown }
 }
@@ -15,4 +18,19 @@ export const guardRedirection = async ({ tool }: { readonly tool: string }, { ar
   if (writes && (first === undefined || noProgram.test(first))) args.command = `true; ${args.command}`
 }
 
-export const pluginSource = `export default { id: "drover", server: async () => ({ "tool.execute.before": ${guardRedirection} }) }\n`
+/** Before it loads any plugin, OpenCode waits for an npm install, which would try for minutes where there is no network. */
+export const impatientNpm = (environment: Variables): Variables =>
+  Record.filter(
+    { npm_config_fetch_retries: "0", npm_config_fetch_timeout: "10000" },
+    (_, name) => !(name in environment || name.toUpperCase() in environment),
+  )
+
+/** The plugin also keeps the variables that Drover `added` from the agent's commands. npm ignores an empty one. */
+export const pluginSource = (added: Variables): string => `export default {
+  id: "drover",
+  server: async () => ({
+    "tool.execute.before": ${guardRedirection},
+    "shell.env": async (_, { env }) => void Object.assign(env, ${JSON.stringify(Record.map(added, () => ""))}),
+  }),
+}
+`

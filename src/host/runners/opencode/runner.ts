@@ -16,18 +16,22 @@ import { commandOf, explainingStart, requireVersion } from "../native/installati
 import { programs } from "../native/programs.ts"
 import type { Agent, Launch, Prompt } from "../runner.ts"
 import { asBun, bridgeSource } from "./bridge.ts"
-import { pluginSource } from "./plugin.ts"
+import { impatientNpm, pluginSource } from "./plugin.ts"
 import { configContent, disabledTools, serverOf } from "./settings.ts"
 import { initialState, translate } from "./translate.ts"
 
 const program = programs.opencode
+
+/** A failed request can overtake the events that say why it failed. */
+const EVENT_LAG_MS = 1000
 
 const startBridge = (launch: Launch): Effect.Effect<AgentProcess, RunFailure> =>
   Effect.gen(function* () {
     const { place, environment } = launch
     const command = commandOf(launch, program)
     const script = yield* place.provide("opencode/bridge.cjs", bridgeSource)
-    const plugin = yield* place.provide("opencode/plugin.mjs", pluginSource)
+    const npmSettings = impatientNpm(environment)
+    const plugin = yield* place.provide("opencode/plugin.mjs", pluginSource(npmSettings))
     const folders = yield* furtherFolders(launch)
     const unproxied = [environment.no_proxy ?? environment.NO_PROXY, "127.0.0.1"].filter(Boolean).join(",")
     const serve = [...command, "serve", "--hostname=127.0.0.1", "--port=0"]
@@ -35,6 +39,7 @@ const startBridge = (launch: Launch): Effect.Effect<AgentProcess, RunFailure> =>
     const executable = command.slice(0, command.findLastIndex((word) => !word.startsWith("-")) + 1)
     return yield* place.launch([...executable, ...asBun.flags, script, ...serve], {
       ...asBun.variables,
+      ...npmSettings,
       NO_PROXY: unproxied,
       no_proxy: unproxied,
       OPENCODE_CONFIG_CONTENT: yield* configContent(environment.OPENCODE_CONFIG_CONTENT, folders, plugin),
@@ -121,7 +126,10 @@ export const open = (launch: Launch): Effect.Effect<Agent, RunFailure, Scope> =>
         state.ending = "completed"
         launch.emit({ type: "context", contextId: sessionId, resumable: true })
         return request(`POST ${session}/message`, { ...settings, parts: partsOf(prompt.inputId, message) })
-      }).pipe(Effect.mapError((failure) => (typeof state.ending === "string" ? failure : state.ending)))
+      }).pipe(
+        Effect.tapError(() => Effect.sleep(EVENT_LAG_MS)),
+        Effect.mapError((failure) => (typeof state.ending === "string" ? failure : state.ending)),
+      )
 
     return {
       // A steer that stayed in the history would reach the model a second time, when the queue brings it again.
