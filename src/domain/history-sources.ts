@@ -1,6 +1,6 @@
-import type { codingAgents } from "./runner-names.ts"
+import { codingAgents } from "./runner-names.ts"
 
 export type HistorySource = (typeof codingAgents)[number]
 
 /** The agents whose own history can be imported. */
-export const historySources: ReadonlyArray<HistorySource> = []
+export const historySources: ReadonlyArray<HistorySource> = codingAgents

@@ -3,8 +3,10 @@ import * as Stream from "effect/Stream"
 import { titleFrom } from "../../domain/decisions/inputs.ts"
 import type { HistorySource } from "../../domain/history-sources.ts"
 import { asRefusal, type Refusal } from "../../domain/refusal.ts"
+import type { Session } from "../../domain/session.ts"
 import type { Variables } from "../../domain/values.ts"
 import { type RunRow, runs, runsBefore } from "../../projections/runs.ts"
+import { SessionStates } from "../../projections/session-states.ts"
 import { nativeContextIds, sessions } from "../../projections/sessions.ts"
 import { findAgent } from "../agents/catalog.ts"
 import { resolveLinks } from "../folders.ts"
@@ -12,7 +14,7 @@ import { derivedSessionId } from "../ids.ts"
 import { fromSnapshot } from "../queries/snapshot.ts"
 import type { Services } from "../services.ts"
 import { importedBlueprint } from "./blueprint.ts"
-import { importSession, type Progress } from "./importer.ts"
+import { type Arrival, importSession, type Progress } from "./importer.ts"
 import type { Conversation, HistoryReader, SourceItem } from "./source.ts"
 
 /** Once an imported session has been resumed, the agent's history has those turns too, and the log has them already. */
@@ -33,6 +35,16 @@ export async function* withoutOwnTurns(
   }
 }
 
+/** Leaves out the first so many items. */
+async function* after(count: number, items: Arrival["items"]): Arrival["items"] {
+  let seen = 0
+  for await (const batch of items) yield batch.map((item) => (++seen > count ? item : undefined))
+}
+
+/** A session that came by way of an export has its items by count, even where its agent's history gives positions. */
+const countedItems = (session: Session | undefined): number =>
+  session?.importedThrough !== undefined && session.importedThrough <= session.itemCount ? session.importedThrough : 0
+
 export const importHistory = (
   source: HistorySource,
   read: HistoryReader,
@@ -42,6 +54,7 @@ export const importHistory = (
 ): Effect.Effect<void, Refusal, Services> =>
   Effect.gen(function* () {
     const definition = yield* findAgent(source, undefined)
+    const states = yield* SessionStates
     const { native } = yield* fromSnapshot([sessions], () => Effect.map(nativeContextIds, (native) => ({ native })))
     const importOne = ({
       file,
@@ -64,7 +77,7 @@ export const importHistory = (
             sessionId,
             createdAtMs,
             contextId,
-            items: withoutOwnTurns(items, own),
+            items: after(countedItems(states.getUnlessQuarantined(sessionId)), withoutOwnTurns(items, own)),
             isKeptIfEmpty: false,
             blueprint: (first) =>
               blueprint(
