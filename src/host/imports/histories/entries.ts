@@ -68,7 +68,7 @@ export const itemsOf = (
   report: (reason: string) => void,
 ): ReadonlyArray<SourceItem> =>
   entries.flatMap((entry) => {
-    if (!("loss" in entry)) return { ...entry, timestampMs }
+    if (!("loss" in entry)) return { timestampMs, ...entry }
     report(entry.loss)
     return []
   })

@@ -107,9 +107,9 @@ function* itemsIn(
     const endedAtMs = timeOf(asObject(asObject(part?.state).time).end)
     const startedAtMs = current.data.role === "user" ? messageAtMs : (timeOf(row.partAtMs) ?? messageAtMs)
     yield itemsOf(entries, startedAtMs, (reason) => report(`Part ${row.partId}: ${reason}`)).map((item) => ({
+      leastPosition: messageAtMs * POSITIONS_PER_MS,
       ...item,
       timestampMs: item.kind === "tool_result" ? (endedAtMs ?? startedAtMs) : startedAtMs,
-      leastPosition: messageAtMs * POSITIONS_PER_MS,
     }))
   }
 }
