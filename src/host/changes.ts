@@ -1,20 +1,22 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
+import * as FiberSet from "effect/FiberSet"
 import * as Layer from "effect/Layer"
 import type { Scope } from "effect/Scope"
-import { KiB } from "../domain/limits.ts"
 import type { Delta } from "../domain/operations/views.ts"
 import { type Refusal, refusal } from "../domain/refusal.ts"
 import { EventLog } from "../eventlog/event-log.ts"
+import { DeltaBacklog } from "./delta-backlog.ts"
 
-/** What a watcher that has stopped reading may hold in deltas. Later ones are dropped. */
-const DELTA_BACKLOG_BYTES = 256 * KiB
-const DELTA_OVERHEAD_BYTES = 64
+/** How long a watch of some sessions lets the others' events gather, before it prints a checkpoint past them. */
+const CHECKPOINT_DELAY_MS = 200
 
-export interface DeltaFeed {
+/** One watcher's view of what is new. */
+export interface Subscription {
+  /** Like `after`, but it also returns for a delta, and a little while after any other session has moved. */
+  readonly next: (position: number) => Effect.Effect<void, Refusal>
   /** Takes the deltas that were published before the log moved past `position`. */
-  readonly take: (position: number) => ReadonlyArray<Delta>
-  readonly arrival: Effect.Effect<void>
+  readonly takeDeltas: (position: number) => ReadonlyArray<Delta>
 }
 
 export interface ChangesService {
@@ -23,88 +25,94 @@ export interface ChangesService {
    * It fails when the host is exiting and nothing is left to read.
    */
   readonly after: (after: number, sessionIds?: ReadonlyArray<string>) => Effect.Effect<void, Refusal>
+  readonly subscribe: (
+    sessionIds: ReadonlyArray<string> | undefined,
+    wantsDelta: ((sessionId: string) => boolean) | undefined,
+  ) => Effect.Effect<Subscription, never, Scope>
   readonly publishDelta: (delta: Delta) => void
-  readonly deltas: (wants: (sessionId: string) => boolean) => Effect.Effect<DeltaFeed, never, Scope>
   readonly close: Effect.Effect<void>
 }
 
 interface Waiter {
+  readonly after: number
   readonly sessionIds: ReadonlyArray<string> | undefined
-  readonly resume: (result: Effect.Effect<void, Refusal>) => void
+  /** Set for a watcher. */
+  readonly backlog: DeltaBacklog | undefined
+  readonly resume: (result: Effect.Effect<void>) => void
 }
-
-const weightOf = ({ text }: Delta): number => text.length + DELTA_OVERHEAD_BYTES
 
 const make = Effect.gen(function* () {
   const log = yield* EventLog
+  const fork = yield* FiberSet.makeRuntime()
   const waiters = new Set<Waiter>()
   const subscribers = new Set<(delta: Delta) => void>()
-  const closing = Effect.fail(refusal("host_closing", "The host is exiting."))
-  let isClosed = false
+  let [isClosed, isCheckpointDue, areDeltasDue] = [false, false, false]
 
-  const wake = (isDue: (waiter: Waiter) => boolean, result: Effect.Effect<void, Refusal>): void => {
+  const wake = (isDue: (waiter: Waiter) => boolean): void => {
     for (const waiter of Array.from(waiters).filter(isDue)) {
       waiters.delete(waiter)
-      waiter.resume(result)
+      waiter.resume(Effect.void)
     }
   }
 
-  log.onCommit((events) => {
-    const touched = new Set(events.map(({ sessionId }) => sessionId))
-    wake(({ sessionIds }) => sessionIds?.some((id) => touched.has(id)) ?? true, Effect.void)
+  const isBehind = ({ backlog, after }: Waiter): boolean => backlog !== undefined && after < log.head()
+  const checkpointSoon = Effect.map(Effect.sleep(CHECKPOINT_DELAY_MS), () => {
+    isCheckpointDue = false
+    return wake(isBehind)
   })
 
-  const deltas: ChangesService["deltas"] = (wants) =>
-    Effect.gen(function* () {
-      const backlog: Array<{ head: number; delta: Delta }> = []
-      const hasSome = yield* Effect.makeLatch()
-      let weight = 0
-      const receive = (delta: Delta): void => {
-        if (weight > DELTA_BACKLOG_BYTES || !wants(delta.sessionId)) return
-        const last = backlog.at(-1)
-        const joins = last?.delta.itemId === delta.itemId && last.delta.offset + last.delta.text.length === delta.offset
-        weight += joins ? delta.text.length : weightOf(delta)
-        if (joins) last.delta = { ...last.delta, text: last.delta.text + delta.text }
-        else backlog.push({ head: log.head(), delta })
-        // Chunks that are read in one turn of the event loop go out as one delta.
-        if (last === undefined) setImmediate(() => backlog.length > 0 && hasSome.unsafeOpen())
-      }
-      subscribers.add(receive)
-      yield* Effect.addFinalizer(() => Effect.sync(() => subscribers.delete(receive)))
-      return {
-        arrival: hasSome.await,
-        take: (position) => {
-          const due = backlog
-            .splice(0, backlog.findLastIndex(({ head }) => head <= position) + 1)
-            .map(({ delta }) => delta)
-          for (const delta of due) weight -= weightOf(delta)
-          if (backlog.length === 0) hasSome.unsafeClose()
-          return due
-        },
-      }
+  log.onCommit((events) => {
+    const touched = new Set(events.map(({ sessionId }) => sessionId))
+    wake(({ sessionIds }) => sessionIds?.some((id) => touched.has(id)) ?? true)
+    if (isCheckpointDue || !Array.from(waiters).some(isBehind)) return
+    isCheckpointDue = true
+    fork(checkpointSoon)
+  })
+
+  const waitFor = (
+    after: number,
+    sessionIds: Waiter["sessionIds"],
+    backlog?: DeltaBacklog,
+  ): Effect.Effect<void, Refusal> =>
+    Effect.async<void, Refusal>((resume) => {
+      if (log.head() > after || backlog?.isEmpty === false) return resume(Effect.void)
+      if (isClosed) return resume(refusal("host_closing", "The host is exiting."))
+      const waiter = { after, sessionIds, backlog, resume }
+      waiters.add(waiter)
+      return Effect.sync(() => waiters.delete(waiter))
     })
 
   return Changes.of({
-    after: (after, sessionIds) =>
-      Effect.async<void, Refusal>((resume) => {
-        if (log.head() > after) return resume(Effect.void)
-        if (isClosed) return resume(closing)
-        const waiter = { sessionIds, resume }
-        waiters.add(waiter)
-        return Effect.sync(() => waiters.delete(waiter))
+    after: waitFor,
+    subscribe: (sessionIds, wantsDelta) =>
+      Effect.gen(function* () {
+        const backlog = new DeltaBacklog()
+        const receive = (delta: Delta): unknown => wantsDelta?.(delta.sessionId) && backlog.add(delta, log.head())
+        if (wantsDelta !== undefined) subscribers.add(receive)
+        yield* Effect.addFinalizer(() => Effect.sync(() => subscribers.delete(receive)))
+        return {
+          next: (position) => waitFor(position, sessionIds, backlog),
+          takeDeltas: (position) => backlog.take(position),
+        }
       }),
     publishDelta: (delta) => {
       for (const receive of subscribers) receive(delta)
+      if (areDeltasDue || subscribers.size === 0) return
+      // Chunks that are read in one turn of the event loop go out as one delta.
+      areDeltasDue = true
+      setImmediate(() => {
+        areDeltasDue = false
+        wake(({ backlog }) => backlog?.isEmpty === false)
+      })
     },
-    deltas,
     close: Effect.sync(() => {
       isClosed = true
-      wake(() => true, Effect.void)
+      wake(() => true)
     }),
   })
 })
 
 /** Wakes waits and watches. It carries no events: they read those from the log, by cursor. */
 export class Changes extends Context.Tag("Changes")<Changes, ChangesService>() {
-  static readonly layer: Layer.Layer<Changes, never, EventLog> = Layer.effect(Changes, make)
+  static readonly layer: Layer.Layer<Changes, never, EventLog> = Layer.scoped(Changes, make)
 }

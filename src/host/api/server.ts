@@ -38,7 +38,8 @@ export const listen: Effect.Effect<Listener, Refusal, Services | Scope> = Effect
   const handle = yield* NodeHttpServer.makeHandler(yield* httpApp(secret))
 
   let [connections, requests, quietSince] = [0, 0, performance.now()]
-  const server = createServer({ requireHostHeader: false }, (request, response) => {
+  // A timeout on idle connections would race with the next request on them.
+  const server = createServer({ requireHostHeader: false, keepAliveTimeout: 0 }, (request, response) => {
     // The reply to a stop ends only with the process, which is how its client learns of the exit.
     const weight = request.url === routeOf("host-stop") ? 0 : 1
     requests += weight

@@ -17,13 +17,10 @@ import { SessionStates } from "../../projections/session-states.ts"
 import { sessions, sessionWithinScope } from "../../projections/sessions.ts"
 import { visibleTypes } from "../access/visibility.ts"
 import { type Handler, type Lines, lineOf } from "../api/handler.ts"
-import { Changes, type DeltaFeed } from "../changes.ts"
+import { Changes, type Subscription } from "../changes.ts"
 import type { Services } from "../services.ts"
 import { eventLines, type Part, partsToBytes } from "./event-lines.ts"
 import { resolveSession, resolveSessionId } from "./resolve.ts"
-
-/** How long a filtered watch lets other sessions' events gather before it prints a checkpoint past them. */
-const CHECKPOINT_DELAY_MS = 200
 
 /** A scope has no index, so one page looks at no more of the log than this, and others get their turn. */
 const SCANNED_PER_PAGE = 10_000
@@ -31,7 +28,7 @@ const SCANNED_PER_PAGE = 10_000
 interface Watch extends InputOf<"watch"> {
   readonly caller: Caller
   readonly from: number
-  readonly deltaFeed: DeltaFeed | undefined
+  readonly subscription: Subscription
 }
 
 const line: (record: WatchRecord) => string = lineOf
@@ -51,8 +48,8 @@ const filterOf = ({ sessionIds, types, caller }: Watch): ReplayFilter => {
 /** One loop serves replay and live alike: read a page after the cursor, write it, and wait for the head to move. */
 const follow = (watch: Watch): Effect.Effect<Lines, Refusal, Services> =>
   Effect.gen(function* () {
-    const [log, lineage, reader, changes] = yield* Effect.all([EventLog, Lineage, Reader, Changes])
-    const { sessionIds, deltaFeed, caller } = watch
+    const [log, lineage, reader] = yield* Effect.all([EventLog, Lineage, Reader])
+    const { subscription, caller } = watch
     const filter = filterOf(watch)
     const end = watch.follow === false ? log.head() : Number.POSITIVE_INFINITY
     const checkpoint = (sequence: number): string => line({ kind: "cursor", cursor: lineage.cursorAt(sequence) })
@@ -63,18 +60,11 @@ const follow = (watch: Watch): Effect.Effect<Lines, Refusal, Services> =>
     if (canExpire && watch.from < log.head() && (yield* reader.read(hasErasureAfter(filter, watch.from))))
       return Stream.succeed(expired())
 
-    const movement = (position: number): Effect.Effect<void, Refusal> => {
-      const causes = [changes.after(position, sessionIds)]
-      if (sessionIds) causes.push(Effect.zipRight(changes.after(position), Effect.sleep(CHECKPOINT_DELAY_MS)))
-      if (deltaFeed) causes.push(deltaFeed.arrival)
-      return causes.reduce((first, second) => Effect.raceFirst(first, second))
-    }
-
     const step = (position: number): Effect.Effect<readonly [ReadonlyArray<Part>, Option.Option<number>], Refusal> =>
       Effect.gen(function* () {
         if (position >= end) return [[checkpoint(position)], Option.none()]
-        if (position >= log.head()) yield* movement(position)
-        const deltas = deltaFeed?.take(position).map(line) ?? []
+        if (position >= log.head()) yield* subscription.next(position)
+        const deltas = subscription.takeDeltas(position).map(line)
         const through = Math.min(log.head(), end, filter.also ? position + SCANNED_PER_PAGE : end)
         const rows = through > position ? yield* reader.read(replayPage(filter, position, through)) : []
         const lostText = rows.some(({ textAt, textBytes }) => textAt !== null && textBytes === null)
@@ -120,6 +110,6 @@ export const watch: Handler<"watch"> = (input, caller) =>
     const isInScope = (session: Session | undefined): boolean =>
       session !== undefined && inScope(caller.scope, session.id, session.setup)
     const wants = (id: string): boolean => sessionIds?.includes(id) ?? isInScope(states.getUnlessQuarantined(id))
-    const deltaFeed = input.deltas ? yield* changes.deltas(wants) : undefined
-    return yield* follow({ ...input, sessionIds, caller, from, deltaFeed })
+    const subscription = yield* changes.subscribe(sessionIds, input.deltas ? wants : undefined)
+    return yield* follow({ ...input, sessionIds, caller, from, subscription })
   })

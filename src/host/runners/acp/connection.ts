@@ -9,10 +9,9 @@ import type { AgentProcess } from "../../runtimes/runtime.ts"
 import { type Elicitation, elicitationRequest, elicitationResult } from "../elicitation.ts"
 import { readJsonLines, writeJsonLine } from "../json-lines.ts"
 import type { AgentEvent, Launch } from "../runner.ts"
+import { makeInbox } from "./inbox.ts"
 import { type OpenCalls, translatePermission, translateUpdate } from "./translate.ts"
 
-/** The SDK handles one message a tick. Past this many, the agent's pipe is left to fill. */
-const BACKLOG_MESSAGES = 1000
 const AUTH_REQUIRED = -32000
 
 export interface Connection {
@@ -47,24 +46,15 @@ export const connect = (process: AgentProcess, { emit, ask }: Launch): Effect.Ef
     const gone = yield* Deferred.make<RunFailure>()
     const calls: OpenCalls = new Map()
     let isMuted = false
-    let isEnded = false
     const emitAll = (events: ReadonlyArray<AgentEvent>): void => events.forEach(emit)
 
-    let incoming: ReadableStreamDefaultController<acp.AnyMessage>
-    const readable = new ReadableStream<acp.AnyMessage>(
-      {
-        start: (controller) => {
-          incoming = controller
-        },
-        pull: () => void process.stdout.resume(),
-      },
-      { highWaterMark: BACKLOG_MESSAGES },
-    )
+    const take = (update: acp.SessionUpdate): void => emitAll(isMuted ? [] : translateUpdate(calls, update))
+    const inbox = makeInbox(process.stdout, take)
     const writable = new WritableStream<acp.AnyMessage>({ write: (message) => writeJsonLine(process, message) })
 
     const connection = acp
       .client({ name: "drover" })
-      .onNotification("session/update", ({ params }) => emitAll(isMuted ? [] : translateUpdate(calls, params.update)))
+      .onNotification("session/update", ({ params }) => take(params.update))
       .onRequest("session/request_permission", async ({ params, signal }) => {
         const { events, request } = translatePermission(calls, params.toolCall)
         emitAll(events)
@@ -78,17 +68,12 @@ export const connect = (process: AgentProcess, { emit, ask }: Launch): Effect.Ef
         const elicitation = params as Elicitation
         return elicitationResult(elicitation, await runPromise(ask(elicitationRequest(elicitation)), { signal }))
       })
-      .connect({ readable, writable })
+      .connect({ readable: inbox.readable, writable })
     yield* Effect.addFinalizer(() => Effect.sync(() => connection.close()))
 
     yield* Effect.gen(function* () {
-      const reason = yield* readJsonLines(process, (message) => {
-        if (connection.signal.aborted || isEnded) return
-        incoming.enqueue(message as acp.AnyMessage)
-        if ((incoming.desiredSize ?? 0) <= 0 && process.stdin.writable) process.stdout.pause()
-      })
-      isEnded = true
-      if (!connection.signal.aborted) incoming.close()
+      const reason = yield* readJsonLines(process, inbox.add)
+      inbox.end()
       yield* Effect.promise(() => connection.closed)
       yield* Deferred.succeed(gone, reason)
     }).pipe(Effect.forkScoped)
