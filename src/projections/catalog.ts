@@ -6,6 +6,7 @@ import { sessions } from "./sessions.ts"
 import { transcript } from "./transcript.ts"
 import { unsettled } from "./unsettled.ts"
 import { usage } from "./usage.ts"
+import { usageTotals } from "./usage-totals.ts"
 
 export const allProjections: ReadonlyArray<Projection> = [
   unsettled,
@@ -13,6 +14,7 @@ export const allProjections: ReadonlyArray<Projection> = [
   runs,
   transcript,
   usage,
+  usageTotals,
   delegations,
   exportOperations,
 ]

@@ -70,6 +70,7 @@ export interface UsageFilter {
   readonly scope: Scope
   readonly sessionId?: string | undefined
   readonly sinceMs?: number | undefined
+  readonly untilMs?: number | undefined
 }
 
 export const usageBy = (by: (typeof usageGroupings)[number], filter: UsageFilter): Read<ReadonlyArray<KeyedUsage>> =>
@@ -81,5 +82,6 @@ export const usageBy = (by: (typeof usageGroupings)[number], filter: UsageFilter
       WHERE ${withinScope(sql, filter.scope)}
         ${filter.sessionId === undefined ? sql`` : sql`AND usage.sessionId = ${filter.sessionId}`}
         ${filter.sinceMs === undefined ? sql`` : sql`AND timestamp >= ${filter.sinceMs}`}
-      GROUP BY 1 ORDER BY 1`,
+        ${filter.untilMs === undefined ? sql`` : sql`AND timestamp < ${filter.untilMs}`}
+      GROUP BY 1`,
   )

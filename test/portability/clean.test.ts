@@ -163,3 +163,26 @@ test("an erasure that a crash cut short is finished by the next host, and an era
   expect(await home.transcript(id)).toEqual(transcript)
   expect((await home.ok("projections", "verify")).ok).toBe(true)
 })
+
+test("an erased session's usage leaves the totals", async () => {
+  const home = new TestHome()
+  const spend = async (...steps) => (await home.wait(await home.launch(home.puppet(), script(...steps)))).session_id
+  const [priced] = [
+    await spend({ cost: 0.3 }, { tokens: { inputTokens: 5 } }),
+    await spend({ tokens: { inputTokens: 7 } }),
+  ]
+  const totals = async () => {
+    const ways = [
+      ["--by", "agent"],
+      ["--by", "day"],
+      ["--by", "project", "--since", "1h"],
+      ["--by", "session"],
+    ]
+    const all = await Promise.all(ways.map(async (flags) => (await home.ok("usage", ...flags)).total))
+    for (const total of all) expect(total).toEqual(all[0])
+    return all[0]
+  }
+  expect(await totals()).toMatchObject({ input_tokens: 12, cost_usd: 0.3 })
+  await home.ok("clean", "--session", priced, "--apply")
+  expect(await totals()).toMatchObject({ input_tokens: 7, cost_usd: null })
+})

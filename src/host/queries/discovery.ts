@@ -4,7 +4,6 @@ import { type Caller, can } from "../../domain/authority.ts"
 import { isWholeId } from "../../domain/ids.ts"
 import type { PageRequest } from "../../domain/operations/declare.ts"
 import type { ProcessView } from "../../domain/operations/views.ts"
-import { addUsage, noUsage } from "../../domain/usage.ts"
 import type { Read } from "../../eventlog/reader.ts"
 import { SessionStates } from "../../projections/session-states.ts"
 import {
@@ -14,11 +13,9 @@ import {
   sessions,
   sessionsBefore,
 } from "../../projections/sessions.ts"
-import { usageBy, usage as usageProjection } from "../../projections/usage.ts"
 import type { Handler } from "../api/handler.ts"
 import { checkoutOf, projectOf } from "../folders.ts"
 import { newestFirst, type Page } from "./pages.ts"
-import { resolveSession } from "./resolve.ts"
 import { fromSnapshot, type Snapshot } from "./snapshot.ts"
 import { queueView, requestViews, sessionView } from "./views.ts"
 
@@ -99,17 +96,3 @@ export const ps: Handler<"ps"> = (input, caller) =>
       processViews(rows, snapshot, caller),
     ).pipe(Effect.map(({ records, nextCursor }) => ({ sessions: records, nextCursor }))),
   )
-
-export const usage: Handler<"usage"> = (input, caller) =>
-  Effect.gen(function* () {
-    const sessionId = input.sessionId && (yield* resolveSession(caller, input.sessionId)).id
-    return yield* fromSnapshot([sessions, usageProjection], () =>
-      Effect.map(
-        usageBy(input.by ?? "session", { scope: caller.scope, sessionId, sinceMs: input.sinceMs }),
-        (rows) => ({
-          rows: rows.map(({ key, ...sums }) => ({ key, usage: { kind: "total" as const, ...sums } })),
-          total: { kind: "total" as const, ...rows.reduce(addUsage, noUsage) },
-        }),
-      ),
-    )
-  })
