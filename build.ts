@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto"
-import { chmodSync, readFileSync, rmSync } from "node:fs"
+import { chmodSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { parseArgs } from "node:util"
 import { type BuildOptions, build } from "esbuild"
@@ -23,7 +23,8 @@ const common: BuildOptions = {
   minifySyntax: true,
   // A script that is run from the code cache cannot use `import()`.
   supported: { "dynamic-import": false },
-  legalComments: "external",
+  legalComments: "none",
+  metafile: true,
   external: ["better-sqlite3"],
   logLevel: "warning",
 }
@@ -37,8 +38,12 @@ const programs = [
 
 rmSync(values.out, { recursive: true, force: true })
 
-const define = { DROVER_VERSION: JSON.stringify(values.version), DROVER_PROTOCOL_REVISION: values.protocol }
-await Promise.all(
+const define = {
+  DROVER_VERSION: JSON.stringify(values.version),
+  DROVER_PROTOCOL_REVISION: values.protocol,
+  DROVER_GUIDE: JSON.stringify(readFileSync("docs/guide.md", "utf8")),
+}
+const built = await Promise.all(
   programs.map(({ entry, bundle }) =>
     build({ ...common, define, entryPoints: [entry], outfile: join(values.out, bundle) }),
   ),
@@ -64,3 +69,13 @@ for (const { launcher, bundle } of programs) {
   })
   chmodSync(outfile, 0o755)
 }
+
+// The libraries are inside the bundles, so their licences travel with them.
+const inputs = built.flatMap(({ metafile }) => Object.keys(metafile?.inputs ?? {}))
+const libraries = new Set(inputs.flatMap((path) => /.*node_modules\/(@[^/]+\/)?[^/]+/.exec(path)?.[0] ?? []))
+const notices = [...libraries].sort().map((folder) => {
+  const { name, version, license } = JSON.parse(readFileSync(join(folder, "package.json"), "utf8"))
+  const texts = readdirSync(folder).filter((file) => /^(licen[cs]e|notice)/i.test(file))
+  return `${name} ${version} (${license})\n\n${texts.map((file) => readFileSync(join(folder, file), "utf8")).join("\n")}`
+})
+writeFileSync(join(values.out, "THIRD-PARTY-LICENSES.txt"), notices.join(`\n${"-".repeat(80)}\n`))

@@ -43,6 +43,14 @@ const completions = command({
     }),
 })
 
+/** The text of docs/guide.md, which the build puts here. */
+declare const DROVER_GUIDE: string
+
+const guide = command({
+  summary: "Print a short guide for agents that drive Drover",
+  run: () => Effect.flatMap(Output, ({ out }) => out.write(DROVER_GUIDE)),
+})
+
 /** In the order of the help. */
 export const commands: Commands = {
   ...drivingCommands,
@@ -63,5 +71,6 @@ export const commands: Commands = {
   ...hostCommands,
   ...operatorCommands,
   mcp,
+  guide,
   completions,
 }

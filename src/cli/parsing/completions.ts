@@ -23,6 +23,10 @@ const describe = (
   return first === undefined ? self : Descriptor.withSubcommands(self, [first, ...rest])
 }
 
+/** The library's bash script joins the words so far with "__", and then looks for them joined with commas. */
+const mendNesting = (line: string): string =>
+  /^\s*drover(,[\w-]+)+\)$/.test(line) ? line.replace(/,(?=.*,)/g, "__") : line
+
 export const completionScript = (
   commands: Commands,
   summaries: Readonly<Record<string, string>>,
@@ -33,5 +37,8 @@ export const completionScript = (
     zsh: Descriptor.getZshCompletions,
     fish: Descriptor.getFishCompletions,
   }
-  return Effect.map(generate[shell](describe(commands, summaries, ""), "drover"), (lines) => `${lines.join("\n")}\n`)
+  return Effect.map(
+    generate[shell](describe(commands, summaries, ""), "drover"),
+    (lines) => `${(shell === "bash" ? lines.map(mendNesting) : lines).join("\n")}\n`,
+  )
 }
