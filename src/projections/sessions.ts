@@ -261,12 +261,15 @@ export const sessionTree = (sessionId: string, withWorkers: boolean): Read<Reado
     return sql<SessionRow>`SELECT * FROM sessions WHERE ${chosen} AND NOT erased ORDER BY sequence`
   })
 
-/** The agents' own names for the conversations that Drover began. */
-export const nativeContextIds: Read<ReadonlySet<string>> = Effect.flatMap(
+/** The session that holds each of the agents' conversations. */
+export const sessionsByContext: Read<ReadonlyMap<string, string>> = Effect.flatMap(
   SqlClient,
-  (sql) => sql<{ contextId: string }>`
-    SELECT contextId FROM sessions CROSS JOIN events USING (sequence) WHERE contextId IS NOT NULL AND data ->> 'imported' IS NULL`,
-).pipe(Effect.map((rows) => new Set(rows.map(({ contextId }) => contextId))))
+  (sql) =>
+    sql<{
+      contextId: string
+      sessionId: string
+    }>`SELECT contextId, sessionId FROM sessions WHERE contextId IS NOT NULL`,
+).pipe(Effect.map((rows) => new Map(rows.map(({ contextId, sessionId }) => [contextId, sessionId]))))
 
 /** Newest first. */
 export const sessionsInactiveSince = (

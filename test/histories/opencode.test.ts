@@ -48,6 +48,17 @@ test("a reply is held back while it is written", async () => {
   ])
 })
 
+test("what follows an undo is not missed", async () => {
+  const home = new HistoryHome()
+  const db = home.keepDatabase()
+  addMessage(db, "a", user, text("One way"))
+  const { id } = await home.importOne("opencode")
+  addMessage(db, "b", user, text("Another way"))
+  db.exec("DELETE FROM message WHERE id = 'a'")
+  expect(await home.importFrom("opencode")).toMatchObject({ itemsAdded: 1 })
+  expect((await home.transcript(id)).slice(-2).map(([, words]) => words)).toEqual(["One way", "Another way"])
+})
+
 test("a session that came by way of an export gets only what is new", async () => {
   const [home, other] = [new HistoryHome(), new HistoryHome()]
   const db = home.keepDatabase()

@@ -82,7 +82,8 @@ export class Verdict {
     const { nextSequence, caller } = this.facts
     const sequence = nextSequence + this.events.length
     const textAt = event.text === undefined ? event.textAt : sequence
-    const stamped: Event = { ...event, textAt, sequence, timestamp, caller: caller.id, sessionId }
+    // V8 is several times slower at adding fields after a spread.
+    const stamped: Event = Object.assign({}, event, { textAt, sequence, timestamp, caller: caller.id, sessionId })
     this.events.push(stamped)
     return stamped
   }

@@ -71,7 +71,7 @@ export const importItems = (decision: Decision, items: ReadonlyArray<ImportedIte
   const fresh = items.filter(({ data }) => data.position > taken)
   for (const { runId, timestampMs, data, text } of fresh) {
     decision.record(
-      { type: "item.imported", runId, data: { ...data, createdOrder: decision.session.itemCount + 1 }, text },
+      { type: "item.imported", runId, data: { createdOrder: decision.session.itemCount + 1, ...data }, text },
       timestampMs,
     )
   }

@@ -7,7 +7,7 @@ import type { Session } from "../../domain/session.ts"
 import type { Variables } from "../../domain/values.ts"
 import { type RunRow, runs, runsBefore } from "../../projections/runs.ts"
 import { SessionStates } from "../../projections/session-states.ts"
-import { nativeContextIds, sessions } from "../../projections/sessions.ts"
+import { sessions, sessionsByContext } from "../../projections/sessions.ts"
 import { findAgent } from "../agents/catalog.ts"
 import { resolveLinks } from "../folders.ts"
 import { derivedSessionId } from "../ids.ts"
@@ -55,7 +55,7 @@ export const importHistory = (
   Effect.gen(function* () {
     const definition = yield* findAgent(source, undefined)
     const states = yield* SessionStates
-    const { native } = yield* fromSnapshot([sessions], () => Effect.map(nativeContextIds, (native) => ({ native })))
+    const { holders } = yield* fromSnapshot([sessions], () => Effect.map(sessionsByContext, (holders) => ({ holders })))
     const importOne = ({
       file,
       contextId,
@@ -65,9 +65,9 @@ export const importHistory = (
       items,
     }: Conversation): Effect.Effect<void, Refusal, Services> =>
       Effect.gen(function* () {
-        if (native.has(contextId))
-          return progress.skip({ file, reason: "It is the agent's copy of a session that Drover ran." })
         const sessionId = derivedSessionId(`${source} ${contextId}`)
+        if ((holders.get(contextId) ?? sessionId) !== sessionId)
+          return progress.skip({ file, reason: "It is the agent's copy of a session that Drover ran." })
         const { own } = yield* fromSnapshot([runs], ({ head }) =>
           Effect.map(runsBefore(sessionId, head + 1, head), (own) => ({ own })),
         )

@@ -94,7 +94,7 @@ async function* inCommits(source: Arrival["items"], newId: NewId): AsyncGenerato
   let [position, characters] = [0, 0]
   for await (const items of source) {
     for (const item of items) {
-      position += 1
+      position = Math.max(position + 1, item?.leastPosition ?? 0)
       if (item === undefined) continue
       batch.push(...withinLimits(item, position, newId))
       characters += item.text.length + (item.arguments?.length ?? 0)

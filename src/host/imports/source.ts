@@ -3,7 +3,11 @@ import type { Item } from "../../domain/operations/views.ts"
 import type { Variables } from "../../domain/values.ts"
 
 /** An item as a source gives it. The importer numbers it, and keeps it within the limits. */
-export type SourceItem = Omit<Item, "nodeId" | "createdOrder" | "role"> & { readonly nodeId?: string | undefined }
+export type SourceItem = Omit<Item, "nodeId" | "createdOrder" | "role"> & {
+  readonly nodeId?: string | undefined
+  /** For a source that can delete items: a position that stays the same when earlier ones go. */
+  readonly leastPosition?: number | undefined
+}
 
 /** One conversation in an agent's own history. */
 export interface Conversation {

@@ -41,13 +41,13 @@ const usageOf = (tokens: JsonObject): Partial<Usage> => {
   }
 }
 
+/** It counts call by call, because a thread's total includes the turns that were taken outside Drover. */
 const usageSignals = (state: State, threadId: string, { total, last }: JsonObject): Signals => {
-  const tokens = asCount(asObject(total).totalTokens)
-  if (!state.tokensSeen.has(threadId) || state.tokensSeen.get(threadId) === tokens) return []
-  state.tokensSeen.set(threadId, tokens)
-  // The host keeps one running total for a session, so sub-agents are counted call by call.
-  const cumulative = threadId === state.threadId
-  return [{ type: "usage", usage: usageOf(asObject(cumulative ? total : last)), cumulative }]
+  const [tokens, seen] = [asCount(asObject(total).totalTokens), state.tokensSeen.get(threadId)]
+  // A resumed thread reports its old total before its first turn, and any thread may repeat itself.
+  if (seen !== undefined || threadId === (state.threadId ?? threadId)) state.tokensSeen.set(threadId, tokens)
+  if (seen === undefined || seen === tokens) return []
+  return [{ type: "usage", usage: usageOf(asObject(last)), cumulative: false }]
 }
 
 const endingOf = ({ status, error }: JsonObject): TurnEnding => {
