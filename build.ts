@@ -25,7 +25,7 @@ const common: BuildOptions = {
   supported: { "dynamic-import": false },
   legalComments: "none",
   metafile: true,
-  external: ["better-sqlite3"],
+  external: ["better-sqlite3", "e2b", "tar"],
   logLevel: "warning",
 }
 

@@ -1,5 +1,6 @@
 import { defineConfig } from "vitest/config"
 import manifest from "./package.json" with { type: "json" }
+import { containerProjects } from "./test/containers/projects.ts"
 
 export default defineConfig({
   define: {
@@ -23,6 +24,7 @@ export default defineConfig({
       },
       { extends: true, test: { name: "install", include: ["test/install/*.test.ts"], testTimeout: 900_000 } },
       { extends: true, test: { name: "agents", include: ["test/agents/*.test.ts"], testTimeout: 180_000 } },
+      ...containerProjects,
     ],
   },
 })

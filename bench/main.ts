@@ -3,6 +3,7 @@ import { parseArgs } from "node:util"
 import * as Either from "effect/Either"
 import { messageOf } from "../src/domain/refusal.ts"
 import { cleanUp } from "./clean-up.ts"
+import { containers } from "./containers.ts"
 import { FULL_SIZE_SESSIONS } from "./corpus.ts"
 import { hardware, writeSection } from "./page.ts"
 import type { Options, Section } from "./section.ts"
@@ -18,7 +19,7 @@ import { soak } from "./sections/soak.ts"
 import { missesMust, renderTable } from "./table.ts"
 
 const byDefault: Record<string, Section> = { floors, cli, api, operations, scale, maintenance, profiles, memory }
-const sections: Record<string, Section> = { ...byDefault, soak }
+const sections: Record<string, Section> = { ...byDefault, containers, soak }
 
 const USAGE = `Usage: npm run bench -- [SECTION...] [--sessions N | --full] [--seed N] [--minutes N] [--write]
 Sections: ${Object.keys(sections).join(", ")}. See docs/performance.md.`

@@ -39,6 +39,8 @@ export const homeFiles = {
   worktrees: "worktrees",
   scratch: "scratch",
   credentials: "credentials",
+  logins: "logins",
+  runtimes: "runtimes",
   hostLog: "host.log",
   run: "run",
   socket: "run/host.sock",

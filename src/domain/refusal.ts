@@ -103,6 +103,7 @@ const kindOfCode = {
   host_start_failed: "host_unavailable",
   host_stopped: "host_unavailable",
   outcome_unknown: "host_unavailable",
+  runtime_unavailable: "host_unavailable",
   unsupported_platform: "host_unavailable",
   version_mismatch: "host_unavailable",
 } as const satisfies Record<string, RefusalKind>

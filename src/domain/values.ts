@@ -152,6 +152,11 @@ export const AgentDefinition = Schema.Struct({
   authorization: Schema.optional(Mode),
   workspace: Schema.optional(Schema.Literal(...workspaceModes)),
   runtime: Schema.optional(Runtime),
+  image: Schema.optional(Schema.String),
+  network: Schema.optional(Schema.String),
+  memory: Schema.optional(Schema.String),
+  cpus: Schema.optional(Schema.Number),
+  hostDocker: Schema.optional(Schema.Boolean),
   env: Schema.optional(Strings),
   mcpServers: Schema.optional(Schema.Record({ key: Schema.String, value: McpServer })),
   instructions: Schema.optional(Schema.String),
@@ -189,6 +194,7 @@ export const SessionSetup = Schema.Struct({
   thinking: Schema.optional(Thinking),
   authorization: Mode,
   requiredVariables: Strings,
+  hostDocker: Schema.optional(Schema.Boolean),
   steering: Schema.Boolean,
 })
 export type SessionSetup = typeof SessionSetup.Type

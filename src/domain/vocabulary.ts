@@ -7,7 +7,7 @@ export type AuthorizationMode = (typeof authorizationModes)[number]
 export const thinkingLevels = ["off", "minimal", "low", "medium", "high", "xhigh", "max"] as const
 export type ThinkingLevel = (typeof thinkingLevels)[number]
 
-export const runtimeNames = ["local"] as const
+export const runtimeNames = ["local", "docker", "e2b"] as const
 export type RuntimeName = (typeof runtimeNames)[number]
 
 export const workspaceModes = ["current", "new-worktree"] as const

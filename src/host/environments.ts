@@ -31,7 +31,7 @@ export const keptOf = (variables: Readonly<Record<string, string | undefined>>):
 /** Throws a refusal if the connection is unknown or unreadable. */
 export const readConnection = (
   home: HomeService,
-  { connections = {} }: Settings,
+  { connections = {} }: Pick<Settings, "connections">,
   name: string | undefined,
 ): Variables => {
   if (name === undefined) return {}
@@ -47,10 +47,14 @@ export const readConnection = (
   return parseEnvFile(readSettingsFile(file), file)
 }
 
-export interface Environment {
+export interface RunEnvironment {
   readonly variables: Variables
   /** The part that the caller named, rather than inherited. */
   readonly explicit: Variables
+  readonly allowsHostDocker: boolean
+}
+
+export interface Environment extends RunEnvironment {
   readonly kept: KeptEnvironment
 }
 
@@ -62,15 +66,15 @@ export interface EnvironmentsService {
   /** Lays what the caller of `queue resume` named over the environments of the inputs that wait. */
   readonly amend: (inputIds: ReadonlyArray<string>, environment: Environment) => void
   /** The environment that an input was sent with, if the host still has it. */
-  readonly ofInput: (inputId: string | undefined) => Variables | undefined
+  readonly ofInput: (inputId: string | undefined) => RunEnvironment | undefined
   /** The session's last environment or, once that is forgotten, what the log kept with the connection read again. */
-  readonly ofSession: (session: Session) => Variables
+  readonly ofSession: (session: Session) => RunEnvironment
 }
 
 const make = Effect.gen(function* () {
   const [home, config, writer, log] = yield* Effect.all([Home, Config, Writer, EventLog])
-  const ofInputs = new Map<string, Variables>()
-  const ofSessions = new LRUCache<string, Variables>({ max: SESSIONS_REMEMBERED })
+  const ofInputs = new Map<string, RunEnvironment>()
+  const ofSessions = new LRUCache<string, RunEnvironment>({ max: SESSIONS_REMEMBERED })
 
   const undo: Array<() => void> = []
   writer.join({
@@ -79,10 +83,10 @@ const make = Effect.gen(function* () {
       for (const step of undo.splice(0).reverse()) step()
     },
   })
-  const set = (store: typeof ofInputs | typeof ofSessions, key: string, variables: Variables): void => {
+  const set = (store: typeof ofInputs | typeof ofSessions, key: string, environment: RunEnvironment): void => {
     const before = store.get(key)
     undo.push(() => (before === undefined ? store.delete(key) : store.set(key, before)))
-    store.set(key, variables)
+    store.set(key, environment)
   }
 
   log.onCommit((events) => {
@@ -93,31 +97,37 @@ const make = Effect.gen(function* () {
   })
 
   return Environments.of({
-    resolve: ({ inherited, connection, overrides }) => {
+    resolve: ({ inherited, connection, overrides, allowHostDocker: allowsHostDocker = false }) => {
       const explicit = { ...readConnection(home, config.current(), connection), ...overrides }
       const variables = { ...inherited, ...explicit }
-      return { variables, explicit, kept: { variables: keptOf(variables), connection } }
+      return { variables, explicit, allowsHostDocker, kept: { variables: keptOf(variables), connection } }
     },
     remember: (sessionId, inputIds, environment) => {
       // A loop that queues many inputs sends the same variables each time, and one copy serves them all.
       const last = ofSessions.get(sessionId)
-      const variables =
-        last && JSON.stringify(last) === JSON.stringify(environment.variables) ? last : environment.variables
-      set(ofSessions, sessionId, variables)
-      for (const inputId of inputIds) set(ofInputs, inputId, variables)
+      const shared = last && JSON.stringify(last) === JSON.stringify(environment) ? last : environment
+      set(ofSessions, sessionId, shared)
+      for (const inputId of inputIds) set(ofInputs, inputId, shared)
     },
-    amend: (inputIds, { explicit, variables }) => {
+    amend: (inputIds, environment) => {
       for (const inputId of inputIds) {
-        const own = ofInputs.get(inputId)
-        set(ofInputs, inputId, own === undefined ? variables : { ...own, ...explicit })
+        const own = ofInputs.get(inputId) ?? environment
+        set(ofInputs, inputId, {
+          variables: { ...own.variables, ...environment.explicit },
+          explicit: { ...own.explicit, ...environment.explicit },
+          allowsHostDocker: own.allowsHostDocker || environment.allowsHostDocker,
+        })
       }
     },
     ofInput: (inputId) => (inputId === undefined ? undefined : ofInputs.get(inputId)),
-    ofSession: ({ id, environment }) =>
-      ofSessions.get(id) ?? {
-        ...(environment?.variables ?? keptOf(process.env)),
-        ...readConnection(home, config.current(), environment?.connection),
-      },
+    // Leave to use the host's engine is for one input, so it never passes on to a profile's.
+    ofSession: ({ id, environment }) => {
+      const last = ofSessions.get(id)
+      if (last !== undefined) return { ...last, allowsHostDocker: false }
+      const explicit = readConnection(home, config.current(), environment?.connection)
+      const variables = { ...(environment?.variables ?? keptOf(process.env)), ...explicit }
+      return { variables, explicit, allowsHostDocker: false }
+    },
   })
 })
 

@@ -24,7 +24,7 @@ import { AgentPool } from "./reactors/agent-pool.ts"
 import { Outbox } from "./reactors/outbox.ts"
 import { runnerCatalog } from "./runners/catalog.ts"
 import { Runners } from "./runners/runner.ts"
-import { localRuntime } from "./runtimes/local.ts"
+import { runtimeCatalog } from "./runtimes/catalog.ts"
 import { Runtimes } from "./runtimes/runtime.ts"
 import { type Services, services } from "./services.ts"
 
@@ -98,7 +98,7 @@ export const serve = (home: HomeService, isOnDemand: boolean, onReady: () => voi
       Layer.succeed(Home, home),
       LogDatabase.layer(home.file("log")),
       Layer.succeed(Runners, runnerCatalog),
-      Layer.succeed(Runtimes, { local: localRuntime(home) }),
+      Layer.succeed(Runtimes, runtimeCatalog(home)),
     )
     const host = Layer.provideMerge(services(allProjections, (yield* Ids)("host")), foundations)
     yield* Effect.provide(Effect.scoped(serveUntilDrained(isOnDemand, onReady)), host)

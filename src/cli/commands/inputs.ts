@@ -145,6 +145,7 @@ export const environmentFlags = {
   env: flag.list("env", "NAME=VALUE", "Set a variable for the agent"),
   envFile: flag.list("env-file", "FILE", "Read variables from a file"),
   connection: flag.text("connection", "NAME", "Use an env file named in config.json"),
+  allowHostDocker: flag.switch("allow-host-docker", "Let an agent that declares hostDocker use your container engine"),
 }
 
 const readEnvFile = (file: string): Effect.Effect<Record<string, string>, Refusal> =>
@@ -159,14 +160,15 @@ export const readEnvironment = ({
   env,
   envFile,
   connection,
+  allowHostDocker,
 }: ValuesOf<typeof environmentFlags>): Effect.Effect<CallerEnvironment | undefined, Refusal> =>
   Effect.gen(function* () {
     if (!(yield* isOwner)) {
-      const isGiven = env.length > 0 || envFile.length > 0 || connection !== undefined
+      const isGiven = env.length > 0 || envFile.length > 0 || connection !== undefined || allowHostDocker
       return isGiven ? yield* refusal("owner_only", "Only the owner can give an agent an environment.") : undefined
     }
     const files = yield* Effect.forEach(envFile, readEnvFile)
     const assignments = yield* Effect.forEach(env, (assignment) => splitAssignment("--env", assignment))
     const overrides = Object.fromEntries([...files.flatMap((variables) => Object.entries(variables)), ...assignments])
-    return { inherited: process.env as Record<string, string>, connection, overrides }
+    return { inherited: process.env as Record<string, string>, connection, overrides, allowHostDocker }
   })

@@ -99,15 +99,18 @@ export const advanceQueue = (decision: Decision): void => {
   beginRun(decision, next.runId, next, { fromQueue: true })
 }
 
+/** Stands among the missing variables when an agent with `hostDocker` has not been allowed it. */
+export const HOST_DOCKER_FLAG = "--allow-host-docker"
+
 const lacksEnvironment = ({ facts, session }: Decision): boolean => facts.missingVariables(session).length > 0
 
 export const requireEnvironment = ({ facts, session }: Decision): void => {
   const missing = facts.missingVariables(session)
   if (missing.length === 0) return
-  throw refusal(
-    "environment_required",
-    `The agent ${session.setup.agent} needs ${missing.join(", ")}. Set it, or pass --env, --env-file or --connection.`,
-  )
+  const way = missing.includes(HOST_DOCKER_FLAG)
+    ? "The owner has to pass that flag for every run."
+    : "Set it, or pass --env, --env-file or --connection."
+  throw refusal("environment_required", `The agent ${session.setup.agent} needs ${missing.join(", ")}. ${way}`)
 }
 
 export const startNow = (

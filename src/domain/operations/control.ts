@@ -14,6 +14,7 @@ export const CallerEnvironment = Schema.Struct({
   inherited: Variables,
   connection: Schema.optional(Schema.String),
   overrides: Schema.optional(Variables),
+  allowHostDocker: Schema.optional(Schema.Boolean),
 })
 export type CallerEnvironment = typeof CallerEnvironment.Type
 

@@ -16,6 +16,9 @@ const described = <A, I>(schema: Schema.Schema<A, I>, expected: string): Schema.
 const oneOf = <const Values extends ReadonlyArray<string>>(values: Values): Schema.Schema<Values[number]> =>
   described(Schema.Literal(...values), `one of ${values.join(", ")}`)
 
+const matching = (pattern: RegExp, expected: string): Schema.Schema<string> =>
+  described(Schema.String.pipe(Schema.pattern(pattern)), expected)
+
 const Text = described(Schema.NonEmptyString, "text")
 const Command = described(
   Schema.NonEmptyArray(Schema.String),
@@ -42,6 +45,7 @@ const ConfigFile = Schema.partial(
   Schema.Struct({
     defaultAgent: Text,
     connections: named(Text),
+    containerEngine: Command,
     maxActiveRuns: Amount,
     maxWorkersPerParent: Amount,
     maxDepth: Amount,
@@ -79,6 +83,11 @@ const UserFrontMatter = Schema.Struct({
   command: Schema.optional(Command),
   authorization: Schema.optional(oneOf(authorizationModes)),
   runtime: Schema.optional(oneOf(runtimeNames)),
+  image: Schema.optional(matching(/^\w\S*$/, "the name of an image or a template")),
+  network: Schema.optional(matching(/^\w\S*$/, "none, host or the name of a network")),
+  memory: Schema.optional(matching(/^[1-9]\d*(\.\d+)?[mg]b?$/i, "an amount such as 512m or 4g")),
+  cpus: Schema.optional(described(Schema.Number.pipe(Schema.between(0.01, 4096)), "a number of cores, such as 1.5")),
+  hostDocker: Schema.optional(described(Schema.Boolean, "true or false")),
   env: Schema.optional(VariableNames),
   mcpServers: Schema.optional(named(McpServer)),
 })

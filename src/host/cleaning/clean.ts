@@ -26,6 +26,7 @@ import { REPLACED_PREFIX } from "../operator/backups.ts"
 import { resolveSessionId } from "../queries/resolve.ts"
 import { fromSnapshot } from "../queries/snapshot.ts"
 import { AgentPool } from "../reactors/agent-pool.ts"
+import { removeLeftovers, type Stray, selectLeftovers } from "../runtimes/leftovers.ts"
 import { scratchFolder } from "../runtimes/scratch.ts"
 import type { Services } from "../services.ts"
 import { removeWorktree } from "../workspaces/worktrees.ts"
@@ -47,6 +48,7 @@ interface Doomed {
 interface Plan {
   readonly doomed: ReadonlyArray<Doomed>
   readonly scratch: ReadonlyArray<{ readonly path: string; readonly bytes: number }>
+  readonly strays: ReadonlyArray<Stray>
   readonly protected: ReadonlyArray<{ readonly id: string; readonly reason: string }>
 }
 
@@ -109,14 +111,15 @@ const makePlan = ({
         reason: "This worktree has no session to say what it began from. Look at it, and remove it with git.",
       })
     }
-    return plan
+    const strays = yield* selectLeftovers({ leaving, only, isAlive: pool.isAlive }, (one) => plan.protected.push(one))
+    return { ...plan, strays }
   })
 
-const amountsOf = ({ doomed, scratch }: Omit<Plan, "protected">): Amounts => ({
+const amountsOf = ({ doomed, scratch, strays }: Omit<Plan, "protected">): Amounts => ({
   sessions: doomed.length,
   worktrees: doomed.filter(({ session }) => session?.worktree?.status === "ready").length,
-  containers: 0,
-  sandboxes: 0,
+  containers: strays.filter(({ runtime }) => runtime === "docker").length,
+  sandboxes: strays.filter(({ runtime }) => runtime === "e2b").length,
   bytes: [...doomed, ...scratch].reduce((sum, { bytes }) => sum + bytes, 0),
   sessionIds: doomed.map(({ id }) => id),
 })
@@ -178,8 +181,10 @@ export const clean: Handler<"clean"> = (input) =>
       yield* Effect.forEach(plan.scratch, ({ path }) =>
         Effect.promise(() => rm(path, { recursive: true, force: true })),
       )
+      const [erased, spared] = [doomed.map(({ id }) => id), [...plan.protected]]
+      const strays = yield* removeLeftovers(plan.strays, erased, (one) => spared.push(one))
       yield* purgeErased
-      return { mode: "apply" as const, ...preview, removed: amountsOf({ ...plan, doomed }) }
+      return { mode: "apply" as const, ...preview, protected: spared, removed: amountsOf({ ...plan, doomed, strays }) }
     })
     return yield* (yield* Lifetime).hold(Effect.uninterruptible(applying))
   })

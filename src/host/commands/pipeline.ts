@@ -4,6 +4,7 @@ import * as Layer from "effect/Layer"
 import { type Caller, host } from "../../domain/authority.ts"
 import { type Facts, Verdict } from "../../domain/decisions/decision.ts"
 import { decideReport, type Report } from "../../domain/decisions/reports.ts"
+import { HOST_DOCKER_FLAG } from "../../domain/decisions/starting.ts"
 import type { ActiveRun } from "../../domain/operations/administration.ts"
 import type { Refusal } from "../../domain/refusal.ts"
 import type { Session } from "../../domain/session.ts"
@@ -55,14 +56,18 @@ const make = Effect.gen(function* () {
   const active = writer.cell<Facts["activeRuns"]>([])
 
   const missingVariables = (session: Session, cause: Cause, inputId: string | undefined): ReadonlyArray<string> => {
-    const required = session.setup.requiredVariables
-    if (required.length === 0) return required
+    const { requiredVariables: required, hostDocker } = session.setup
+    if (required.length === 0 && !hostDocker) return required
     try {
-      const variables = environments.ofInput(inputId) ?? cause.environment?.variables ?? environments.ofSession(session)
-      return required.filter((name) => !variables[name])
+      const { variables, allowsHostDocker } =
+        environments.ofInput(inputId) ?? cause.environment ?? environments.ofSession(session)
+      return [
+        ...required.filter((name) => !variables[name]),
+        ...(hostDocker && !allowsHostDocker ? [HOST_DOCKER_FLAG] : []),
+      ]
     } catch {
       // The connection that would supply them can no longer be read.
-      return required
+      return hostDocker ? [...required, HOST_DOCKER_FLAG] : required
     }
   }
 

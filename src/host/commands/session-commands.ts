@@ -56,9 +56,11 @@ const environmentOf = (
   { session, caller }: Pick<Circumstances, "session" | "caller">,
 ): Environment | undefined => {
   if (name === "spawn" && session !== undefined) {
-    const inherited = environments.resolve({ ...given, inherited: environments.ofSession(session) })
+    const parent = environments.ofSession(session)
+    const inherited = environments.resolve({ ...given, inherited: parent.variables })
     return {
       ...inherited,
+      explicit: { ...parent.explicit, ...inherited.explicit },
       kept: { ...inherited.kept, connection: given?.connection ?? session.environment?.connection },
     }
   }

@@ -14,6 +14,7 @@ import type { Config } from "../config.ts"
 import { checkoutOf, projectOf, requireFolder, resolveLinks, workspaceAt } from "../folders.ts"
 import { Home } from "../home.ts"
 import { type RunnerCatalog, Runners } from "../runners/runner.ts"
+import { requireHonoured } from "../runtimes/definition-keys.ts"
 import { planWorktree, worktreeAround } from "../workspaces/worktrees.ts"
 
 const UNTITLED = "New session"
@@ -107,15 +108,18 @@ export const prepareSession = (request: SetupRequest): Effect.Effect<Blueprint, 
       : yield* Effect.map(workspaceAt(directory), (workspace) => () => ({ workspace }))
 
     const contained = parent?.setup.runtime === "local" ? undefined : parent?.setup.runtime
+    const runtime = request.runtime ?? contained ?? definition.runtime ?? "local"
+    yield* requireHonoured(runtime, definition)
     const setup: Omit<SessionSetup, "workspace"> = {
       ...settingsOf(definition, yield* Runners),
       model: request.model ?? (parent?.setup.agent === definition.name ? parent.setup.model : definition.model),
-      runtime: request.runtime ?? contained ?? definition.runtime ?? "local",
+      runtime,
       projectPath: parent?.setup.projectPath ?? (yield* projectOf(directory)),
       checkoutPath,
       bindings: yield* bindingsOf(request),
       ancestors: parent ? [...parent.setup.ancestors, parent.id] : [],
       thinking: request.thinking ?? definition.thinking,
+      hostDocker: definition.hostDocker,
     }
     const title = request.title ?? (message && titleFrom(message.content))
     return (id) => ({

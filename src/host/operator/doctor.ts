@@ -17,6 +17,7 @@ import { Home, type HomeService } from "../home.ts"
 import { requireLocalDisk } from "../home-lock.ts"
 import { runnerCatalog } from "../runners/catalog.ts"
 import { Runners } from "../runners/runner.ts"
+import { examineRuntimes } from "../runtimes/examination.ts"
 
 const LOW_SPACE_BYTES = 200 * MiB
 const UNDECODABLE_SHOWN = 10
@@ -90,7 +91,8 @@ const examineAgents = (directory: string): Examination =>
   Effect.gen(function* () {
     const { definitions, problems } = yield* surveyAgents(checkoutOf(directory))
     const installed = definitions.filter((definition) => isInstalled(runnerCatalog, definition, process.env.PATH))
-    const absent = definitions.filter((definition) => definition.file !== undefined && !installed.includes(definition))
+    const local = definitions.filter(({ runtime = "local" }) => runtime === "local")
+    const absent = local.filter((definition) => definition.file !== undefined && !installed.includes(definition))
     return [
       ok(`Installed: ${installed.map(({ name }) => name).join(", ")}.`),
       ...problems.map(({ message }) => problem(message)),
@@ -114,6 +116,7 @@ export const doctor = (
     log: examineLog(home),
     config: examineConfig,
     agents: examineAgents(directory),
+    runtimes: examineRuntimes,
   }
   const examine = ([name, examination]: [string, Examination]): Effect.Effect<
     ReadonlyArray<Check>,

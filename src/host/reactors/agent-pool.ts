@@ -8,9 +8,11 @@ import type { Variables } from "../../domain/values.ts"
 import { EventLog } from "../../eventlog/event-log.ts"
 import type { Authorities } from "../access/authorities.ts"
 import { Config } from "../config.ts"
+import type { RunEnvironment } from "../environments.ts"
 import type { Home } from "../home.ts"
 import { type RunFailure, runFailure } from "../run-failure.ts"
 import type { AgentRequest, Answer, Runners } from "../runners/runner.ts"
+import { variablesFor } from "../runtimes/contained/variables.ts"
 import type { Runtimes } from "../runtimes/runtime.ts"
 import { type StartedAgent, startAgent, withStderr } from "./agent-start.ts"
 import type { Outbox } from "./outbox.ts"
@@ -26,6 +28,10 @@ const INCIDENTAL_VARIABLE =
 const isSameEnvironment = (a: Variables, b: Variables): boolean =>
   a === b || Object.keys({ ...a, ...b }).every((name) => a[name] === b[name] || INCIDENTAL_VARIABLE.test(name))
 
+const suits = (session: Session, warm: RunEnvironment, wanted: RunEnvironment): boolean =>
+  isSameEnvironment(variablesFor(session, warm), variablesFor(session, wanted)) &&
+  (!session.setup.hostDocker || wanted.allowsHostDocker)
+
 export interface Lease extends StartedAgent {
   /** Resolves with the reason if the agent goes away by itself. */
   readonly gone: Effect.Effect<RunFailure>
@@ -33,7 +39,7 @@ export interface Lease extends StartedAgent {
 
 export interface AgentPoolService {
   /** The session's warm agent if it suits this run, or else a new one. All that it does is recorded for the run. */
-  readonly acquire: (session: Session, runId: string, variables: Variables) => Effect.Effect<Lease, RunFailure>
+  readonly acquire: (session: Session, runId: string, environment: RunEnvironment) => Effect.Effect<Lease, RunFailure>
   /** Raises a request in a session's run, as if its agent had. */
   readonly ask: (sessionId: string, request: AgentRequest) => Effect.Effect<Answer>
   /** Ends the run's use of the agent, and keeps it warm for a while. */
@@ -47,7 +53,7 @@ export interface AgentPoolService {
 /** One agent's life, which is one fiber's scope. */
 interface Tenant {
   readonly session: Session
-  readonly variables: Variables
+  readonly environment: RunEnvironment
   readonly started: Deferred.Deferred<Lease, RunFailure>
   readonly leave: Deferred.Deferred<void>
   readonly left: Deferred.Deferred<void>
@@ -87,10 +93,10 @@ const make = Effect.gen(function* () {
       tenant.recorder = recorder
       recorder.attribute(runId)
       const stay = Effect.gen(function* () {
-        const { agent, place } = yield* startAgent(tenant.session, tenant.variables, recorder)
+        const { agent, place } = yield* startAgent(tenant.session, tenant.environment, recorder)
         const gone = yield* Deferred.make<RunFailure>()
         yield* Deferred.succeed(tenant.started, { agent, place, gone })
-        const reason = yield* Effect.raceFirst(agent.gone, recorder.overflow)
+        const reason = yield* Effect.raceAll([agent.gone, recorder.overflow, place.lost ?? Effect.never])
         tenant.isLeaving = true
         yield* Deferred.succeed(gone, withStderr(place, reason))
       })
@@ -120,11 +126,11 @@ const make = Effect.gen(function* () {
       return tenant.left
     })
 
-  const acquire: AgentPoolService["acquire"] = (session, runId, variables) =>
+  const acquire: AgentPoolService["acquire"] = (session, runId, environment) =>
     Effect.gen(function* () {
       const warm = tenants.get(session.id)
       const isAlive = warm !== undefined && !warm.isLeaving
-      if (isAlive && warm.session.thinking === session.thinking && isSameEnvironment(warm.variables, variables)) {
+      if (isAlive && warm.session.thinking === session.thinking && suits(session, warm.environment, environment)) {
         warm.idleSinceMs = undefined
         warm.recorder?.attribute(runId)
         return yield* warm.started
@@ -139,7 +145,7 @@ const make = Effect.gen(function* () {
         yield* Deferred.make<void>(),
         yield* Deferred.make<void>(),
       ]
-      const tenant: Tenant = { session, variables, started, leave, left, isLeaving: false, idleSinceMs: undefined }
+      const tenant: Tenant = { session, environment, started, leave, left, isLeaving: false, idleSinceMs: undefined }
       tenants.set(session.id, tenant)
       fork(live(tenant, runId))
       return yield* started

@@ -7,9 +7,11 @@ import type { AgentDefinition, Variables } from "../../domain/values.ts"
 import { EventLog } from "../../eventlog/event-log.ts"
 import { Authorities } from "../access/authorities.ts"
 import { Config } from "../config.ts"
+import type { RunEnvironment } from "../environments.ts"
 import { Home } from "../home.ts"
 import { type RunFailure, runFailure } from "../run-failure.ts"
 import { type Agent, type McpEndpoint, Runners } from "../runners/runner.ts"
+import { variablesFor } from "../runtimes/contained/variables.ts"
 import { type Place, Runtimes } from "../runtimes/runtime.ts"
 import type { Recorder } from "./recorder.ts"
 
@@ -73,7 +75,7 @@ const startTimeout = (seconds: number, recorder: Recorder): Effect.Effect<never,
 /** Starts a session's agent in its runtime, from its saved context if it has one. It lives as long as the scope. */
 export const startAgent = (
   session: Session,
-  variables: Variables,
+  caller: RunEnvironment,
   recorder: Recorder,
 ): Effect.Effect<StartedAgent, RunFailure, Scope | Runners | Runtimes | EventLog | Config | Authorities | Home> =>
   Effect.gen(function* () {
@@ -81,8 +83,14 @@ export const startAgent = (
     const { setup, thinking, context } = session
     const definition = log.text<"session.created">(session.createdAt)?.definition
     if (definition === undefined) return yield* runFailure("not_resumable", "The session's definition has been erased.")
+    const variables = variablesFor(session, caller)
     const environment = agentEnvironment(session, variables)
-    const place = yield* runtimes[setup.runtime].open({ session, definition, environment })
+    const tell = (text: string): void => {
+      recorder.emit({ type: "text", kind: "system", text })
+      recorder.emit({ type: "text.end" })
+    }
+    const site = { session, definition, environment, caller, settings: config.current(), tell }
+    const place = yield* runtimes[setup.runtime].open(site)
     const opening = runners[setup.runner].open({
       place,
       definition,

@@ -9,11 +9,10 @@ import type { EventOf } from "../../domain/events.ts"
 import { inputOf } from "../../domain/input.ts"
 import { messageOf } from "../../domain/refusal.ts"
 import type { Session } from "../../domain/session.ts"
-import type { Variables } from "../../domain/values.ts"
 import { EventLog } from "../../eventlog/event-log.ts"
 import { SessionStates } from "../../projections/session-states.ts"
 import { Changes } from "../changes.ts"
-import { Environments } from "../environments.ts"
+import { Environments, type RunEnvironment } from "../environments.ts"
 import { isFolder } from "../folders.ts"
 import type { Home } from "../home.ts"
 import { RunFailure, runFailure } from "../run-failure.ts"
@@ -33,7 +32,7 @@ export interface Mailbox {
 
 export type DriverNeeds = AgentPool | Outbox | Environments | SessionStates | EventLog | Home | Changes
 
-const environmentOf = (session: Session, inputId: string): Effect.Effect<Variables, RunFailure, Environments> =>
+const environmentOf = (session: Session, inputId: string): Effect.Effect<RunEnvironment, RunFailure, Environments> =>
   Effect.flatMap(Environments, (environments) =>
     Effect.try({
       try: () => environments.ofInput(inputId) ?? environments.ofSession(session),
@@ -103,6 +102,7 @@ export const driveRun = (
       yield* worktreeMade(session.id)
       yield* requireFolders(session)
       const lease = yield* pool.acquire(session, runId, yield* environmentOf(session, data.inputId))
+      yield* lease.place.beforeRun ?? Effect.void
       // A shell would run a report as commands, so there it stays in the transcript alone.
       const notes = session.setup.runner === "shell" ? [] : session.notes.slice(0, data.noteCount ?? 0)
       const prompt = yield* loadPrompt(inputOf(started), lease.place, notes)
@@ -119,7 +119,10 @@ export const driveRun = (
         ({ code }) => code === "agent_exited",
         () => Effect.flip(lease.gone),
       )
-      return yield* Effect.raceFirst(turn, mishap)
+      const ending = yield* Effect.either(Effect.raceFirst(turn, mishap))
+      // What a failed turn changed comes home too. A broken place sees to that as it closes.
+      if (!isBroken) yield* lease.place.afterRun ?? Effect.void
+      return yield* ending
     }).pipe(Effect.fork)
 
     if (data.maxTimeMs !== undefined) {

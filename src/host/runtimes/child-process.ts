@@ -10,7 +10,7 @@ import type { AgentProcess, ProcessExit } from "./runtime.ts"
 const STDERR_KEPT_CHARACTERS = 4 * KiB
 
 /** How long an exit waits for the pipes to close. They stay open if a background child has inherited them. */
-const PIPE_GRACE_MS = 100
+export const PIPE_GRACE_MS = 100
 
 export interface StderrTail {
   readonly add: (text: string) => void

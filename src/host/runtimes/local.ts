@@ -115,4 +115,8 @@ const reap = (home: HomeService): Effect.Effect<void> =>
   })
 
 /** Runs agents as ordinary processes of the host's user. */
-export const localRuntime = (home: HomeService): Runtime => ({ open: (site) => open(home, site), reap: reap(home) })
+export const localRuntime = (home: HomeService): Runtime => ({
+  open: (site) => open(home, site),
+  reap: reap(home),
+  leftovers: Effect.succeed([]),
+})

@@ -7,6 +7,19 @@ import { type RunFailure, runFailure } from "../run-failure.ts"
 
 export const scratchFolder = (home: HomeService, sessionId: string): string => join(home.file("scratch"), sessionId)
 
+/** The part of a session's scratch folder that lasts as long as the session. */
+export const keptFolder = (home: HomeService, sessionId: string): string => join(scratchFolder(home, sessionId), "kept")
+
+/** Work on the host's own files, whose failure fails the run. */
+export const onDisk = <A>(what: string, work: () => A | Promise<A>): Effect.Effect<A, RunFailure> =>
+  Effect.tryPromise({
+    try: async () => work(),
+    catch: (cause) => {
+      const isFull = (cause as NodeJS.ErrnoException).code === "ENOSPC"
+      return runFailure(isFull ? "storage_full" : "runtime_unavailable", `Cannot ${what}: ${messageOf(cause)}`)
+    },
+  })
+
 export const writeScratchFile = (
   folder: string,
   name: string,
