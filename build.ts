@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto"
-import { chmodSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs"
+import { chmodSync, copyFileSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs"
+import { createRequire } from "node:module"
 import { join } from "node:path"
 import { parseArgs } from "node:util"
 import { type BuildOptions, build } from "esbuild"
@@ -34,6 +35,7 @@ const programs = [
   { launcher: "drover.cjs", bundle: "cli.bundle.js", entry: "src/cli/main.ts" },
   { launcher: "drover-mcp.cjs", bundle: "mcp.bundle.js", entry: "src/cli/mcp/main.ts" },
   { launcher: "drover-host.cjs", bundle: "host.bundle.js", entry: "src/host/main.ts" },
+  { launcher: "drover-indexer.cjs", bundle: "indexer.bundle.js", entry: "src/host/search/indexer-main.ts" },
 ]
 
 rmSync(values.out, { recursive: true, force: true })
@@ -48,6 +50,17 @@ const built = await Promise.all(
     build({ ...common, define, entryPoints: [entry], outfile: join(values.out, bundle) }),
   ),
 )
+
+// The embedder is a module, as ONNX Runtime needs. Of that package's 145 MB it takes one file, so users do not install the rest.
+const embedder = await build({
+  ...common,
+  format: "esm",
+  supported: {},
+  entryPoints: ["src/host/search/embedder-main.ts"],
+  outfile: join(values.out, "drover-embedder.mjs"),
+})
+const wasm = createRequire(import.meta.url).resolve("onnxruntime-web/ort-wasm-simd-threaded.wasm")
+copyFileSync(wasm, join(values.out, "onnxruntime.wasm"))
 
 const hash = createHash("sha256")
 for (const { bundle } of programs) hash.update(readFileSync(join(values.out, bundle)))
@@ -71,7 +84,7 @@ for (const { launcher, bundle } of programs) {
 }
 
 // The libraries are inside the bundles, so their licences travel with them.
-const inputs = built.flatMap(({ metafile }) => Object.keys(metafile?.inputs ?? {}))
+const inputs = [...built, embedder].flatMap(({ metafile }) => Object.keys(metafile?.inputs ?? {}))
 const libraries = new Set(inputs.flatMap((path) => /.*node_modules\/(@[^/]+\/)?[^/]+/.exec(path)?.[0] ?? []))
 const notices = [...libraries].sort().map((folder) => {
   const { name, version, license } = JSON.parse(readFileSync(join(folder, "package.json"), "utf8"))

@@ -24,7 +24,7 @@ const COMMON_WORDS = 10
 
 /** What decides the stored bytes. A change in any of these makes a new corpus. */
 const FORMAT_SOURCES =
-  /^(src\/(eventlog|projections|domain\/(decisions|events|values|session))|bench\/(corpus|prose)).*\.ts$/
+  /^(src\/(eventlog|projections(?!\/search)|domain\/(decisions|events|values|session))|bench\/(corpus|prose)).*\.ts$/
 
 export interface Corpus extends Plan, Contents {
   /** The cached home, which no host may open. Give a host a `copyCorpus` of it. */

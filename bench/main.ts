@@ -6,6 +6,7 @@ import { cleanUp } from "./clean-up.ts"
 import { containers } from "./containers.ts"
 import { FULL_SIZE_SESSIONS } from "./corpus.ts"
 import { hardware, writeSection } from "./page.ts"
+import { search } from "./search/section.ts"
 import type { Options, Section } from "./section.ts"
 import { api } from "./sections/api.ts"
 import { cli } from "./sections/cli.ts"
@@ -18,7 +19,17 @@ import { scale } from "./sections/scale.ts"
 import { soak } from "./sections/soak.ts"
 import { missesMust, renderTable } from "./table.ts"
 
-const byDefault: Record<string, Section> = { floors, cli, api, operations, scale, maintenance, profiles, memory }
+const byDefault: Record<string, Section> = {
+  floors,
+  cli,
+  api,
+  operations,
+  scale,
+  search,
+  maintenance,
+  profiles,
+  memory,
+}
 const sections: Record<string, Section> = { ...byDefault, containers, soak }
 
 const USAGE = `Usage: npm run bench -- [SECTION...] [--sessions N | --full] [--seed N] [--minutes N] [--write]

@@ -24,6 +24,7 @@ export const limits = {
   requestBodyBytes: 26 * MiB,
   settingsFileBytes: 1 * MiB,
   titleCharacters: 200,
+  queryCharacters: 4096,
   keyCharacters: 256,
   sessionsPerWait: 500,
   jsonDepth: 64,

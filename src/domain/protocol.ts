@@ -41,6 +41,7 @@ export const homeFiles = {
   credentials: "credentials",
   logins: "logins",
   runtimes: "runtimes",
+  search: "search",
   hostLog: "host.log",
   run: "run",
   socket: "run/host.sock",

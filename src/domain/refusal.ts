@@ -19,6 +19,7 @@ const kindOfCode = {
   internal_error: "internal",
   git_failed: "internal",
   log_damaged: "internal",
+  search_failed: "internal",
   session_quarantined: "internal",
   storage_full: "internal",
   storage_unwritable: "internal",

@@ -28,6 +28,8 @@ export const exportScopes = ["session", "tree"] as const
 
 export const waitConditions = ["idle", "queue-empty", "needs-input", "state-revision-after"] as const
 
+export const searchModes = ["hybrid", "lexical", "semantic"] as const
+
 export const usageGroupings = ["session", "project", "agent", "day"] as const
 
 export const capabilities = [

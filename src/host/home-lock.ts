@@ -43,8 +43,8 @@ const makePrivateFolder = (path: string): void => {
 const hasCode = (cause: unknown, pattern: RegExp): boolean =>
   cause instanceof Sqlite.SqliteError && pattern.test(cause.code)
 
-const lock = (file: string): Database => {
-  const db = new Sqlite(file, { timeout: LOCK_WAIT_MS })
+export const lock = (file: string, waitMs = LOCK_WAIT_MS): Database => {
+  const db = new Sqlite(file, { timeout: waitMs })
   try {
     // Nothing is ever written, so the lock needs no journal and no free space.
     db.pragma("journal_mode = MEMORY")
@@ -55,7 +55,7 @@ const lock = (file: string): Database => {
     if (hasCode(cause, /^SQLITE_BUSY/)) throw refusal("host_running", "Another host is running in this home.")
     if (!hasCode(cause, /^SQLITE_(NOTADB|CORRUPT)/)) throw cause
     truncateSync(file)
-    return lock(file)
+    return lock(file, waitMs)
   }
 }
 

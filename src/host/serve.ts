@@ -26,6 +26,7 @@ import { runnerCatalog } from "./runners/catalog.ts"
 import { Runners } from "./runners/runner.ts"
 import { runtimeCatalog } from "./runtimes/catalog.ts"
 import { Runtimes } from "./runtimes/runtime.ts"
+import { Search } from "./search/search.ts"
 import { type Services, services } from "./services.ts"
 
 const IDLE_CHECKS = 20
@@ -73,6 +74,7 @@ const serveUntilDrained = (isOnDemand: boolean, onReady: () => void): Effect.Eff
     const listener = yield* listen
     onReady()
     yield* Effect.logInfo(`Drover ${VERSION} is serving ${home.path} as pid ${process.pid}.`)
+    yield* (yield* Search).followLog
     if (isOnDemand) yield* Effect.forkScoped(exitWhenIdle(listener))
 
     const reason = yield* lifetime.draining

@@ -27,6 +27,7 @@ import { reactToRuns, settleCrash } from "./reactors/run-reactor.ts"
 import { reactToWorkspaces } from "./reactors/workspace-reactor.ts"
 import type { Runners } from "./runners/runner.ts"
 import type { Runtimes } from "./runtimes/runtime.ts"
+import { Search } from "./search/search.ts"
 
 /** What a host stands on. A simulation supplies its own. */
 export type Foundations = Home | LogDatabase | Runners | Runtimes
@@ -47,7 +48,7 @@ type Core =
   | Environments
   | Pipeline
 
-export type Services = Foundations | Core | Outbox | AgentPool
+export type Services = Foundations | Core | Outbox | AgentPool | Search
 
 /** All that it takes to decide, commit and query, read from the bottom up. Nothing here causes an effect. */
 export const core = (
@@ -69,10 +70,12 @@ export const core = (
 export const services = (
   projections: ReadonlyArray<Projection>,
   randomId: string,
+  search = Search.layer,
 ): Layer.Layer<Exclude<Services, Foundations>, Refusal, Foundations> =>
   Layer.scopedDiscard(Effect.all([reactToRuns, reactToWorkspaces, reactToExports, resumePurge])).pipe(
     Layer.provideMerge(Layer.effectDiscard(Effect.zipRight(distrustRestoredLog, settleCrash))),
     Layer.provideMerge(AgentPool.layer),
     Layer.provideMerge(Outbox.layer),
+    Layer.provideMerge(search),
     Layer.provideMerge(core(projections, randomId)),
   )

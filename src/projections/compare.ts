@@ -1,9 +1,14 @@
 import { isDeepStrictEqual } from "node:util"
 import type { Database } from "better-sqlite3"
 import type { Difference } from "../domain/operations/administration.ts"
-import type { Table } from "./tables.ts"
+import type { Projection } from "./projection.ts"
 
 const ROWS_PER_STEP = 200
+
+interface Table {
+  readonly name: string
+  readonly projection: Pick<Projection, "name" | "key">
+}
 
 type Row = Record<string, unknown>
 

@@ -26,6 +26,7 @@ const response = { kind: "confirm", accepted: true }
 export const samples = {
   create: ["idle", ({ directory }) => ({ directory, agent: "shell" })],
   launch: ["idle", ({ directory, sessionId }) => ({ directory, agent: "shell", message, fromSessionId: sessionId })],
+  search: ["idle", () => ({ query: "true", mode: "lexical" })],
   start: ["idle", withMessage],
   message: ["idle", withMessage],
   "follow-up": ["running", withMessage],

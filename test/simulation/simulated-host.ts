@@ -11,6 +11,7 @@ import { Ids } from "../../src/host/ids.ts"
 import { runnerCatalog } from "../../src/host/runners/catalog.ts"
 import { Runners } from "../../src/host/runners/runner.ts"
 import { Runtimes } from "../../src/host/runtimes/runtime.ts"
+import { Search } from "../../src/host/search/search.ts"
 import { services } from "../../src/host/services.ts"
 import { allProjections } from "../../src/projections/catalog.ts"
 import { Pace } from "../../src/projections/projections.ts"
@@ -80,7 +81,13 @@ export class SimulatedHost {
       Layer.setClock(clock.service),
       Logger.remove(Logger.defaultLogger),
     )
-    this.runtime = ManagedRuntime.make(Layer.provideMerge(services(projections, newId("host")), foundations))
+    // The index lives in another process, which a seed cannot replay.
+    const noIndex = Layer.succeed(Search, {
+      status: () => [],
+      verify: Effect.succeed({ differenceCount: 0, differences: [] }),
+      purge: Effect.void,
+    })
+    this.runtime = ManagedRuntime.make(Layer.provideMerge(services(projections, newId("host"), noIndex), foundations))
   }
 
   #injectFaults(db) {

@@ -14,6 +14,7 @@ import { observingCommands } from "./observing.ts"
 import { operatorCommands } from "./operator.ts"
 import { queueCommands } from "./queue.ts"
 import { requestCommands } from "./requests.ts"
+import { search } from "./search.ts"
 import { sessionControl } from "./session-control.ts"
 import { sessionQueries, usage } from "./session-queries.ts"
 import { watch } from "./watch.ts"
@@ -57,9 +58,11 @@ export const commands: Commands = {
   ...observingCommands,
   ...changeCommands,
   watch,
+  search,
   usage,
   status: hostStatus("status"),
   ...sessionQueries,
+  "sessions search": search,
   ...sessionControl,
   ...queueCommands,
   ...requestCommands,

@@ -29,6 +29,7 @@ const tools: Readonly<Record<string, Readonly<Record<string, ToolAction>>>> = {
   wait: { wait: ["wait-boundary", "ids", "after", "all", "timeoutMs"] },
   read: {
     list: ["list", "limit", "cursor"],
+    search: ["search", "query", "fullTranscript", "sessionId", "cursor"],
     items: ["items", "sessionId", "after", "limit", "cursor"],
     diff: ["diff", "sessionId", "stat"],
   },

@@ -4,6 +4,7 @@ import { creationOperations, sessionOperations } from "./control.ts"
 import type { OperationKind } from "./declare.ts"
 import { observationOperations } from "./observation.ts"
 import { exportCommands, portabilityOperations } from "./portability.ts"
+import { searchOperations } from "./search.ts"
 import { workerCommands, workerQueries } from "./workers.ts"
 
 /** Every operation, declared once. The API, its authorization and its reference derive from this. */
@@ -15,6 +16,7 @@ export const operations = {
   ...workerQueries,
   ...exportCommands,
   ...portabilityOperations,
+  ...searchOperations,
   ...accessOperations,
   ...administrationOperations,
 }

@@ -52,6 +52,10 @@ const ConfigFile = Schema.partial(
     idleExitSeconds: Seconds,
     warmAgentSeconds: Seconds,
     agentStartSeconds: Seconds,
+    semantic: described(
+      Schema.partial(Schema.Struct({ enabled: Schema.Boolean, model: Text, idleSeconds: Seconds })),
+      '{"enabled": true or false, "model": "OWNER/NAME or a folder", "idleSeconds": 60}',
+    ),
   }),
 )
 export type ConfigFile = typeof ConfigFile.Type

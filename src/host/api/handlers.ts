@@ -23,6 +23,7 @@ import { queueList, requestsList, status } from "../queries/status.ts"
 import { usage } from "../queries/usage.ts"
 import { wait, waitBoundary } from "../queries/waits.ts"
 import { watch } from "../queries/watch.ts"
+import { search } from "../search/handler.ts"
 import { diff } from "../workspaces/diff.ts"
 import type { Handler } from "./handler.ts"
 
@@ -40,6 +41,7 @@ export const handlers: Handlers<OperationName> = {
   ...sessionCommands,
   list,
   ps,
+  search,
   status,
   read,
   turns,

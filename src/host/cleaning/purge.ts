@@ -14,6 +14,7 @@ import { Pipeline } from "../commands/pipeline.ts"
 import { Home } from "../home.ts"
 import { Lifetime } from "../lifetime.ts"
 import { scratchFolder } from "../runtimes/scratch.ts"
+import { Search } from "../search/search.ts"
 import type { Services } from "../services.ts"
 
 /** Takes the text of every erased session out of the home's files. It may be cut and run again at any point. */
@@ -40,6 +41,7 @@ export const purgeErased: Effect.Effect<void, Refusal, Services> = Effect.gen(fu
       }),
     ),
   )
+  yield* (yield* Search).purge
   yield* writer.transact(() => {
     const verdict = pipeline.begin({ caller: host, key: "" })
     for (const sessionId of sessionIds) verdict.stamp(sessionId, { type: "session.purged", data: {} })

@@ -18,6 +18,7 @@ import { requireLocalDisk } from "../home-lock.ts"
 import { runnerCatalog } from "../runners/catalog.ts"
 import { Runners } from "../runners/runner.ts"
 import { examineRuntimes } from "../runtimes/examination.ts"
+import { examineSearch } from "../search/health.ts"
 
 const LOW_SPACE_BYTES = 200 * MiB
 const UNDECODABLE_SHOWN = 10
@@ -117,6 +118,7 @@ export const doctor = (
     config: examineConfig,
     agents: examineAgents(directory),
     runtimes: examineRuntimes,
+    search: Effect.map(Config, (config) => examineSearch(home, config.current())),
   }
   const examine = ([name, examination]: [string, Examination]): Effect.Effect<
     ReadonlyArray<Check>,

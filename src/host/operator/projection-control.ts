@@ -7,22 +7,29 @@ import { Projections } from "../../projections/projections.ts"
 import { SessionStates } from "../../projections/session-states.ts"
 import { type Handler, type Lines, withProgress } from "../api/handler.ts"
 import { fromSnapshot } from "../queries/snapshot.ts"
+import { Search } from "../search/search.ts"
 import type { Services } from "../services.ts"
 
+/** The search index is a projection too, in a file and a process of its own. */
+const statusOfAll = Effect.map(Effect.all([Projections, Search]), ([projections, search]) => () => [
+  ...projections.status(),
+  ...search.status(),
+])
+
 export const projectionsStatus: Handler<"projections-status"> = () =>
-  Effect.flatMap(Projections, ({ status }) => fromSnapshot([], () => Effect.succeed({ projections: status() })))
+  Effect.flatMap(statusOfAll, (status) => fromSnapshot([], () => Effect.succeed({ projections: status() })))
 
 const withBuildProgress = (work: Effect.Effect<object, Refusal, Services>): Effect.Effect<Lines, never, Services> =>
-  Effect.flatMap(Effect.all([Projections, EventLog]), ([projections, log]) => {
-    const positions = (): ReadonlyArray<number> =>
-      projections.status().flatMap(({ builtThrough }) => builtThrough ?? [])
+  Effect.flatMap(Effect.all([statusOfAll, EventLog]), ([status, log]) => {
+    const positions = (): ReadonlyArray<number> => status().flatMap(({ builtThrough }) => builtThrough ?? [])
     return withProgress(() => ({ sequence: Math.min(log.head(), ...positions()), head: log.head() }), work)
   })
 
 export const projectionsRebuild: Handler<"projections-rebuild"> = ({ names }) =>
   Effect.gen(function* () {
     const [projections, states, writer] = yield* Effect.all([Projections, SessionStates, Writer])
-    const known = projections.status().map(({ name }) => name)
+    const [search, status] = yield* Effect.all([Search, statusOfAll])
+    const known = status().map(({ name }) => name)
     const unknown = names?.find((name) => !known.includes(name))
     if (unknown !== undefined) {
       return yield* refusal(
@@ -35,12 +42,18 @@ export const projectionsRebuild: Handler<"projections-rebuild"> = ({ names }) =>
       Effect.gen(function* () {
         if (names === undefined) yield* writer.transact(() => states.forget())
         yield* projections.rebuild(allProjections.filter(({ name }) => rebuilt.includes(name)))
-        return { rebuilt, projections: projections.status() }
+        if (rebuilt.includes("search")) yield* search.rebuild
+        return { rebuilt, projections: status() }
       }),
     )
   })
 
 export const projectionsVerify: Handler<"projections-verify"> = () =>
-  Effect.flatMap(Projections, ({ verify }) =>
-    withBuildProgress(Effect.map(verify, (verdict) => ({ ok: verdict.differenceCount === 0, ...verdict }))),
+  Effect.flatMap(Effect.all([Projections, Search]), ([projections, search]) =>
+    withBuildProgress(
+      Effect.zipWith(projections.verify, search.verify, (a, b) => {
+        const differenceCount = a.differenceCount + b.differenceCount
+        return { ok: differenceCount === 0, differenceCount, differences: [...a.differences, ...b.differences] }
+      }),
+    ),
   )
