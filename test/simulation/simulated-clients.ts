@@ -243,6 +243,8 @@ export class SimulatedWatcher {
     }
     const take = (part) =>
       Effect.async((resume) => {
+        // A connection that was replaced must not take the place of the one that waits.
+        if (this.connection !== connection) return resume(Effect.interrupt)
         this.wake = () => {
           if (this.isStalled) return
           this.wake = undefined
