@@ -134,6 +134,15 @@ test("the definition's network and limits reach the container", async () => {
   )
 })
 
+test("a Worker of another agent has no network where its parent has none", async () => {
+  const { home, keys } = await containedHome("busybox", { keys: { network: "none" } })
+  home.define("other", { runner: "shell", authorization: "yolo", image: keys.image })
+  const parent = await home.launch("boxed", "sleep 1000")
+  const spawned = ["--expected-run", parent, "--agent", "other", "--text", "ls /sys/class/net"]
+  const outcome = await home.ok("sessions", "spawn", parent, ...spawned)
+  expect((await home.wait(outcome.sessionId)).final).toBe("lo\n")
+})
+
 const succeeding = (...commands) =>
   commands.map((command) => `(${command}) 2>/dev/null && echo '${command}'`).join("\n")
 

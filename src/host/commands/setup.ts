@@ -93,13 +93,30 @@ const definitionOf = (
     return definition
   })
 
+/** A Worker that is another agent must not get out of its parent's network by that alone. */
+const confinedLike = (
+  parent: Session | undefined,
+  runtime: SessionSetup["runtime"],
+  definition: AgentDefinition,
+): Effect.Effect<AgentDefinition, Refusal, EventLog> =>
+  Effect.map(EventLog, (log) => {
+    if (parent?.setup.runtime !== runtime || definition.network !== undefined) return definition
+    const network = log.text<"session.created">(parent.createdAt)?.definition.network
+    return network === undefined ? definition : { ...definition, network }
+  })
+
 /** Reads all that a new session is locked to. */
 export const prepareSession = (request: SetupRequest): Effect.Effect<Blueprint, Refusal, Needs> =>
   Effect.gen(function* () {
     const { parent, message, baseRef } = request
     const directory = yield* requireFolderInScope(request, request.directory)
     const checkoutPath = parent?.setup.checkoutPath ?? checkoutOf(directory)
-    const definition = yield* definitionOf(request, checkoutPath)
+    const named = yield* definitionOf(request, checkoutPath)
+    const contained = parent?.setup.runtime === "local" ? undefined : parent?.setup.runtime
+    const runtime = request.runtime ?? contained ?? named.runtime ?? "local"
+    const definition = yield* confinedLike(parent, runtime, named)
+    yield* requireHonoured(runtime, definition)
+
     const wantsWorktree = (request.workspace ?? definition.workspace) === "new-worktree"
     if (baseRef !== undefined && !wantsWorktree)
       return yield* refusal("invalid_request", "--base-ref goes with --workspace new-worktree.")
@@ -107,9 +124,6 @@ export const prepareSession = (request: SetupRequest): Effect.Effect<Blueprint, 
       ? yield* planWorktree(yield* Home, directory, parent && (yield* worktreeAround(parent.setup)), baseRef)
       : yield* Effect.map(workspaceAt(directory), (workspace) => () => ({ workspace }))
 
-    const contained = parent?.setup.runtime === "local" ? undefined : parent?.setup.runtime
-    const runtime = request.runtime ?? contained ?? definition.runtime ?? "local"
-    yield* requireHonoured(runtime, definition)
     const setup: Omit<SessionSetup, "workspace"> = {
       ...settingsOf(definition, yield* Runners),
       model: request.model ?? (parent?.setup.agent === definition.name ? parent.setup.model : definition.model),
