@@ -3,26 +3,31 @@ import { parseArgs } from "node:util"
 import * as Either from "effect/Either"
 import { messageOf } from "../src/domain/refusal.ts"
 import { cleanUp } from "./clean-up.ts"
-import { containers } from "./containers.ts"
 import { FULL_SIZE_SESSIONS } from "./corpus.ts"
 import { hardware, writeSection } from "./page.ts"
-import { search } from "./search/section.ts"
 import type { Options, Section } from "./section.ts"
 import { api } from "./sections/api.ts"
 import { cli } from "./sections/cli.ts"
+import { containers } from "./sections/containers.ts"
 import { floors } from "./sections/floors.ts"
+import { history } from "./sections/history.ts"
 import { maintenance } from "./sections/maintenance.ts"
 import { memory } from "./sections/memory.ts"
 import { operations } from "./sections/operations.ts"
 import { profiles } from "./sections/profiles.ts"
+import { runners } from "./sections/runners.ts"
 import { scale } from "./sections/scale.ts"
+import { search } from "./sections/search.ts"
 import { soak } from "./sections/soak.ts"
+import { workers } from "./sections/workers.ts"
 import { missesMust, renderTable } from "./table.ts"
 
 const byDefault: Record<string, Section> = {
   floors,
   cli,
   api,
+  history,
+  workers,
   operations,
   scale,
   search,
@@ -30,7 +35,7 @@ const byDefault: Record<string, Section> = {
   profiles,
   memory,
 }
-const sections: Record<string, Section> = { ...byDefault, containers, soak }
+const sections: Record<string, Section> = { ...byDefault, runners, containers, soak }
 
 const USAGE = `Usage: npm run bench -- [SECTION...] [--sessions N | --full] [--seed N] [--minutes N] [--write]
 Sections: ${Object.keys(sections).join(", ")}. See docs/performance.md.`

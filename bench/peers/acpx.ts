@@ -28,13 +28,28 @@ export class Acpx extends Sandbox {
     return (await this.cli(["sessions", "new", "--name", name])).stdout.trim()
   }
 
+  #fileOf(id: string): string {
+    return join(this.root, ".acpx/sessions", `${id}.json`)
+  }
+
+  /** Writes prompts and replies into a session's record. Its journal stays empty, which spares acpx work. */
+  async createClosed(name: string, texts: ReadonlyArray<string>): Promise<void> {
+    const file = this.#fileOf(await this.create(name))
+    await this.cli(["sessions", "close", name])
+    const messages = texts.map((Text, index) =>
+      index % 2 === 0
+        ? { User: { id: randomUUID(), content: [{ Text }] } }
+        : { Agent: { content: [{ Text }], tool_results: {} } },
+    )
+    writeFileSync(file, JSON.stringify({ ...JSON.parse(readFileSync(file, "utf8")), messages }))
+  }
+
   /** Copies a session's record under new names, because `sessions new` takes most of a second. */
   copySession(id: string, copies: number): void {
-    const fileOf = (id: string): string => join(this.root, ".acpx/sessions", `${id}.json`)
-    const record = readFileSync(fileOf(id), "utf8")
+    const record = readFileSync(this.#fileOf(id), "utf8")
     for (const copy of Array.from({ length: copies }, () => randomUUID())) {
       writeFileSync(
-        fileOf(copy),
+        this.#fileOf(copy),
         JSON.stringify({ ...JSON.parse(record.replaceAll(id, copy)), name: copy, pid: undefined }),
       )
     }

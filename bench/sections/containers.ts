@@ -1,13 +1,13 @@
 import assert from "node:assert/strict"
 import { writeFileSync } from "node:fs"
 import { join } from "node:path"
-import { setUpPodman } from "../test/containers/podman.ts"
-import { onCleanUp } from "./clean-up.ts"
-import { Drover } from "./drover.ts"
-import { echoOf } from "./script.ts"
-import type { Row, Section } from "./section.ts"
-import { atMost, times } from "./table.ts"
-import { interleave, median, spread, type Trial, timed } from "./timing.ts"
+import { setUpPodman } from "../../test/containers/podman.ts"
+import { onCleanUp } from "../clean-up.ts"
+import { Drover } from "../drover.ts"
+import { echoOf } from "../script.ts"
+import type { Row, Section } from "../section.ts"
+import { atMost, times } from "../table.ts"
+import { interleave, median, spread, type Trial, timed } from "../timing.ts"
 
 const WARM_ROUNDS = 200
 const COLD_ROUNDS = 10

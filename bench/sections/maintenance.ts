@@ -5,9 +5,8 @@ import { Drover } from "../drover.ts"
 import type { Command } from "../sandbox.ts"
 import type { Row, Section } from "../section.ts"
 import { atLeast, atMost, count, ms, perSecond, type Unit } from "../table.ts"
-import { percentile, timed } from "../timing.ts"
-
-const COMMAND_EVERY_MS = 10
+import { percentile } from "../timing.ts"
+import { whileServing } from "../while-serving.ts"
 
 const fraction: Unit = (value) => `1/${Number((1 / value).toFixed(1))}`
 
@@ -16,24 +15,14 @@ interface Chore {
   readonly row: Row
 }
 
-/** Runs a command while others arrive at a fixed pace, so that a stall counts for every command that it holds up. */
-const whileServing = async (
+const chore = async (
   drover: Drover,
   { events }: Corpus,
   work: string,
   args: Command,
   expected: string,
 ): Promise<Chore> => {
-  const sessionId = await drover.create()
-  const commands: Array<Promise<number>> = []
-  const pace = setInterval(() => {
-    const command = timed(() => drover.api("rename", { sessionId, title: `Title ${commands.length}` }))
-    commands.push(command)
-    // A failure is thrown below.
-    command.catch(() => {})
-  }, COMMAND_EVERY_MS)
-  const { exitedMs } = await drover.cli(args, expected).finally(() => clearInterval(pace))
-  const delays = await Promise.all(commands)
+  const { exitedMs, delays } = await whileServing(drover, args, expected)
   const p99 = percentile(delays, 99)
   const cells = {
     Work: work,
@@ -48,7 +37,7 @@ const whileServing = async (
 const rebuild = async (drover: Drover, written: Corpus): Promise<Chore> => {
   const { projections } = await drover.api("projections-status", {})
   const names = projections.map(({ name }) => name).filter((name) => !name.includes("search"))
-  return whileServing(
+  return chore(
     drover,
     written,
     "`projections rebuild`, all but search",
@@ -61,8 +50,8 @@ const backupFile = ({ root }: Drover): string => join(root, "backup")
 
 const chores = async (drover: Drover, written: Corpus): Promise<readonly [rebuild: Chore, ...Array<Chore>]> => [
   await rebuild(drover, written),
-  await whileServing(drover, written, "`doctor`", ["doctor", "--json"], '"ok":true'),
-  await whileServing(drover, written, "`host backup`", ["host", "backup", backupFile(drover)], "Wrote"),
+  await chore(drover, written, "`doctor`", ["doctor", "--json"], '"ok":true'),
+  await chore(drover, written, "`host backup`", ["host", "backup", backupFile(drover)], "Wrote"),
 ]
 
 export const maintenance: Section = async ({ sessions, seed }) => {
@@ -71,9 +60,7 @@ export const maintenance: Section = async ({ sessions, seed }) => {
   // The two slowest run on the smaller home alone.
   const smaller = await Drover.open(tenth)
   const rows = (await chores(smaller, tenth)).map(({ row }) => row)
-  rows.push(
-    (await whileServing(smaller, tenth, "`projections verify`", ["projections", "verify"], "match the log")).row,
-  )
+  rows.push((await chore(smaller, tenth, "`projections verify`", ["projections", "verify"], "match the log")).row)
   await smaller.stopHost()
   const restored = await smaller.cli(["host", "restore", backupFile(smaller)], "Restored")
   rows.push({ Work: "`host restore`", Events: count(tenth.events), Took: ms(restored.exitedMs) })

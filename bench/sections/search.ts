@@ -1,9 +1,9 @@
 import assert from "node:assert/strict"
 import { corpus } from "../corpus.ts"
+import { measureQuality } from "../search/quality.ts"
+import { measureSpeed } from "../search/speed.ts"
 import type { Section } from "../section.ts"
 import { capped, kibibytes, ms } from "../table.ts"
-import { measureQuality } from "./quality.ts"
-import { measureSpeed } from "./speed.ts"
 
 const goalsMs = { lexical: [50, 10], phrase: [125, 50], hybrid: [125, 50] } as const
 

@@ -1,17 +1,14 @@
-import "../../bench/globals.ts"
 import "./install.ts"
 import assert from "node:assert/strict"
 import { setTimeout } from "node:timers/promises"
-import { parseArgs } from "node:util"
 import { cleanUp, onCleanUp } from "../../bench/clean-up.ts"
 import { Drover } from "../../bench/drover.ts"
 import { Sandbox } from "../../bench/sandbox.ts"
-import { interleave, median, percentile, timed } from "../../bench/timing.ts"
+import { interleave, timed } from "../../bench/timing.ts"
 import { directClients } from "./direct-clients.ts"
 import { setUpProgram } from "./programs.ts"
 
-// Prints, as JSON, what a warm turn costs through Drover's API over the same turn with the program driven directly.
-// Usage, after a build: tsx test/agents/overhead.bench.ts [AGENT...] [--turns N]
+// What a warm turn costs through Drover's API, and with the program driven directly.
 
 const REPLY = "The tide is out, and the heron has gone."
 
@@ -37,11 +34,6 @@ const directly = (agent, model) => {
   return directClients[agent](sandbox)
 }
 
-const summary = (samples) => ({
-  median: Number(median(samples).toFixed(1)),
-  p95: Number(percentile(samples, 95).toFixed(1)),
-})
-
 const measure = async (agent, turns) => {
   const model = await ScriptedModel.start()
   onCleanUp(() => model.stop())
@@ -56,14 +48,11 @@ const measure = async (agent, turns) => {
   const [direct, drover] = await interleave(turns, trials)
   // The two turns of a round have equally long histories.
   const added = drover.map((milliseconds, round) => milliseconds - direct[round])
-  return { agent, turns, directMs: summary(direct), droverMs: summary(drover), addedMs: summary(added) }
+  return { agent, direct, drover, added }
 }
 
-const { values, positionals } = parseArgs({
-  options: { turns: { type: "string", default: "50" } },
-  allowPositionals: true,
-})
-const results = []
-for (const agent of positionals.length > 0 ? positionals : Object.keys(directClients))
-  results.push(await measure(agent, Number(values.turns)).finally(cleanUp))
-console.log(JSON.stringify(results))
+export const measureOverheads = async (turns) => {
+  const results = []
+  for (const agent of Object.keys(directClients)) results.push(await measure(agent, turns).finally(cleanUp))
+  return results
+}
