@@ -10,7 +10,7 @@ export default defineConfig({
   test: {
     globalSetup: "test/support/build-programs.ts",
     // Most tests wait for processes rather than compute, so more files than cores run at once.
-    maxWorkers: 3,
+    maxWorkers: 4,
     testTimeout: 90_000,
     hookTimeout: 60_000,
     projects: [

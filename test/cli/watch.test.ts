@@ -18,7 +18,7 @@ test("ids and types filter a replay, which begins and ends with a cursor", async
     await home.finished("shell", "false"),
     await home.finished("shell", "true"),
   ]
-  const types = ["--type", "run.completed", "--type", "run.failed", "--type", "from.the.future"]
+  const types = ["--type", "run.completed", "--type", "run.failed"]
   const { records } = await home.cli("sessions", "watch", a, b, ...types, "--from-start", "--no-follow", "--jsonl")
   const { cursor } = await home.call("list")
   expect(records[0].kind).toBe("cursor")
@@ -28,6 +28,7 @@ test("ids and types filter a replay, which begins and ends with a cursor", async
     { type: "run.failed", sessionId: b },
   ])
   expect(await home.refusal("watch", "dr_nothing")).toEqual([5, "session_not_found"])
+  expect((await home.json("watch", "--type", "run.complete")).error.message).toContain("run.completed")
 })
 
 test("a watch begins now, and its checkpoint moves past the events that it filters out", async () => {

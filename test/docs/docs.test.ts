@@ -58,7 +58,9 @@ test("every command line in the docs and in the help is one that the CLI accepts
   for (const line of lines) {
     const all = line.match(/"\$\(.*?\)"|"[^"]*"|'[^']*'|\S+/g)
     const end = all.findIndex((word) => /^(#|\||>|&&)/.test(word))
-    const argv = all.slice(0, end < 0 ? undefined : end).map((word) => word.replace(/^(["'])(.*)\1$/, "$2"))
+    const argv = all
+      .slice(0, end < 0 ? undefined : end)
+      .map((word) => word.replace(/^(["'])(.*)\1$/, "$2").replace(/^\$\w+$/, "1"))
     const name = Object.keys(commands)
       .filter((candidate) => `${argv.join(" ")} `.startsWith(`${candidate} `))
       .sort()

@@ -15,7 +15,8 @@ test("a missing or wrong key and a missing template fail the run with the fix, a
   Object.assign(home.env, address)
   home.define("remote", { runner: "shell", runtime: "e2b", image: "absent", authorization: "yolo" })
   const errorWith = async (env) => (await home.wait(await home.launch("remote", "touch ran", { env }))).error
-  const examine = async (env) => (await home.json("doctor", { env })).outcome.checks.at(-1)
+  const examine = async (env) =>
+    (await home.json("doctor", { env })).outcome.checks.find(({ name }) => name === "runtimes")
   const mentioning = (text) => expect.stringContaining(text)
 
   expect(await errorWith({})).toEqual({ code: "environment_required", message: mentioning("E2B_API_KEY") })

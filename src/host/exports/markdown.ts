@@ -54,8 +54,10 @@ const headings = {
 
 export const itemMarkdown = (item: Item): string => {
   const { kind, text, tool = "tool" } = item
-  if (kind === "tool_call")
-    return `**Calls ${inline(tool)}**${text === tool ? "" : `: ${inline(text)}`}\n\n${item.arguments ? fenced(item.arguments, "json") : ""}`
+  if (kind === "tool_call") {
+    const subject = text.startsWith(`${tool}: `) ? text.slice(`${tool}: `.length) : text
+    return `**Calls ${inline(tool)}**${subject === tool ? "" : `: ${inline(subject)}`}\n\n${item.arguments ? fenced(item.arguments, "json") : ""}`
+  }
   if (kind === "tool_result")
     return `**${inline(tool)} ${item.failed ? "failed" : "returned"}**\n\n${text === "" ? "" : fenced(text)}`
   const attached = item.attachments?.map(({ name }) => `Attached: ${inline(name)}\n\n`).join("") ?? ""
