@@ -1,5 +1,5 @@
 import type { Drover } from "./drover.ts"
-import type { Command, Finished } from "./sandbox.ts"
+import type { Finished } from "./sandbox.ts"
 import { type Samples, timed } from "./timing.ts"
 
 const COMMAND_EVERY_MS = 10
@@ -7,8 +7,7 @@ const COMMAND_EVERY_MS = 10
 /** Runs a command while others arrive at a fixed pace, so that a stall counts for every command that it holds up. */
 export const whileServing = async (
   drover: Drover,
-  args: Command,
-  expected: string,
+  work: () => Promise<Finished>,
 ): Promise<Finished & { readonly delays: Samples }> => {
   const sessionId = await drover.create()
   const commands: Array<Promise<number>> = []
@@ -18,6 +17,6 @@ export const whileServing = async (
     // A failure is thrown below.
     command.catch(() => {})
   }, COMMAND_EVERY_MS)
-  const finished = await drover.cli(args, expected).finally(() => clearInterval(pace))
+  const finished = await work().finally(() => clearInterval(pace))
   return { ...finished, delays: await Promise.all(commands) }
 }

@@ -2,7 +2,7 @@ import assert from "node:assert/strict"
 import { randomUUID } from "node:crypto"
 import { readFileSync, rmSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
-import { Drover } from "../drover.ts"
+import { Drover, droverCommand } from "../drover.ts"
 import { Acpx } from "../peers/acpx.ts"
 import { peakResidentBytes } from "../process-stats.ts"
 import { Prose } from "../prose.ts"
@@ -84,8 +84,12 @@ interface Costs {
 const costsAt = async (messages: number, seed: number): Promise<Costs> => {
   const [drover, texts] = [await Drover.open(), textsOf(messages, seed)]
   const { id, tookMs: importMs } = await importTexts(drover, texts)
-  const { stdout, exitedMs, delays } = await whileServing(drover, ["sessions", "export", id, "--jsonl"], '"end"')
-  requireAll(stdout, texts)
+  // It goes to a file, since taking in so much output would hold up the benchmark's own commands.
+  const file = join(drover.root, "export.jsonl")
+  const { exitedMs, delays } = await whileServing(drover, () =>
+    drover.run(["sh", "-c", '"$@" >"$0"', file, ...droverCommand, "sessions", "export", id, "--jsonl"]),
+  )
+  requireAll(readFileSync(file, "utf8"), texts)
   const cleaned = await drover.cli(["clean", "--session", id, "--apply"])
   assert(!(await drover.api("list", {})).sessions.some(({ sessionId }) => sessionId === id))
   return {

@@ -22,7 +22,7 @@ const chore = async (
   args: Command,
   expected: string,
 ): Promise<Chore> => {
-  const { exitedMs, delays } = await whileServing(drover, args, expected)
+  const { exitedMs, delays } = await whileServing(drover, () => drover.cli(args, expected))
   const p99 = percentile(delays, 99)
   const cells = {
     Work: work,

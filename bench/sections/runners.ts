@@ -8,7 +8,7 @@ export const runners: Section = async () => {
   // Loading it installs the agents.
   const { measureOverheads } = await import("../../test/agents/overhead.ts")
   return [
-    (await measureOverheads(TURNS)).map(({ agent, direct, drover, added }) => ({
+    (await measureOverheads(TURNS)).map(({ agent, direct = [], drover = [], added }) => ({
       Agent: agent,
       Directly: spread(direct),
       "Through Drover": spread(drover),

@@ -31,6 +31,11 @@ const verb = /^[a-z-]{1,20}$/.exec(process.argv[2] ?? "")?.[0] ?? ""
 const generation = `${DROVER_BUILD_ID}-`
 const cacheFile = join(folder, `${generation}${process.version}-${process.arch}-${DROVER_BUNDLE}-${verb}`)
 
+// Every running agent has an MCP server, which only passes calls on, so its size counts for more than its speed.
+// A cache is valid only under the flags that it was made with, so they are set first.
+if (verb === "mcp")
+  require("node:v8").setFlagsFromString("--optimize-for-size --no-opt --no-sparkplug --semi-space-growth-factor=1")
+
 const filename = join(__dirname, DROVER_BUNDLE)
 const cachedData = attempt(() => readFileSync(cacheFile))
 const script = new Script(`(function (require, __dirname, module) {${readFileSync(filename, "utf8")}\n})`, {

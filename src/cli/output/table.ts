@@ -8,14 +8,18 @@ export type Cell = string | { readonly style: Style; readonly text: string }
 
 type Measure = (text: string) => number
 
-const textOf = (cell: Cell): string =>
-  escapeControls((typeof cell === "string" ? cell : cell.text).replace(/[\r\n\t]+/g, " "))
+type Grid = ReadonlyArray<ReadonlyArray<string>>
 
-/** The Unicode tables take longer to load than most commands take to run, so plain text goes without them. */
-const measureFor = (texts: ReadonlyArray<string>): Effect.Effect<Measure> =>
-  texts.every((text) => /^[ -~…└]*$/.test(text))
-    ? Effect.succeed((text) => text.length)
-    : Effect.promise(async () => (await import("string-width")).default)
+const PLAIN = /^[ -~…└]*$/
+
+/** Makes each text one harmless line. The Unicode tables take longer to load than most commands run, so plain text goes without. */
+const prepare = (grid: Grid): Effect.Effect<readonly [Grid, Measure]> =>
+  grid.every((row) => PLAIN.test(row.join("")))
+    ? Effect.succeed([grid, (text) => text.length])
+    : Effect.promise(async () => [
+        grid.map((row) => row.map((text) => escapeControls(text.replace(/[\r\n\t]+/g, " ")))),
+        (await import("string-width")).default,
+      ])
 
 const shorten = (text: string, width: number, measure: Measure): string => {
   if (measure(text) <= width) return text
@@ -32,8 +36,9 @@ export const table = (
   Effect.gen(function* () {
     const cells: ReadonlyArray<ReadonlyArray<Cell>> =
       headings.length > 0 ? [headings.map((text) => ({ style: "dim", text })), ...rows] : rows
-    const texts = cells.map((row) => row.map(textOf))
-    const measure = yield* measureFor(texts.flat())
+    const [texts, measure] = yield* prepare(
+      cells.map((row) => row.map((cell) => (typeof cell === "string" ? cell : cell.text))),
+    )
     const widths = (texts[0] ?? [])
       .slice(0, -1)
       .map((_, column) => texts.reduce((widest, row) => Math.max(widest, measure(row[column] ?? "")), 0) + GAP)
@@ -44,12 +49,11 @@ export const table = (
     return cells.map((row, index) => [
       index > 0 ? "\n" : "",
       row.map((cell, column) => {
-        const [whole, width] = [texts[index]?.[column] ?? "", widths[column]]
+        const whole = texts[index]?.[column] ?? ""
+        const width = widths[column]
         const text = width === undefined ? shorten(whole, room, measure) : whole
-        return [
-          typeof cell === "string" ? text : styled(cell.style, text),
-          " ".repeat(width === undefined ? 0 : width - measure(text)),
-        ]
+        const padding = " ".repeat(width === undefined ? 0 : width - measure(text))
+        return typeof cell === "string" ? text + padding : [styled(cell.style, text), padding]
       }),
     ])
   })

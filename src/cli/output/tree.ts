@@ -13,10 +13,12 @@ export const asTree = <Row>(
     if (parent !== undefined) place(parent)
   }
   rows.forEach(place)
-  const under = (parent: Row | undefined, depth: number): ReadonlyArray<readonly [Row, string]> =>
-    [...(children.get(parent) ?? [])].flatMap((row) => [
-      [row, depth === 0 ? "" : `${"  ".repeat(depth - 1)}└ `],
-      ...under(row, depth + 1),
-    ])
-  return under(undefined, 0)
+  const placed: Array<readonly [Row, string]> = []
+  const list = (parent: Row | undefined, depth: number): void =>
+    children.get(parent)?.forEach((row) => {
+      placed.push([row, depth === 0 ? "" : `${"  ".repeat(depth - 1)}└ `])
+      list(row, depth + 1)
+    })
+  list(undefined, 0)
+  return placed
 }

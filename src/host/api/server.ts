@@ -1,5 +1,6 @@
 import { createServer, type Server } from "node:http"
 import type { Socket } from "node:net"
+import { withTracerDisabledWhenEffect } from "@effect/platform/HttpMiddleware"
 import * as NodeHttpServer from "@effect/platform-node/NodeHttpServer"
 import * as Effect from "effect/Effect"
 import type { Scope } from "effect/Scope"
@@ -35,7 +36,8 @@ export const listen: Effect.Effect<Listener, Refusal, Services | Scope> = Effect
     try: () => ensureOwnerSecret(secretFile),
     catch: (cause) => explainFault(secretFile, cause),
   })
-  const handle = yield* NodeHttpServer.makeHandler(yield* httpApp(secret))
+  // Even with no tracer, the platform would prepare a span for each request.
+  const handle = yield* withTracerDisabledWhenEffect(NodeHttpServer.makeHandler(yield* httpApp(secret)), () => true)
 
   let [connections, requests, quietSince] = [0, 0, performance.now()]
   // A timeout on idle connections would race with the next request on them.

@@ -2,7 +2,7 @@ import { setImmediate as nextTurn } from "node:timers/promises"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
-import { limits, MiB } from "../../domain/limits.ts"
+import { MiB } from "../../domain/limits.ts"
 import {
   EXPORT_SCHEMA_VERSION,
   type ExportedSession,
@@ -21,6 +21,8 @@ import { followUpViews } from "../queries/views.ts"
 import type { Services } from "../services.ts"
 import { itemMarkdown, sessionMarkdown } from "./markdown.ts"
 
+/** Commands wait while a page is read and written, so it takes only a few milliseconds. */
+const PAGE_ITEMS = 200
 const PAGE_BYTES = 1 * MiB
 
 export interface Selection {
@@ -75,7 +77,7 @@ const pagesOf = (
     : Stream.paginateEffect(1, (from) =>
         Effect.gen(function* () {
           yield* Effect.promise(() => nextTurn())
-          const span = { sessionId, from, to: Math.min(itemCount, from + limits.pageRecords - 1), through }
+          const span = { sessionId, from, to: Math.min(itemCount, from + PAGE_ITEMS - 1), through }
           const { to, items } = yield* fromSnapshot([transcript], () =>
             Effect.flatMap(lastOrderWithin(span, PAGE_BYTES, "oldest"), (to) =>
               Effect.map(itemsIn({ ...span, to }), (items) => ({ to, items })),

@@ -17,7 +17,7 @@ import type { Handler } from "../api/handler.ts"
 import { checkoutOf, projectOf } from "../folders.ts"
 import { newestFirst, type Page } from "./pages.ts"
 import { fromSnapshot, type Snapshot } from "./snapshot.ts"
-import { queueView, requestViews, sessionView } from "./views.ts"
+import { activityOfRow, parentOfRow, queueView, requestViews, sessionView } from "./views.ts"
 
 const sessionPage = <View>(
   name: string,
@@ -56,7 +56,7 @@ export const list: Handler<"list"> = (input, { scope }) =>
 
 const processView = (row: SessionRow, requests: ProcessView["pending_requests"]): ProcessView => ({
   session_id: row.sessionId,
-  parent_session_id: sessionView(row).parentSessionId,
+  parent_session_id: parentOfRow(row),
   run_id: row.latestRunId,
   title: row.title,
   agent: row.agent,
@@ -64,7 +64,7 @@ const processView = (row: SessionRow, requests: ProcessView["pending_requests"])
   model: row.model,
   project: basename(row.projectPath),
   workspace: JSON.parse(row.workspace),
-  state: row.active ? sessionView(row).state : (row.lastOutcome ?? "idle"),
+  state: row.active ? activityOfRow(row) : (row.lastOutcome ?? "idle"),
   needs_input: requests.length > 0,
   pending_requests: requests,
   queue: queueView(row.queuePending, row.queueRevision, row.queuePausedFor),

@@ -34,11 +34,13 @@ export const requestViews = ({ run }: Session, text: Snapshot["text"] | undefine
     details: text?.<"request.opened">(sequence)?.details,
   }))
 
-const activityOfRow = ({ active, pendingRequests, delivered }: SessionRow): SessionView["state"] => {
+export const activityOfRow = ({ active, pendingRequests, delivered }: SessionRow): SessionView["state"] => {
   if (!active) return "idle"
   if (pendingRequests > 0) return "needs_input"
   return delivered ? "running" : "starting"
 }
+
+export const parentOfRow = (row: SessionRow): string | undefined => row.lineage.split("/").at(-2)
 
 export const sessionView = (row: SessionRow): SessionView => ({
   sessionId: row.sessionId,
@@ -50,7 +52,7 @@ export const sessionView = (row: SessionRow): SessionView => ({
   archived: row.archived === 1,
   createdAt: row.createdAt,
   updatedAt: row.updatedAt,
-  parentSessionId: row.lineage.split("/").at(-2),
+  parentSessionId: parentOfRow(row),
   quarantinedAt: row.quarantinedAt ?? undefined,
 })
 
