@@ -46,8 +46,11 @@ const has = (...names: ReadonlyArray<string>): boolean => names.some((flag) => w
 const runGroup: Effect.Effect<void, Refusal, Output> = Effect.suspend(() => {
   const [unknown] = words.operands
   if (name === "" && (has("--version", "-V") || unknown === "version")) return print(VERSION)
-  if (unknown !== undefined)
-    return usageError(`Unknown command "${unknown.slice(0, 80)}".${didYouMean(unknown, wordsUnder(commands, name))}`)
+  if (unknown !== undefined) {
+    const elsewhere = Object.keys(commands).find((other) => other.endsWith(` ${unknown}`) && name === "")
+    const hint = elsewhere ? ` Did you mean "${elsewhere}"?` : didYouMean(unknown, wordsUnder(commands, name))
+    return usageError(`Unknown command "${unknown.slice(0, 80)}".${hint}`)
+  }
   const help = print(groupHelp(commands, groupSummaries, name).trimEnd())
   if (has("--help", "-h")) return help
   return Effect.zipRight(

@@ -21,6 +21,7 @@ test("bad input gets its exit class and its cause, and stores nothing", async ()
   const cases = [
     [["status", "--bogus"], 2, "Unknown flag --bogus"],
     [["ps", "--al"], 2, 'Did you mean "--all"'],
+    [["export"], 2, 'Did you mean "sessions export"'],
     [["sesions"], 2, 'Did you mean "sessions"'],
     [["sessions"], 2, "A command is missing"],
     [["sessions", "status"], 2, "ID is missing"],

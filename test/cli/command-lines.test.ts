@@ -55,6 +55,7 @@ test("answering and killing", async () => {
   await home.boundary(id)
   await type(`kill ${id}`)
   expect((await home.texts(id)).join("")).toMatch(/^allow;reject;.*"one".*"two".*"from a file".*"decline"/)
+  expect((await home.cli("attach", id)).stderr).not.toContain("drover answer")
 })
 
 test("the sessions verbs, with their output for a person", async () => {

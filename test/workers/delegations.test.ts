@@ -168,6 +168,7 @@ test("accept --merge accepts only what merges", async () => {
     await spawn(home, parent, "echo theirs > b.txt", "--agent", "shell", "--yolo", "--workspace", "new-worktree")
   ).outcome
   await home.wait(worker.sessionId)
+  expect((await home.cli("delegations", "read", worker.delegationId)).stdout).toContain("--revision 1 --merge")
   const accept = () => home.json("delegations", "accept", worker.delegationId, "--revision", 1, "--merge")
   home.write("b.txt", "ours\n")
   expect([(await accept()).error.code, await stateOf(home, worker)]).toEqual(["merge_conflict", "ready_for_review"])

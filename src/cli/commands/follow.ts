@@ -50,12 +50,16 @@ const watchRun = (
     const moved = yield* Effect.makeLatch()
     const watching = watchLog({ sessionIds: [sessionId], afterSequence, deltas }, (records) =>
       Effect.gen(function* () {
+        // These come first, so that a replay does not ask for answers that were given long ago.
+        for (const { record } of records)
+          if (record.kind === "event" && record.type === "request.closed")
+            seen.closedRequests.add(record.data.requestId)
         for (const { record } of records) {
           if ("runId" in record && record.runId === runId) yield* printer.print(record)
           if ("cursor" in record) seen.sequence = record.cursor.sequence
           if (record.kind !== "event" || record.runId !== runId) continue
-          if (record.type === "request.closed") seen.closedRequests.add(record.data.requestId)
-          if (record.type === "request.opened" && role === "observer" && !isJson) {
+          const isOpen = record.type === "request.opened" && !seen.closedRequests.has(record.data.requestId)
+          if (isOpen && role === "observer" && !isJson) {
             const { requestId: id, ...request } = record.data as Omit<RequestView, "id"> & { requestId: string }
             yield* Effect.zipRight(printer.endLine, note(pendingRequest(sessionId, { id, ...request })))
           }

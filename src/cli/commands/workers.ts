@@ -132,14 +132,20 @@ const read = command({
   flags: pageFlags,
   run: ({ delegationId, ...page }) =>
     Effect.flatMap(query("delegations-read", { delegationId, ...pageOf(page) }), (reply) => {
-      const { delegation, history, nextCursor } = reply.outcome
+      const { delegation, hasWorktree, history, nextCursor } = reply.outcome
       const accept = `delegations accept ${delegation.delegationId} --revision ${delegation.latestSubmissionRevision}`
+      const review = hasWorktree
+        ? [
+            nextStep("See its changes", `diff ${delegation.workerSessionId}`),
+            nextStep("Accept and merge them", `${accept} --merge`),
+          ]
+        : nextStep("Accept it", accept)
       return respond("delegations-read", reply, () => [
         stateCell(delegation.state),
         `  Worker ${delegation.workerSessionId} of ${delegation.parentSessionId}`,
         history.map(describeEntry),
         morePages(nextCursor),
-        delegation.state === "ready_for_review" ? ["\n", nextStep("Accept it", accept)] : "",
+        delegation.state === "ready_for_review" ? ["\n", review] : "",
       ])
     }),
 })

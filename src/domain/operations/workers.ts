@@ -148,7 +148,12 @@ export const workerQueries = {
     description: "Page through a delegation's history, with its submissions and feedback.",
     needs: ["delegations:read"],
     input: { delegationId, ...page },
-    outcome: { delegation: DelegationView, history: Schema.Array(HistoryEntry), nextCursor },
+    outcome: {
+      delegation: DelegationView,
+      hasWorktree: Schema.Boolean,
+      history: Schema.Array(HistoryEntry),
+      nextCursor,
+    },
   }),
   diff: task({
     description: "Show what changed in a session's checkout since its base commit, committed or not.",

@@ -94,6 +94,7 @@ export const delegationsRead: Handler<"delegations-read"> = (input, caller) =>
         )
         return {
           delegation: viewOf(row as DelegationRow),
+          hasWorktree: worker.setup.worktree !== undefined,
           history,
           nextCursor: hasMore ? encodeCursor(listing, history.at(-1)?.sequence ?? after, through) : undefined,
           cursor: snapshot.cursorAt(through),
