@@ -72,7 +72,8 @@ for (const { launcher, bundle } of programs) {
     ...common,
     entryPoints: ["src/cli/launcher.ts"],
     outfile,
-    banner: { js: "#!/usr/bin/env node" },
+    // Without the `--`, Node would take Drover's `--env-file` for its own. The second line is both shell and JavaScript.
+    banner: { js: '#!/bin/sh\n":" //; exec node -- "$0" "$@"' },
     define: {
       ...define,
       launcherModule: "module",

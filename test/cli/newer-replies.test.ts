@@ -1,6 +1,7 @@
 import { renameSync } from "node:fs"
 import { createServer, request } from "node:http"
 import { join } from "node:path"
+import { buffer } from "node:stream/consumers"
 import { expect, onTestFinished, test } from "vitest"
 import { SessionHome } from "../support/session-home.ts"
 
@@ -15,7 +16,8 @@ const fromTheFuture = (line) => {
 const interpose = (home) => {
   const [socket, socketPath] = [join(home.path, "run/host.sock"), join(home.path, "run/real.sock")]
   renameSync(socket, socketPath)
-  const proxy = createServer((incoming, outgoing) => {
+  const proxy = createServer(async (incoming, outgoing) => {
+    const body = await buffer(incoming)
     const { method, url: path, headers } = incoming
     const upstream = request({ socketPath, method, path, headers, agent: false }, (reply) => {
       const { "content-length": _, ...rest } = reply.headers
@@ -29,7 +31,8 @@ const interpose = (home) => {
       })
       reply.on("end", () => outgoing.end(partial && fromTheFuture(partial)))
     })
-    incoming.pipe(upstream).on("error", () => {})
+    // In one write, since the host may answer and hang up before a second.
+    upstream.on("error", () => outgoing.destroy()).end(body)
     outgoing.on("close", () => upstream.destroy())
   }).listen(socket)
   onTestFinished(() => {

@@ -1,4 +1,5 @@
-import type { ChildProcess } from "node:child_process"
+import type { ChildProcess, IOType, StdioOptions } from "node:child_process"
+import { closeSync, openSync, readdirSync } from "node:fs"
 import { join } from "node:path"
 import type { Readable } from "node:stream"
 import * as Effect from "effect/Effect"
@@ -25,6 +26,18 @@ const NOT_INHERITED: ReadonlyArray<string> = [
   "NODE_OPTIONS",
 ]
 
+/** Node keeps the descriptors below this from its children. */
+const FIRST_INHERITED_DESCRIPTOR = 16
+
+/** A shell's `2> >(tee)` or `200>lock` would stay open in the host and its agents. Node cannot close those for a child, but can replace them. */
+const withoutCallersDescriptors = (standard: ReadonlyArray<IOType>, nothing: number): StdioOptions => {
+  const held = readdirSync("/dev/fd").map(Number)
+  return Array.from(
+    { length: Math.max(standard.length - 1, ...held) + 1 },
+    (_, at) => standard[at] ?? (at >= FIRST_INHERITED_DESCRIPTOR && held.includes(at) ? nothing : "ignore"),
+  )
+}
+
 export interface HostProcess<Result> {
   readonly child: ChildProcess
   /** What the entry point answered, once it was serving or had done its task. */
@@ -43,12 +56,14 @@ export const runHostEntry = <Task extends keyof EntryTasks>(
         const detached = "foreground" in input && !input.foreground
         const inherited = Object.entries(process.env).filter(([name]) => !NOT_INHERITED.includes(name))
         const invocation = JSON.stringify({ ...input, task, home: homePath() })
+        const nothing = openSync("/dev/null", "r")
         const child = spawn(process.execPath, [...NODE_FLAGS, join(__dirname, "drover-host.cjs"), invocation], {
           cwd: "/",
           env: { ...Object.fromEntries(inherited), DROVER_HOME: homePath() },
           detached,
-          stdio: ["ignore", "ignore", detached ? "ignore" : "inherit", "pipe"],
+          stdio: withoutCallersDescriptors(["ignore", "ignore", detached ? "ignore" : "inherit", "pipe"], nothing),
         })
+        closeSync(nothing)
         if (detached) child.unref()
         const advice = `See ${homeFile("hostLog")}, or run: drover host start --foreground`
         const failed = (why: string): void =>

@@ -64,15 +64,14 @@ const watchRun = (
             yield* Effect.zipRight(printer.endLine, note(pendingRequest(sessionId, { id, ...request })))
           }
         }
-        yield* moved.release
+        yield* moved.open
       }),
     )
     return {
       watching: Effect.zipRight(watching, Effect.dieMessage("The log was replaced while this run was being followed.")),
       until: (isMet) =>
         Effect.gen(function* () {
-          // Nothing may run between the check and the wait, or a release could be missed.
-          while (!isMet(seen)) yield* Effect.suspend(() => (isMet(seen) ? Effect.void : moved.await))
+          while (!isMet(seen)) yield* Effect.zipRight(moved.await, moved.close)
         }),
     }
   })
