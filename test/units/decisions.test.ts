@@ -1,61 +1,34 @@
-import { describe, expect, test } from "vitest"
-import { owner } from "../../src/domain/authority.ts"
+import { describe, test } from "vitest"
 import { decide } from "../../src/domain/decisions/decide.ts"
-import { Verdict } from "../../src/domain/decisions/decision.ts"
-import { decideReport } from "../../src/domain/decisions/reports.ts"
 import { limits } from "../../src/domain/limits.ts"
-
-// Each case is: its name, the events given, the command, and then the events recorded or the code of the refusal.
-// An expected event is its type, or its type with some of its data.
-
-const setup = {
-  agent: "shell",
-  runner: "shell",
-  runtime: "local",
-  projectPath: "/p",
-  checkoutPath: "/p",
-  workspace: { path: "/p" },
-  bindings: [],
-  ancestors: [],
-  authorization: "ask-for-approval",
-  requiredVariables: [],
-  steering: true,
-  titled: true,
-}
-
-const event = (type, data = {}, runId = undefined) => ({ type, data, runId })
-const input = (name, bytes = 1) => ({ inputId: `in_${name}`, bytes })
-const starting = [
-  event("input.accepted", input("run")),
-  event("run.started", { ...input("run"), createdOrder: 1 }, "dr_run"),
-]
-const running = [...starting, event("input.delivered", input("run"))]
-const ended = [...running, event("run.completed")]
-const queued = (name, bytes) => event("input.queued", input(name, bytes), `dr_${name}`)
-const steered = (name) => event("input.steered", { ...input(name), idempotencyKey: name })
-const paused = (reason = "requested") => event("queue.paused", { reason })
-const stopping = (reason) => event("run.stopping", { reason })
-const replacing = [...running, event("input.replacing", input("new"), "dr_new"), stopping("replaced")]
-const asked = (name, more = {}) =>
-  event("request.opened", { requestId: `rq_${name}`, kind: "permission", grant: name, ...more })
-const question = asked("q", { kind: "question", questionCount: 1, grant: undefined })
-const mode = (name) => event("session.authorization_changed", { mode: name })
-const many = (count, make) => Array.from({ length: count }, (_, index) => make(`n${index}`))
-const granted = (count) => many(count, (grant) => event("request.closed", { grant }))
-
-const message = { content: { text: "x" }, bytes: 1, sha256: "digest" }
-const environment = { variables: { PATH: "/bin" } }
-const expectedRunId = "dr_run"
-const typed = (text, more = {}) => ({ requestId: "rq_a", response: { kind: "text", text }, ...more })
-const closed = (name, resolution) => ["request.closed", { requestId: `rq_${name}`, resolution }]
-
-const full = { activeRuns: Array(64).fill({ ancestors: [] }) }
-const draining = { draining: true }
-const lacksKey = { missingVariables: () => ["KEY"] }
-const capped = { caller: { ...owner, id: "profile:ci", cap: "ask-for-approval" } }
-
-const starts = ["input.accepted", "run.started"]
-const queues = ["input.accepted", "input.queued"]
+import {
+  asked,
+  capped,
+  check,
+  closed,
+  draining,
+  ended,
+  environment,
+  event,
+  expectedRunId,
+  full,
+  granted,
+  input,
+  lacksKey,
+  many,
+  message,
+  mode,
+  paused,
+  question,
+  queued,
+  queues,
+  replacing,
+  running,
+  starts,
+  steered,
+  stopping,
+  typed,
+} from "./decision-cases.ts"
 
 const commands = {
   create: [
@@ -302,158 +275,8 @@ const commands = {
   ],
 }
 
-const completed = { ending: { outcome: "completed" } }
-const failed = { ending: { outcome: "failed", error: { code: "agent_exited", message: "" } } }
-const permission = (more = {}) => ({ request: asked("a", more).data, details: {} })
-const decided = (resolution) => [["request.decided", { resolution }]]
-const returned = (name) => ["input.returned", { inputId: `in_${name}` }]
-
-const reports = {
-  "input.deliver": [
-    ["marks the input", starting, {}, ["input.delivered"]],
-    ["changes nothing the second time", running, {}, []],
-  ],
-  "steer.advance": [
-    [
-      "makes an item of a steer that was read",
-      [...running, steered("s")],
-      { inputId: "in_s", progress: "read" },
-      [["input.delivered", { createdOrder: 2 }]],
-    ],
-    ["notes one that was taken", [...running, steered("s")], { inputId: "in_s", progress: "taken" }, ["input.taken"]],
-    ["changes nothing for one that is gone", running, { inputId: "in_s", progress: "read" }, []],
-  ],
-  "request.open": [
-    [
-      "takes the last place",
-      [...running, ...many(limits.pendingRequests - 1, asked)],
-      permission(),
-      ["request.opened"],
-    ],
-    ["waits for a caller", running, permission(), ["request.opened"]],
-    ["is denied by the mode", [...running, mode("deny-unapproved")], permission(), decided("denied")],
-    [
-      "is allowed as an edit",
-      [...running, mode("accept-edits")],
-      permission({ workspaceEdit: true }),
-      decided("allowed"),
-    ],
-    ["is asked as anything else", [...running, mode("accept-edits")], permission(), ["request.opened"]],
-    ["is cancelled after its run", [...ended, mode("yolo")], permission(), decided("cancelled")],
-    [
-      "is cancelled past the limit",
-      [...running, ...many(limits.pendingRequests, asked)],
-      permission(),
-      decided("cancelled"),
-    ],
-  ],
-  "run.end": [
-    [
-      "starts the next entry",
-      [...running, queued("a")],
-      completed,
-      [["run.completed", { followed: true }], "run.started"],
-    ],
-    [
-      "starts an unread steer before the queue",
-      [...running, queued("a"), steered("s"), steered("t")],
-      completed,
-      [returned("t"), returned("s"), "run.completed", ["run.started", { inputId: "in_s" }]],
-    ],
-    [
-      "pauses entries after a failure",
-      [...running, queued("a"), asked("a")],
-      failed,
-      [closed("a", "cancelled"), ["queue.paused", { reason: "run_failed" }], "run.failed"],
-    ],
-    [
-      "pauses entries while draining",
-      [...running, queued("a")],
-      completed,
-      [["queue.paused", { reason: "host_stopped" }], "run.completed"],
-      draining,
-    ],
-    [
-      "rejects an input that never arrived",
-      starting,
-      failed,
-      [["input.rejected", { reason: "agent_exited" }], "run.failed"],
-    ],
-    ["honours a cancel that was acknowledged", [...running, stopping("interrupted")], completed, ["run.cancelled"]],
-    [
-      "fails at the time limit",
-      [...running, stopping("time_limit")],
-      completed,
-      [["run.failed", { code: "time_limit_reached" }]],
-    ],
-    [
-      "starts a replacement before the queue",
-      [queued("a"), ...replacing],
-      completed,
-      ["run.cancelled", ["run.started", { inputId: "in_new" }]],
-    ],
-    ["changes nothing the second time", ended, failed, []],
-  ],
-  "run.lose": [
-    [
-      "never resends what may have arrived",
-      [...starting, steered("s")],
-      {},
-      ["input.unconfirmed", "input.unconfirmed", ["run.failed", { code: "host_lost" }]],
-    ],
-    ["keeps a replacement", replacing, {}, [returned("new"), ["queue.paused", { reason: "host_lost" }], "run.failed"]],
-    ["changes nothing the second time", ended, {}, []],
-  ],
-}
-
-const factsWith = (changes) => ({
-  caller: owner,
-  idempotencyKey: "key",
-  nowMs: 0,
-  nextSequence: 1,
-  newId: (prefix) => `${prefix}_fresh`,
-  draining: false,
-  activeRuns: [],
-  capacity: { maxActiveRuns: 64 },
-  session: () => undefined,
-  capOf: () => "ask-for-approval",
-  missingVariables: () => [],
-  textDigest: () => "digest",
-  hadRequest: () => false,
-  ...changes,
-})
-
-const after = (given, facts = {}) => {
-  const past = new Verdict(factsWith()).create(() => ({ data: setup, text: {} }))
-  for (const earlier of given) past.record(earlier)
-  return new Verdict(factsWith({ nextSequence: past.session.sequence + 1, ...facts })).on(past.session)
-}
-
-const check = (act, given, then, facts) => {
-  const decision = after(given, facts)
-  if (typeof then === "string") return expect(() => act(decision)).toThrow(expect.objectContaining({ code: then }))
-  act(decision)
-  const expected = then.map((one) => (typeof one === "string" ? { type: one } : { type: one[0], data: one[1] }))
-  expect(decision.verdict.events).toMatchObject(expected)
-}
-
-test.for([
-  ["handled", { type: "steer.advance", inputId: "in_s", progress: "handled" }],
-  ["unavailable", { type: "run.lose" }],
-])("a steer's receipt is settled as %s", ([delivery, report]) => {
-  const decision = after([...running, steered("s")])
-  decideReport(decision, { runId: "dr_run", ...report })
-  expect(decision.verdict.settlements).toEqual([{ caller: owner.id, key: "s", changes: { receipt: { delivery } } }])
-})
-
 describe.each(Object.keys(commands))("%s", (name) => {
   test.for(commands[name])("%s", ([, given, command, then, facts]) =>
     check((decision) => decide(decision, name, command), given, then, facts),
-  )
-})
-
-describe.each(Object.keys(reports))("%s", (type) => {
-  test.for(reports[type])("%s", ([, given, report, then, facts]) =>
-    check((decision) => decideReport(decision, { type, runId: "dr_run", ...report }), given, then, facts),
   )
 })
