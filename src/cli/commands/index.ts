@@ -21,7 +21,7 @@ import { watch } from "./watch.ts"
 import { workerCommands } from "./workers.ts"
 
 export const groupSummaries: Readonly<Record<string, string>> = {
-  sessions: "Create, control and read sessions",
+  sessions: "Create, control, read and export sessions, and spawn Workers",
   "sessions queue": "See and change a session's queued follow-ups",
   "sessions requests": "See and resolve a session's pending requests",
   "sessions authorization": "Change how a session's permissions are answered",

@@ -89,7 +89,13 @@ const widerSearch = (input: Input, isEmpty: boolean): Text => {
   )
 }
 
-const describe = (input: Input, { sessions, matches, nextCursor }: Outcome): Text => {
+const describe = (input: Input, { sessions, matches, nextCursor, semanticReadiness }: Outcome): Text => {
+  if (
+    input.mode === "semantic" &&
+    sessions.length === 0 &&
+    ["disabled", "unavailable"].includes(semanticReadiness.status)
+  )
+    return "Nothing was searched. To search by words, leave out --mode."
   const [best] = sessions
   const item = matches?.[0] ?? best?.discoveryEvidence.transcriptMatch
   const hasWords = /[\p{L}\p{N}\p{So}]/u.test(input.query)

@@ -8,6 +8,9 @@ export const requireActiveRun = ({ id, run }: Session, expectedRunId: string | u
   if (expectedRunId === undefined) {
     throw refusal("turn_idle", `Session ${id} has no active run. Start one with: drover send ${id} TASK`)
   }
-  const actual = run === undefined ? "the session is idle" : `the active run is ${run.runId}`
-  throw refusal("run_changed", `Run ${expectedRunId} is not active: ${actual}. See: drover sessions status ${id}`)
+  const actual =
+    run === undefined
+      ? `the session is idle. Start a run with: drover send ${id} TASK`
+      : `the active run is ${run.runId}. See: drover sessions status ${id}`
+  throw refusal("run_changed", `Run ${expectedRunId} is not active: ${actual}`)
 }

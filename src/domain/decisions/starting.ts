@@ -168,7 +168,7 @@ export const start: Decider<"start"> = (decision, command) => {
   if (run !== undefined) {
     throw refusal(
       "session_not_idle",
-      `Run ${run.runId} is still active. Wait for it with: drover wait ${id}, or use: drover send ${id} --queue${decision.session.setup.steering ? " (or --steer)" : ""}`,
+      `Run ${run.runId} is still active. Wait for it with: drover wait ${id}, or use: drover send ${id} TASK --queue${decision.session.setup.steering ? " (or --steer)" : ""}`,
     )
   }
   return { effect: "started-run", ...startNow(decision, command) }

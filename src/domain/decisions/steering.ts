@@ -16,7 +16,7 @@ import { currentCap, requireWithinCap } from "./starting.ts"
 const requireSteerableRun = (decision: Decision, expectedRunId: string | undefined): Run => {
   const { session } = decision
   const run = requireActiveRun(session, expectedRunId)
-  const instead = `Queue the message instead: drover send ${session.id} --queue`
+  const instead = `Queue the message instead: drover send ${session.id} TASK --queue`
   if (!session.setup.steering) {
     throw refusal("steering_unsupported", `The ${session.setup.runner} runner cannot steer a run. ${instead}`)
   }

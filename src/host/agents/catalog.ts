@@ -76,7 +76,12 @@ export const defaultAgent = (path: string | undefined): Lookup<AgentDefinition> 
     const [config, runners] = yield* Effect.all([Config, Runners])
     const name =
       (yield* config.refresh).defaultAgent ?? codingAgents.find((runner) => isInstalled(runners, { runner }, path))
-    if (name !== undefined) return yield* findAgent(name, undefined)
+    if (name !== undefined)
+      return yield* Effect.mapError(findAgent(name, undefined), (error) =>
+        error.is("agent_not_found")
+          ? refusal("agent_not_found", `defaultAgent in config.json: ${error.message}`)
+          : error,
+      )
     const install = (runner: RunnerName): string => `\n  ${runner}: ${runners[runner].builtIn?.install}`
     return yield* refusal(
       "agent_not_found",

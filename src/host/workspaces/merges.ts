@@ -29,7 +29,7 @@ const conflict = (what: string, paths: ReadonlyArray<string>): Refusal => {
   const more = paths.length > PATHS_SHOWN ? ` and ${paths.length - PATHS_SHOWN} more` : ""
   return refusal(
     "merge_conflict",
-    `Nothing was merged, because ${what}: ${paths.slice(0, PATHS_SHOWN).join(", ")}${more}.`,
+    `Nothing was merged, because ${what}: ${paths.slice(0, PATHS_SHOWN).join(", ")}${more}. Settle those on either side, and merge again.`,
   )
 }
 
