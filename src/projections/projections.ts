@@ -12,15 +12,11 @@ import { LogDatabase } from "../eventlog/database.ts"
 import { EventLog } from "../eventlog/event-log.ts"
 import { Writer } from "../eventlog/writer.ts"
 import { comparison } from "./compare.ts"
+import { letOthersIn, Pace } from "./pace.ts"
 import type { Projection } from "./projection.ts"
 import { abandonedTables, createTable, erodeTable, openCurrentTables, publishTable, type Table } from "./tables.ts"
 
 const DIFFERENCES_KEPT = 100
-
-/** How long background work may hold the writer before it lets commands through, and how much it reads at a time. */
-export class Pace extends Context.Reference<Pace>()("Pace", {
-  defaultValue: () => ({ sliceMs: 6, eventsPerPage: 500 }),
-}) {}
 
 export interface Verdict {
   readonly differenceCount: number
@@ -53,13 +49,9 @@ type Needs = LogDatabase | Writer | EventLog
 
 const make = (catalog: ReadonlyArray<Projection>): Effect.Effect<ProjectionsService, Refusal, Needs | Scope> =>
   Effect.gen(function* () {
-    const [db, writer, log, { sliceMs, eventsPerPage }, scope] = yield* Effect.all([
-      LogDatabase,
-      Writer,
-      EventLog,
-      Pace,
-      Effect.scope,
-    ])
+    const [db, writer, log, pace, scope] = yield* Effect.all([LogDatabase, Writer, EventLog, Pace, Effect.scope])
+    const { sliceMs, eventsPerPage } = pace
+    const rest = Effect.provideService(letOthersIn, Pace, pace)
     const oneAtATime = (yield* Effect.makeSemaphore(1)).withPermits(1)
     const {
       get: state,
@@ -79,7 +71,7 @@ const make = (catalog: ReadonlyArray<Projection>): Effect.Effect<ProjectionsServ
           while (!step()) if (performance.now() >= deadline) return false
           return true
         })
-        .pipe(Effect.repeat({ until: (done) => done }))
+        .pipe(Effect.zipLeft(rest), Effect.repeat({ until: (done) => done }))
 
     const buildAside = (projections: ReadonlyArray<Projection>): Effect.Effect<void, Refusal> => {
       const isEssential = projections.every(({ essentialTypes }) => essentialTypes !== undefined)

@@ -14,7 +14,7 @@ import { Runtimes } from "../../src/host/runtimes/runtime.ts"
 import { Search } from "../../src/host/search/search.ts"
 import { services } from "../../src/host/services.ts"
 import { allProjections } from "../../src/projections/catalog.ts"
-import { Pace } from "../../src/projections/projections.ts"
+import { Pace } from "../../src/projections/pace.ts"
 
 /** Time that passes only when the simulation says so. */
 export class SimulatedClock {
@@ -51,6 +51,7 @@ export class SimulatedHost {
   /** From the moment of a crash nothing is written, and nothing that the host does is heard. */
   isDead = false
   isServing = false
+  #fibers = new Set()
 
   constructor(world) {
     this.world = world
@@ -77,7 +78,7 @@ export class SimulatedHost {
       }),
       Layer.succeed(Runtimes, { local: agents.runtime }),
       Layer.succeed(Ids, newId),
-      Layer.succeed(Pace, { sliceMs: 0, eventsPerPage: 7 }),
+      Layer.succeed(Pace, { sliceMs: 0, eventsPerPage: 7, turnsBetween: 0 }),
       Layer.setClock(clock.service),
       Logger.remove(Logger.defaultLogger),
     )
@@ -124,11 +125,17 @@ export class SimulatedHost {
   /** Runs an effect, and tells `heard` how it ended unless the host has died by then. */
   run(effect, heard) {
     const fiber = this.runtime.runFork(Effect.scoped(effect))
-    fiber.addObserver((exit) => this.isDead || this.world.guard(() => heard(exit)))
+    this.#fibers.add(fiber)
+    fiber.addObserver((exit) => {
+      this.#fibers.delete(fiber)
+      if (!this.isDead) this.world.guard(() => heard(exit))
+    })
   }
 
-  dispose() {
+  async dispose() {
     this.isDead = true
-    return this.runtime.dispose()
+    await this.runtime.dispose()
+    // Effect keeps every fiber that has not ended, and with it this whole world.
+    for (const fiber of this.#fibers) fiber.unsafeInterruptAsFork(fiber.id())
   }
 }

@@ -1,4 +1,3 @@
-import { setImmediate as nextTurn } from "node:timers/promises"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
@@ -13,6 +12,7 @@ import type { Item } from "../../domain/operations/views.ts"
 import { type Refusal, refusal } from "../../domain/refusal.ts"
 import { parentOf } from "../../domain/session.ts"
 import type { Read } from "../../eventlog/reader.ts"
+import { letOthersIn } from "../../projections/pace.ts"
 import { sessions, sessionTree } from "../../projections/sessions.ts"
 import { itemsIn, lastOrderWithin, transcript } from "../../projections/transcript.ts"
 import { lineOf } from "../api/handler.ts"
@@ -22,7 +22,7 @@ import type { Services } from "../services.ts"
 import { itemMarkdown, sessionMarkdown } from "./markdown.ts"
 
 /** Commands wait while a page is read and written, so it takes only a few milliseconds. */
-const PAGE_ITEMS = 200
+const PAGE_ITEMS = 250
 const PAGE_BYTES = 1 * MiB
 
 export interface Selection {
@@ -67,7 +67,7 @@ export const readManifest = (selection: Selection): Effect.Effect<Manifest, Refu
     ({ manifest }) => manifest,
   )
 
-/** A session's items a page at a time, with a turn of the event loop between pages so that commands get through. */
+/** A session's items a page at a time, with a rest between pages so that commands get through. */
 const pagesOf = (
   { sessionId, itemCount }: ExportedSession,
   through: number,
@@ -76,7 +76,7 @@ const pagesOf = (
     ? Stream.empty
     : Stream.paginateEffect(1, (from) =>
         Effect.gen(function* () {
-          yield* Effect.promise(() => nextTurn())
+          yield* letOthersIn
           const span = { sessionId, from, to: Math.min(itemCount, from + PAGE_ITEMS - 1), through }
           const { to, items } = yield* fromSnapshot([transcript], () =>
             Effect.flatMap(lastOrderWithin(span, PAGE_BYTES, "oldest"), (to) =>
