@@ -39,6 +39,7 @@ test.each(cases)("installed from %s, it runs its main job on Node %s", async (so
     "LICENSE",
     "README.md",
     "dist",
+    "docs",
     "package.json",
   ])
   const drover = (...args) =>
