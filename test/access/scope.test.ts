@@ -93,25 +93,25 @@ test("a profile works and binds only inside its projects and their worktrees", a
 
 test("attachment roots hold against .. and links", async () => {
   const home = await servingHome()
-  const root = home.folder("work/shared")
-  const secret = home.write("shared-not/secret", "secret")
+  const root = home.folder("work/offered")
+  const secret = home.write("offered-not/secret", "secret")
   symlinkSync(secret, join(root, "file-link"))
-  symlinkSync(home.folder("work/shared-not"), join(root, "folder-link"))
-  symlinkSync(home.write("shared/notes", "notes"), join(root, "inner-link"))
+  symlinkSync(home.folder("work/offered-not"), join(root, "folder-link"))
+  symlinkSync(home.write("offered/notes", "notes"), join(root, "inner-link"))
   const { sessionId } = await launch(home, ownerOf(home), "true")
   const attach = (caller, path) =>
     caller.verdict("message", { sessionId, message: { text: "true", attachments: [path] } })
 
   const profile = await grant(home, { attachmentRoots: [root] })
-  for (const name of ["notes", "inner-link", "../shared/notes"])
+  for (const name of ["notes", "inner-link", "../offered/notes"])
     expect(await attach(profile, `${root}/${name}`), name).toBe("allowed")
   const escapes = [
-    "../shared-not/secret",
-    "../shared-not/absent",
+    "../offered-not/secret",
+    "../offered-not/absent",
     "file-link",
     "folder-link/secret",
-    "folder-link/../shared-not/secret",
-    "absent/../../shared-not/secret",
+    "folder-link/../offered-not/secret",
+    "absent/../../offered-not/secret",
   ]
   for (const name of escapes) expect(await attach(profile, `${root}/${name}`), name).toBe("outside_scope")
   expect(await attach(await grant(home), `${root}/notes`)).toBe("outside_scope")
