@@ -125,6 +125,8 @@ const fold = (summary: Summary, event: Event): void => {
   Object.assign(summary, { queuePending: summary.queuePending + growth, queueRevision: summary.queueRevision + 1 })
 }
 
+const HAS_WORK = "(active = 1 OR queuePending > 0)"
+
 /** Discovery: one row for each session, with all that `list` and `ps` show. */
 export const sessions: Projection = {
   name: "sessions",
@@ -139,7 +141,8 @@ export const sessions: Projection = {
     CREATE INDEX ${table}_by_project ON ${table} (projectPath);
     CREATE INDEX ${table}_by_checkout ON ${table} (checkoutPath);
     CREATE INDEX ${table}_by_lineage ON ${table} (lineage);
-    CREATE INDEX ${table}_archived ON ${table} (sequence) WHERE archived = 1;`,
+    CREATE INDEX ${table}_archived ON ${table} (sequence) WHERE archived = 1;
+    CREATE INDEX ${table}_with_work ON ${table} (sequence) WHERE ${HAS_WORK};`,
   apply: (db, table) => {
     const select = db.prepare<[string], Summary>(
       `SELECT ${summaryColumns.join(", ")} FROM ${table} WHERE sessionId = ?`,
@@ -176,7 +179,7 @@ export const sessions: Projection = {
 
 /** The sessions with an active run or a queue. */
 export const sessionsWithWork = (db: Database): ReadonlyArray<string> =>
-  db.prepare<[], string>("SELECT sessionId FROM sessions WHERE active = 1 OR queuePending > 0").pluck().all()
+  db.prepare<[], string>(`SELECT sessionId FROM sessions WHERE ${HAS_WORK}`).pluck().all()
 
 /** "0" is the character after "/". */
 const isInside = (sql: SqlClient, folder: string, column: string): Fragment => {
@@ -220,7 +223,7 @@ const conditionOfShow = {
   all: "1",
   archived: "archived = 1",
   unarchived: "archived = 0",
-  live: "(active = 1 OR queuePending > 0 OR (resumable = 1 AND archived = 0))",
+  live: `(${HAS_WORK} OR (resumable = 1 AND archived = 0))`,
 } as const
 
 /** Newest first. The order is that of creation, which never changes, so paging neither repeats nor skips. */

@@ -89,7 +89,7 @@ export class SimulatedAgents {
       launch.emit({ type: "steer", inputId, progress })
     }
     const ask = () =>
-      Effect.runFork(launch.ask({ kind: "permission", details: { tool: "t", title: `${chance.below(3)}` } }))
+      host.run(launch.ask({ kind: "permission", details: { tool: "t", title: `${chance.below(3)}` } }), () => {})
     const die = () => {
       process.hasDied = true
       Deferred.unsafeDone(process.gone, Effect.succeed(runFailure("agent_exited", "It died.")))

@@ -14,6 +14,7 @@ export const script = (...steps) => JSON.stringify(steps)
 
 /** A Drover home with a workspace beside it, driven through the built CLI. It is removed when the test ends. */
 export class TestHome {
+  cliFile = builtCli
   #running = []
 
   constructor({ name = "home", config = undefined, cleanUp = onTestFinished } = {}) {
@@ -70,7 +71,7 @@ export class TestHome {
 
   /** Starts the CLI. The last argument may be options: `env`, `cwd`, `input` for stdin, or another `cli`. */
   start(...args) {
-    const { env, cli = builtCli, ...options } = typeof args.at(-1) === "object" ? args.pop() : {}
+    const { env, cli = this.cliFile, ...options } = typeof args.at(-1) === "object" ? args.pop() : {}
     const running = new Running(process.execPath, [cli, ...args.map(String)], {
       cwd: this.work,
       env: { ...this.env, ...env },
