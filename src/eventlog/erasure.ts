@@ -23,6 +23,7 @@ const PURGE = `
   const db = new (require(driver))(file, { timeout: ${CHECKPOINT_WAIT_MS} })
   try {
     db.pragma("synchronous = FULL")
+    db.pragma("fullfsync = ON")
     db.pragma("secure_delete = ON")
     const erase = db.prepare(\`DELETE FROM texts WHERE sequence IN (SELECT sequence FROM events WHERE sessionId = @id
       AND sequence < (SELECT max(sequence) FROM events WHERE sessionId = @id AND +type = 'session.erased'))\`)

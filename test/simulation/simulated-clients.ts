@@ -1,7 +1,6 @@
 import assert from "node:assert/strict"
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
-import * as Stream from "effect/Stream"
 import { owner } from "../../src/domain/authority.ts"
 import { credentialFor } from "../../src/domain/protocol.ts"
 import { capabilities } from "../../src/domain/vocabulary.ts"
@@ -193,10 +192,13 @@ export class SimulatedClients {
 
   /** Rebuilds or verifies the projections while everything else goes on. */
   maintain(name, done = () => {}) {
-    const lines = Effect.flatMap(perform(name, {}, owner, ""), Stream.runLast)
-    this.world.host.run(lines, (exit) => {
+    const written = []
+    const running = Effect.flatMap(perform(name, {}, owner, ""), (lines) =>
+      lines((line) => Effect.sync(() => written.push(line))),
+    )
+    this.world.host.run(running, (exit) => {
       if (exit._tag === "Failure") return assert.equal(refusalOf(exit).code, "storage_full")
-      assert.deepEqual(JSON.parse(exit.value.value).differences ?? [], [])
+      assert.deepEqual(JSON.parse(written.at(-1)).differences ?? [], [])
       done()
     })
   }
@@ -254,9 +256,12 @@ export class SimulatedWatcher {
         }
         this.wake()
       })
-    host.run(Effect.flatMap(perform("watch", input, owner, ""), Stream.runForEach(take)), (exit) => {
-      if (!Cause.isInterruptedOnly(exit.cause)) assert.fail(`A watch ended: ${Cause.pretty(exit.cause)}`)
-    })
+    host.run(
+      Effect.flatMap(perform("watch", input, owner, ""), (lines) => lines(take)),
+      (exit) => {
+        if (!Cause.isInterruptedOnly(exit.cause)) assert.fail(`A watch ended: ${Cause.pretty(exit.cause)}`)
+      },
+    )
   }
 
   stall(isStalled) {

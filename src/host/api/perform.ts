@@ -1,5 +1,4 @@
 import * as Effect from "effect/Effect"
-import * as Stream from "effect/Stream"
 import { type Caller, isOwner } from "../../domain/authority.ts"
 import { type InputOf, type OperationName, operations } from "../../domain/operations/index.ts"
 import { Authorities } from "../access/authorities.ts"
@@ -22,5 +21,6 @@ export const perform = <Name extends OperationName>(
     if (isOwner(caller) || kind === "command") return yield* serving
     const lapsed = (yield* Authorities).untilLapsed(caller)
     const result = yield* Effect.raceFirst(lapsed, serving)
-    return kind === "stream" ? Stream.interruptWhen(result as Lines, lapsed) : result
+    const lines: Lines = (write) => Effect.raceFirst(lapsed, (result as Lines)(write))
+    return kind === "stream" ? lines : result
   }) as ReturnType<Handler<Name>>

@@ -3,52 +3,25 @@ import * as HttpApiBuilder from "@effect/platform/HttpApiBuilder"
 import type { ApiGroup } from "@effect/platform/HttpApiGroup"
 import type * as HttpApp from "@effect/platform/HttpApp"
 import { HttpServerRequest } from "@effect/platform/HttpServerRequest"
-import * as HttpServerResponse from "@effect/platform/HttpServerResponse"
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import type { Scope } from "effect/Scope"
-import * as Stream from "effect/Stream"
-import { api, httpStatusOfKind } from "../../domain/api.ts"
+import { api } from "../../domain/api.ts"
 import { type Caller, owner } from "../../domain/authority.ts"
 import { type OperationName, operationNames, operations } from "../../domain/operations/index.ts"
 import { headers } from "../../domain/protocol.ts"
-import { Refusal, refusal } from "../../domain/refusal.ts"
-import { explainFault } from "../../eventlog/storage-faults.ts"
+import { type Refusal, refusal } from "../../domain/refusal.ts"
 import { Authorities } from "../access/authorities.ts"
 import { matchesVerifier } from "../access/owner-secret.ts"
 import type { Acted } from "../commands/idempotency.ts"
 import { sha256 } from "../digest.ts"
-import { Home } from "../home.ts"
 import type { Services } from "../services.ts"
-import { type Lines, lineOf } from "./handler.ts"
+import type { Lines } from "./handler.ts"
 import { perform } from "./perform.ts"
 import { readIdempotencyKey, readInput } from "./requests.ts"
+import { jsonResponse, linesResponse, orErrorResponse, type Response } from "./responses.ts"
 import { checkVersions } from "./versions.ts"
-
-type Response = HttpServerResponse.HttpServerResponse
-
-const json = (body: object, status = 200): Response =>
-  HttpServerResponse.uint8Array(Buffer.from(lineOf(body)), { status, contentType: "application/json" })
-
-const errorResponse = (error: Refusal): Response => json({ error: error.body }, httpStatusOfKind[error.kind])
-
-const NEWLINE = 0x0a
-
-/** A stream that fails says why in a last line. In the middle of a line it can only be cut, and the client asks again. */
-const linesResponse = (lines: Lines): Response => {
-  let isMidLine = false
-  const toBytes = (part: string | Uint8Array): Uint8Array => {
-    const bytes = typeof part === "string" ? Buffer.from(part) : part
-    isMidLine = bytes.at(-1) !== NEWLINE
-    return bytes
-  }
-  const ending = (error: Refusal): Stream.Stream<Uint8Array> =>
-    isMidLine ? Stream.empty : Stream.succeed(toBytes(lineOf({ error: error.body })))
-  return HttpServerResponse.stream(Stream.catchAll(Stream.map(lines, toBytes), ending), {
-    contentType: "application/x-ndjson",
-  })
-}
 
 const identify = (
   request: HttpServerRequest,
@@ -77,24 +50,13 @@ const respond = (
     const result = yield* perform(name, yield* readInput(name, request), caller, idempotencyKey)
     switch (operations[name].kind) {
       case "stream":
-        return linesResponse(result as Lines)
+        return yield* linesResponse(result as Lines, request)
       case "command":
-        return json({ ...(result as Acted<object>), idempotencyKey })
+        return jsonResponse({ ...(result as Acted<object>), idempotencyKey })
       default:
-        return json({ outcome: result })
+        return jsonResponse({ outcome: result })
     }
   })
-
-/** Whatever goes wrong, the client gets a refusal. A fault of Drover's own also goes to the host's log. */
-const orErrorResponse = <R>(effect: Effect.Effect<Response, Refusal, R>): Effect.Effect<Response, never, R | Home> =>
-  Effect.catchAllCause(effect, (cause) =>
-    Effect.gen(function* () {
-      if (Cause.isInterruptedOnly(cause)) return yield* Effect.interrupt
-      const fault = Cause.squash(cause)
-      if (!(fault instanceof Refusal)) yield* Effect.logError("A request failed.", cause)
-      return errorResponse(explainFault((yield* Home).file("log"), fault))
-    }),
-  )
 
 /** A newer CLI may ask for an operation that this host has never heard of. */
 const respondToUnknown = (

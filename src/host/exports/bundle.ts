@@ -3,15 +3,15 @@ import { statSync } from "node:fs"
 import { PassThrough, type Readable, type Writable } from "node:stream"
 import { pipeline } from "node:stream/promises"
 import * as Effect from "effect/Effect"
-import * as Stream from "effect/Stream"
 import { ZipFile } from "yazl"
 import { type BundleManifest, bundleFiles, type Manifest } from "../../domain/operations/portability.ts"
 import type { Refusal } from "../../domain/refusal.ts"
 import type { Attachment } from "../../domain/values.ts"
+import type { Write } from "../api/handler.ts"
 import { attachmentFile } from "../commands/messages.ts"
 import { Home } from "../home.ts"
 import type { Services } from "../services.ts"
-import { exportText } from "./contents.ts"
+import { writeExportText } from "./contents.ts"
 
 /** A ZIP of the transcript, its attachments, and a manifest with the size and sum of each. Errors of `sink` are defects. */
 export const writeBundle = (manifest: Manifest, sink: Writable, mtime: Date): Effect.Effect<void, Refusal, Services> =>
@@ -23,16 +23,18 @@ export const writeBundle = (manifest: Manifest, sink: Writable, mtime: Date): Ef
     zip.on("error", (cause) => sink.destroy(cause))
     zip.addReadStream(lines, bundleFiles.transcript, { mtime, forceZip64Format: true })
 
-    const fill = Effect.gen(function* () {
-      const text = exportText(manifest, "jsonl", (items) => {
-        for (const attachment of items.flatMap((item) => item.attachments ?? []))
-          attachments.set(attachment.sha256, attachment)
-      })
-      yield* Stream.runForEach(text, (piece) => {
+    const put: Write<string> = (piece) =>
+      Effect.async((resume) => {
         const chunk = Buffer.from(piece)
         hash.update(chunk)
         bytes += chunk.length
-        return Effect.async<void>((resume) => void lines.write(chunk, () => resume(Effect.void)))
+        lines.write(chunk, () => resume(Effect.void))
+      })
+
+    const fill = Effect.gen(function* () {
+      yield* writeExportText(manifest, "jsonl", put, (items) => {
+        for (const attachment of items.flatMap((item) => item.attachments ?? []))
+          attachments.set(attachment.sha256, attachment)
       })
       lines.end()
       const files: Array<BundleManifest["files"][number]> = [

@@ -1,6 +1,4 @@
 import * as Effect from "effect/Effect"
-import * as Option from "effect/Option"
-import * as Stream from "effect/Stream"
 import { MiB } from "../../domain/limits.ts"
 import {
   EXPORT_SCHEMA_VERSION,
@@ -15,7 +13,7 @@ import type { Read } from "../../eventlog/reader.ts"
 import { letOthersIn } from "../../projections/pace.ts"
 import { sessions, sessionTree } from "../../projections/sessions.ts"
 import { itemsIn, lastOrderWithin, transcript } from "../../projections/transcript.ts"
-import { lineOf } from "../api/handler.ts"
+import { lineOf, type Write } from "../api/handler.ts"
 import { fromSnapshot, type Snapshot } from "../queries/snapshot.ts"
 import { followUpViews } from "../queries/views.ts"
 import type { Services } from "../services.ts"
@@ -67,55 +65,48 @@ export const readManifest = (selection: Selection): Effect.Effect<Manifest, Refu
     ({ manifest }) => manifest,
   )
 
-/** A session's items a page at a time, with a rest between pages so that commands get through. */
-const pagesOf = (
+/** The items from one order on that fill a page. */
+const pageOf = (
   { sessionId, itemCount }: ExportedSession,
+  from: number,
   through: number,
-): Stream.Stream<ReadonlyArray<Item>, Refusal, Services> =>
-  itemCount === 0
-    ? Stream.empty
-    : Stream.paginateEffect(1, (from) =>
-        Effect.gen(function* () {
-          yield* letOthersIn
-          const span = { sessionId, from, to: Math.min(itemCount, from + PAGE_ITEMS - 1), through }
-          const { to, items } = yield* fromSnapshot([transcript], () =>
-            Effect.flatMap(lastOrderWithin(span, PAGE_BYTES, "oldest"), (to) =>
-              Effect.map(itemsIn({ ...span, to }), (items) => ({ to, items })),
-            ),
-          )
-          if (items.length <= to - from)
-            return yield* refusal("session_not_found", `Session ${sessionId} was erased while it was being exported.`)
-          return [items, to < itemCount ? Option.some(to + 1) : Option.none()] as const
-        }),
-      )
+): Effect.Effect<ReadonlyArray<Item>, Refusal, Services> =>
+  Effect.gen(function* () {
+    const span = { sessionId, from, to: Math.min(itemCount, from + PAGE_ITEMS - 1), through }
+    const { to, items } = yield* fromSnapshot([transcript], () =>
+      Effect.flatMap(lastOrderWithin(span, PAGE_BYTES, "oldest"), (to) =>
+        Effect.map(itemsIn({ ...span, to }), (items) => ({ to, items })),
+      ),
+    )
+    if (items.length > to - from) return items
+    return yield* refusal("session_not_found", `Session ${sessionId} was erased while it was being exported.`)
+  })
 
 const line: (record: ExportLine) => string = lineOf
 
-/** The text of an export, in pieces. `onItems` sees each page as it goes by. */
-export const exportText = (
+/** Writes the text of an export, a page at a time. `onItems` sees each page as it goes by. */
+export const writeExportText = (
   manifest: Manifest,
   format: "markdown" | "jsonl",
+  write: Write<string>,
   onItems: (items: ReadonlyArray<Item>) => void = () => {},
-): Stream.Stream<string, Refusal, Services> => {
-  const ofSession = (session: ExportedSession): Stream.Stream<string, Refusal, Services> => {
-    const { sessionId } = session
-    const render =
-      format === "markdown"
-        ? itemMarkdown
-        : (item: Item): string => line({ record: "node", schemaVersion: EXPORT_SCHEMA_VERSION, sessionId, ...item })
-    const body = Stream.map(pagesOf(session, manifest.sequence), (items) => {
-      onItems(items)
-      return items.map(render).join("")
-    })
-    return format === "markdown"
-      ? Stream.concat(Stream.succeed(sessionMarkdown(session, sessionId === manifest.rootSessionId)), body)
-      : body
-  }
-  const all = Stream.flatMap(Stream.fromIterable(manifest.sessions), ofSession)
-  if (format === "markdown") return all
-  const nodes = manifest.sessions.reduce((sum, { itemCount }) => sum + itemCount, 0)
-  return Stream.succeed(line({ record: "manifest", manifest })).pipe(
-    Stream.concat(all),
-    Stream.concat(Stream.succeed(line({ record: "end", nodes }))),
-  )
-}
+): Effect.Effect<void, Refusal, Services> =>
+  Effect.gen(function* () {
+    let nodes = 0
+    if (format === "jsonl") yield* write(line({ record: "manifest", manifest }))
+    for (const session of manifest.sessions) {
+      const { sessionId, itemCount } = session
+      const nodeLine = (item: Item): string =>
+        line({ record: "node", schemaVersion: EXPORT_SCHEMA_VERSION, sessionId, ...item })
+      if (format === "markdown") yield* write(sessionMarkdown(session, sessionId === manifest.rootSessionId))
+      for (let written = 0; written < itemCount; ) {
+        yield* letOthersIn
+        const items = yield* pageOf(session, written + 1, manifest.sequence)
+        onItems(items)
+        yield* write(items.map(format === "markdown" ? itemMarkdown : nodeLine).join(""))
+        written += items.length
+      }
+      nodes += itemCount
+    }
+    if (format === "jsonl") yield* write(line({ record: "end", nodes }))
+  })

@@ -1,5 +1,4 @@
 import * as Effect from "effect/Effect"
-import * as Stream from "effect/Stream"
 import type { Caller } from "../../domain/authority.ts"
 import { ambiguousId } from "../../domain/ids.ts"
 import type { InputOf } from "../../domain/operations/index.ts"
@@ -9,13 +8,13 @@ import { EventLog } from "../../eventlog/event-log.ts"
 import type { Read } from "../../eventlog/reader.ts"
 import { type ExportRow, exportOperations, exportsBefore } from "../../projections/exports.ts"
 import { sessions } from "../../projections/sessions.ts"
-import { type Handler, lineOf, linesOf } from "../api/handler.ts"
+import { type Handler, lineOf } from "../api/handler.ts"
 import { newestFirst } from "../queries/pages.ts"
 import { resolveSession } from "../queries/resolve.ts"
 import type { Answer } from "../queries/snapshot.ts"
 import { fromSession, type Snapshot } from "../queries/snapshot.ts"
 import { lookUntilAnswered } from "../queries/waits.ts"
-import { exportText, manifestOf, readManifest } from "./contents.ts"
+import { manifestOf, readManifest, writeExportText } from "./contents.ts"
 
 export const exportStream: Handler<"export"> = (
   { sessionId, format, scope = "session", includeQueueBodies = false },
@@ -23,11 +22,10 @@ export const exportStream: Handler<"export"> = (
 ) =>
   Effect.gen(function* () {
     const { id } = yield* resolveSession(caller, sessionId)
-    const text = exportText(
-      yield* readManifest({ sessionId: id, scope, includeQueueBodies, sequence: (yield* EventLog).head() }),
-      format,
-    )
-    return yield* linesOf(format === "markdown" ? Stream.map(text, (markdown) => lineOf({ markdown })) : text)
+    const sequence = (yield* EventLog).head()
+    const manifest = yield* readManifest({ sessionId: id, scope, includeQueueBodies, sequence })
+    return (write) =>
+      writeExportText(manifest, format, format === "markdown" ? (markdown) => write(lineOf({ markdown })) : write)
   })
 
 const reads = [exportOperations, sessions]

@@ -29,7 +29,7 @@ export const importHandler: Handler<"import"> = (input) =>
       return yield* refusal("host_draining", "The host is stopping and takes no new work.")
     const progress = new Progress()
     const { tally, sessionIds, skipped } = progress
-    return yield* withProgress(
+    return withProgress(
       () => tally,
       Effect.map(importAll(input, progress), () => ({ ...tally, sessionIds, skipped })),
     )

@@ -1,5 +1,4 @@
 import * as Effect from "effect/Effect"
-import * as Stream from "effect/Stream"
 import { PROTOCOL_REVISION, VERSION } from "../../domain/protocol.ts"
 import { Lineage } from "../../eventlog/lineage.ts"
 import { type Handler, lineOf } from "../api/handler.ts"
@@ -40,5 +39,5 @@ export const hostStop: Handler<"host-stop"> = ({ force = false }) =>
   Effect.gen(function* () {
     yield* stopHost(force)
     const activeRuns = (yield* Pipeline).activeRuns()
-    return Stream.concat(Stream.succeed(lineOf({ pid: process.pid, activeRuns })), Stream.never)
+    return (write) => Effect.zipRight(write(lineOf({ pid: process.pid, activeRuns })), Effect.never)
   })

@@ -20,7 +20,7 @@ export const projectionsStatus: Handler<"projections-status"> = () =>
   Effect.flatMap(statusOfAll, (status) => fromSnapshot([], () => Effect.succeed({ projections: status() })))
 
 const withBuildProgress = (work: Effect.Effect<object, Refusal, Services>): Effect.Effect<Lines, never, Services> =>
-  Effect.flatMap(Effect.all([statusOfAll, EventLog]), ([status, log]) => {
+  Effect.map(Effect.all([statusOfAll, EventLog]), ([status, log]) => {
     const positions = (): ReadonlyArray<number> => status().flatMap(({ builtThrough }) => builtThrough ?? [])
     return withProgress(() => ({ sequence: Math.min(log.head(), ...positions()), head: log.head() }), work)
   })

@@ -5,8 +5,9 @@ import { limits } from "../../domain/limits.ts"
 import type { DelegationView, HistoryEntry } from "../../domain/operations/workers.ts"
 import type { Session } from "../../domain/session.ts"
 import { decodeEvent } from "../../eventlog/codec.ts"
+import { LogDatabase } from "../../eventlog/database.ts"
 import type { Read } from "../../eventlog/reader.ts"
-import { REPLAY_PAGE_EVENTS, replayPage } from "../../eventlog/replay.ts"
+import { prepareReplay, REPLAY_PAGE_EVENTS } from "../../eventlog/replay.ts"
 import { type DelegationRow, delegations, delegationsBefore } from "../../projections/delegations.ts"
 import { runRow, runs } from "../../projections/runs.ts"
 import { sessions } from "../../projections/sessions.ts"
@@ -61,12 +62,13 @@ const textOf = (worker: Session, event: Event, { text }: Snapshot): Read<Partial
 }
 
 export const delegationsRead: Handler<"delegations-read"> = (input, caller) =>
-  Effect.flatMap(resolveWorker(caller, input.delegationId), (worker) =>
+  Effect.flatMap(Effect.all([resolveWorker(caller, input.delegationId), LogDatabase]), ([worker, db]) =>
     fromSnapshot([delegations, sessions, runs, transcript], (snapshot) =>
       Effect.gen(function* () {
         const listing = `delegation:${worker.id}`
         const [after = 0, through = snapshot.head] = yield* decodeCursor(listing, input.cursor)
-        const rows = yield* replayPage({ sessionIds: [worker.id], types: Object.keys(stateAfter) }, after, through)
+        const replay = yield* prepareReplay(db, { sessionIds: [worker.id], types: Object.keys(stateAfter) })
+        const rows = yield* replay(after, through)
         const entries: Array<HistoryEntry> = []
         let characters = 0
         for (const row of rows.slice(0, input.limit ?? DEFAULT_PAGE_RECORDS)) {

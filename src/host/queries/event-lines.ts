@@ -1,16 +1,14 @@
 import * as Effect from "effect/Effect"
-import * as Option from "effect/Option"
-import * as Stream from "effect/Stream"
 import type { Caller } from "../../domain/authority.ts"
 import type { EventRecord } from "../../domain/operations/views.ts"
-import { refusal } from "../../domain/refusal.ts"
+import { type Refusal, refusal } from "../../domain/refusal.ts"
 import { decodeEvent } from "../../eventlog/codec.ts"
 import type { EventLogService } from "../../eventlog/event-log.ts"
 import type { LineageService } from "../../eventlog/lineage.ts"
 import type { ReaderService } from "../../eventlog/reader.ts"
 import { type ReplayRow, textSlice } from "../../eventlog/replay.ts"
 import { textVisibility } from "../access/visibility.ts"
-import { type Lines, lineOf } from "../api/handler.ts"
+import { lineOf, type Write } from "../api/handler.ts"
 
 /** Long text that is still in the log, and is copied from there as the watcher takes it. */
 interface StoredText {
@@ -56,26 +54,31 @@ export const eventLines = (
   log: EventLogService,
 ): ReadonlyArray<Part> => rows.flatMap((row) => partsOf(row, reader, lineage, log))
 
-const slicesOf = ({ textAt, bytes }: StoredText, reader: ReaderService): Lines =>
-  Stream.paginateEffect("{".length, (offset) =>
-    Effect.flatMap(reader.read(textSlice(textAt, offset)), (slice) => {
-      if (slice === undefined) return refusal("session_not_found", "The session was erased while it was being read.")
-      const next = offset + slice.length
-      return Effect.succeed([slice, next < bytes ? Option.some(next) : Option.none()])
-    }),
-  )
+const copyText = ({ textAt, bytes }: StoredText, reader: ReaderService, write: Write): Effect.Effect<void, Refusal> =>
+  Effect.gen(function* () {
+    for (let offset = "{".length; offset < bytes; ) {
+      const slice = yield* reader.read(textSlice(textAt, offset))
+      if (slice === undefined)
+        return yield* refusal("session_not_found", "The session was erased while it was being read.")
+      yield* write(slice)
+      offset += slice.length
+    }
+  })
 
-export const partsToBytes = (parts: ReadonlyArray<Part>, reader: ReaderService): Lines => {
-  const merged: Array<Part> = []
-  for (const part of parts) {
-    const last = merged.at(-1)
-    if (typeof part === "string" && typeof last === "string") merged[merged.length - 1] = last + part
-    else merged.push(part)
-  }
-  const [only] = merged
-  if (merged.length === 1 && typeof only === "string") return Stream.succeed(only)
-  return Stream.flatMap(
-    Stream.fromIterable(merged),
-    (part): Lines => (typeof part === "string" ? Stream.succeed(part) : slicesOf(part, reader)),
-  )
-}
+export const writeParts = (
+  parts: ReadonlyArray<Part>,
+  reader: ReaderService,
+  write: Write,
+): Effect.Effect<void, Refusal> =>
+  Effect.gen(function* () {
+    let gathered = ""
+    for (const part of parts) {
+      if (typeof part === "string") gathered += part
+      else {
+        yield* write(gathered)
+        gathered = ""
+        yield* copyText(part, reader, write)
+      }
+    }
+    if (gathered !== "") yield* write(gathered)
+  })

@@ -1,25 +1,25 @@
 import * as Effect from "effect/Effect"
-import * as Option from "effect/Option"
-import * as Stream from "effect/Stream"
 import { type Caller, inScope, isOwner } from "../../domain/authority.ts"
 import { eventDeclarations } from "../../domain/events.ts"
 import type { InputOf } from "../../domain/operations/index.ts"
-import type { WatchRecord } from "../../domain/operations/views.ts"
-import { type Refusal, refusal } from "../../domain/refusal.ts"
+import type { ResyncReason, WatchRecord } from "../../domain/operations/views.ts"
+import { refusal } from "../../domain/refusal.ts"
 import type { Session } from "../../domain/session.ts"
+import type { Cursor } from "../../domain/values.ts"
+import { LogDatabase } from "../../eventlog/database.ts"
 import { EventLog } from "../../eventlog/event-log.ts"
 import { Lineage } from "../../eventlog/lineage.ts"
 import { Reader } from "../../eventlog/reader.ts"
 import type { ReplayFilter } from "../../eventlog/replay.ts"
-import { hasErasureAfter, REPLAY_PAGE_EVENTS, replayPage } from "../../eventlog/replay.ts"
+import { hasErasureAfter, prepareReplay, REPLAY_PAGE_EVENTS } from "../../eventlog/replay.ts"
+import { letOthersIn } from "../../projections/pace.ts"
 import { Projections } from "../../projections/projections.ts"
 import { SessionStates } from "../../projections/session-states.ts"
 import { sessions, sessionWithinScope } from "../../projections/sessions.ts"
 import { visibleTypes } from "../access/visibility.ts"
 import { type Handler, type Lines, lineOf } from "../api/handler.ts"
 import { Changes, type Subscription } from "../changes.ts"
-import type { Services } from "../services.ts"
-import { eventLines, type Part, partsToBytes } from "./event-lines.ts"
+import { eventLines, writeParts } from "./event-lines.ts"
 import { resolveSession, resolveSessionId } from "./resolve.ts"
 
 /** A scope has no index, so one page looks at no more of the log than this, and others get their turn. */
@@ -32,6 +32,8 @@ interface Watch extends InputOf<"watch"> {
 }
 
 const line: (record: WatchRecord) => string = lineOf
+
+const resync = (reason: ResyncReason, cursor: Cursor): string => line({ kind: "resync-required", reason, cursor })
 
 /** All that a caller may not see is left out by the query itself. */
 const filterOf = ({ sessionIds, types, caller }: Watch): ReplayFilter => {
@@ -46,38 +48,39 @@ const filterOf = ({ sessionIds, types, caller }: Watch): ReplayFilter => {
 }
 
 /** One loop serves replay and live alike: read a page after the cursor, write it, and wait for the head to move. */
-const follow = (watch: Watch): Effect.Effect<Lines, Refusal, Services> =>
-  Effect.gen(function* () {
-    const [log, lineage, reader] = yield* Effect.all([EventLog, Lineage, Reader])
-    const { subscription, caller } = watch
-    const filter = filterOf(watch)
-    const end = watch.follow === false ? log.head() : Number.POSITIVE_INFINITY
-    const checkpoint = (sequence: number): string => line({ kind: "cursor", cursor: lineage.cursorAt(sequence) })
+const follow =
+  (watch: Watch): Lines =>
+  (write) =>
+    Effect.gen(function* () {
+      const [db, log, lineage, reader] = yield* Effect.all([LogDatabase, EventLog, Lineage, Reader])
+      const { subscription, caller } = watch
+      const filter = filterOf(watch)
+      const end = watch.follow === false ? log.head() : Number.POSITIVE_INFINITY
+      const checkpoint = (sequence: number): string => line({ kind: "cursor", cursor: lineage.cursorAt(sequence) })
 
-    const canExpire = !watch.pastErasures && watch.afterSequence !== 0
-    const expired = (): string =>
-      line({ kind: "resync-required", reason: "cursor-expired", cursor: lineage.cursorAt(log.head()) })
-    if (canExpire && watch.from < log.head() && (yield* reader.read(hasErasureAfter(filter, watch.from))))
-      return Stream.succeed(expired())
+      const canExpire = !watch.pastErasures && watch.afterSequence !== 0
+      const expire = Effect.suspend(() => write(resync("cursor-expired", lineage.cursorAt(log.head()))))
+      if (canExpire && watch.from < log.head() && (yield* reader.read(hasErasureAfter(filter, watch.from))))
+        return yield* expire
 
-    const step = (position: number): Effect.Effect<readonly [ReadonlyArray<Part>, Option.Option<number>], Refusal> =>
-      Effect.gen(function* () {
-        if (position >= end) return [[checkpoint(position)], Option.none()]
+      const replay = yield* reader.read(prepareReplay(db, filter))
+      let position = watch.from
+      yield* write(checkpoint(position))
+      while (position < end) {
         if (position >= log.head()) yield* subscription.next(position)
         const deltas = subscription.takeDeltas(position).map(line)
         const through = Math.min(log.head(), end, filter.also ? position + SCANNED_PER_PAGE : end)
-        const rows = through > position ? yield* reader.read(replayPage(filter, position, through)) : []
+        const rows = through > position ? yield* replay(position, through) : []
         const lostText = rows.some(({ textAt, textBytes }) => textAt !== null && textBytes === null)
-        if (lostText && canExpire) return [[expired()], Option.none()]
+        if (lostText && canExpire) return yield* expire
         const printed = rows.at(-1)?.sequence ?? position
-        const reached = rows.length === REPLAY_PAGE_EVENTS ? printed : through
-        const passedOver = reached > printed && reached < end ? [checkpoint(reached)] : []
-        return [[...deltas, ...eventLines(rows, caller, lineage, log), ...passedOver], Option.some(reached)]
-      })
-
-    const pages = Stream.flatMap(Stream.paginateEffect(watch.from, step), (parts) => partsToBytes(parts, reader))
-    return Stream.concat(Stream.succeed(checkpoint(watch.from)), pages)
-  })
+        position = rows.length === REPLAY_PAGE_EVENTS ? printed : through
+        const passedOver = position > printed && position < end ? [checkpoint(position)] : []
+        yield* writeParts([...deltas, ...eventLines(rows, caller, lineage, log), ...passedOver], reader, write)
+        if (position < log.head()) yield* letOthersIn
+      }
+      yield* write(checkpoint(position))
+    })
 
 export const watch: Handler<"watch"> = (input, caller) =>
   Effect.gen(function* () {
@@ -91,7 +94,7 @@ export const watch: Handler<"watch"> = (input, caller) =>
       )
     }
     const reason = input.after && lineage.staleness(input.after)
-    if (reason) return Stream.succeed(line({ kind: "resync-required", reason, cursor: lineage.cursorAt(log.head()) }))
+    if (reason) return (write) => write(resync(reason, lineage.cursorAt(log.head())))
     const sessionIds =
       input.sessionIds &&
       (yield* Effect.forEach(input.sessionIds, (id) =>
@@ -111,5 +114,5 @@ export const watch: Handler<"watch"> = (input, caller) =>
       session !== undefined && inScope(caller.scope, session.id, session.setup)
     const wants = (id: string): boolean => sessionIds?.includes(id) ?? isInScope(states.getUnlessQuarantined(id))
     const subscription = yield* changes.subscribe(sessionIds, input.deltas ? wants : undefined)
-    return yield* follow({ ...input, sessionIds, caller, from, subscription })
+    return follow({ ...input, sessionIds, caller, from, subscription })
   })

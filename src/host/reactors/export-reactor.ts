@@ -3,14 +3,15 @@ import { finished } from "node:stream/promises"
 import * as Effect from "effect/Effect"
 import * as FiberMap from "effect/FiberMap"
 import type { Scope } from "effect/Scope"
-import * as Stream from "effect/Stream"
+import type { Manifest } from "../../domain/operations/portability.ts"
 import type { Refusal } from "../../domain/refusal.ts"
 import type { RunningExport } from "../../domain/session.ts"
 import { LogDatabase } from "../../eventlog/database.ts"
 import { EventLog } from "../../eventlog/event-log.ts"
 import { SessionStates } from "../../projections/session-states.ts"
 import { sessionsWithUnsettled } from "../../projections/unsettled.ts"
-import { exportText, readManifest } from "../exports/contents.ts"
+import type { Write } from "../api/handler.ts"
+import { readManifest, writeExportText } from "../exports/contents.ts"
 import { writeAtomically } from "../exports/destination.ts"
 import { Lifetime } from "../lifetime.ts"
 import type { Services } from "../services.ts"
@@ -19,15 +20,13 @@ import { Outbox } from "./outbox.ts"
 const EXPORTS_AT_ONCE = 2
 
 const writeText = (
-  text: Stream.Stream<string, Refusal, Services>,
+  manifest: Manifest,
+  format: "markdown" | "jsonl",
   sink: Writable,
 ): Effect.Effect<void, Refusal, Services> => {
-  const put = (piece: string): Effect.Effect<void> =>
+  const put: Write<string> = (piece) =>
     Effect.async((resume) => void sink.write(piece, (error) => error || resume(Effect.void)))
-  const filling = Effect.zipRight(
-    Stream.runForEach(text, put),
-    Effect.sync(() => sink.end()),
-  )
+  const filling = Effect.map(writeExportText(manifest, format, put), () => sink.end())
   return Effect.all([Effect.promise(() => finished(sink)), filling], { concurrency: 2, discard: true })
 }
 
@@ -38,7 +37,7 @@ const writeExport = (
 ): Effect.Effect<void, Refusal, Services> =>
   Effect.gen(function* () {
     const manifest = yield* readManifest({ ...running, sessionId })
-    if (running.format !== "bundle") return yield* writeText(exportText(manifest, running.format), sink)
+    if (running.format !== "bundle") return yield* writeText(manifest, running.format, sink)
     const { writeBundle } = yield* Effect.promise(() => import("../exports/bundle.ts"))
     return yield* writeBundle(manifest, sink, new Date(running.requestedAtMs))
   })
