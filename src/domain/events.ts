@@ -97,7 +97,15 @@ export const eventDeclarations = {
   "session.purged": event("An erased session's text is in no file of the home any more.", {}),
 
   "input.accepted": event("An input is durable. The next event says where it went.", { inputId }, InputText.fields),
-  "input.queued": event("An input joined the end of the queue.", input, InputText.fields),
+  "input.queued": event(
+    "An input joined the end of the queue.",
+    {
+      ...input,
+      /** The delegation that it tells a parent of. */
+      wakeOf: Schema.optional(delegationId),
+    },
+    InputText.fields,
+  ),
   "input.edited": event("A queued input has new text.", input, InputText.fields),
   "input.held": event("A queued input is passed over until it is released.", { inputId, reason: HeldReason }),
   "input.released": event("A held input may run again.", { inputId, adopted: Schema.Boolean }),

@@ -6,7 +6,7 @@ export interface Input extends InputFacts {
 }
 
 /** What an event says of the input that it moves. */
-type InputFacts = DataOf<"input.queued">
+type InputFacts = DataOf<"input.replacing">
 
 export const factsOf = ({ inputId, bytes, authors, cap }: InputFacts): InputFacts => ({ inputId, bytes, authors, cap })
 

@@ -24,6 +24,8 @@ export const limits = {
   requestBodyBytes: 26 * MiB,
   settingsFileBytes: 1 * MiB,
   titleCharacters: 200,
+  nameCharacters: 1024,
+  bindings: 64,
   queryCharacters: 4096,
   keyCharacters: 256,
   sessionsPerWait: 500,

@@ -6,6 +6,7 @@ export interface FollowUp extends Input {
   readonly runId: string
   readonly queuedAtMs: number
   readonly returnedSteer?: ReturnedSteer | undefined
+  readonly wakeOf?: string | undefined
   readonly heldReason?: HeldReason | undefined
 }
 
@@ -52,7 +53,7 @@ const changesOf = ({ entries }: Queue, event: Event): Partial<Queue> => {
   })
   switch (event.type) {
     case "input.queued":
-      return { entries: [...entries, followUpOf(event)] }
+      return { entries: [...entries, { ...followUpOf(event), wakeOf: event.data.wakeOf }] }
     case "input.returned":
       return { entries: [{ ...followUpOf(event), returnedSteer: event.data.returnedSteer }, ...entries] }
     case "input.withdrawn":
@@ -60,7 +61,7 @@ const changesOf = ({ entries }: Queue, event: Event): Partial<Queue> => {
     case "run.started":
       return { entries: entries.filter((entry) => entry.inputId !== event.data.inputId) }
     case "input.edited":
-      return amend(event.data.inputId, inputOf(event))
+      return amend(event.data.inputId, { ...inputOf(event), wakeOf: undefined })
     case "input.held":
       return amend(event.data.inputId, { heldReason: event.data.reason })
     case "input.released":

@@ -148,3 +148,6 @@ export const asRefusal = (cause: unknown): Refusal =>
 
 /** Runs code that refuses by throwing. */
 export const attempt = <A>(work: () => A): Effect.Effect<A, Refusal> => Effect.try({ try: work, catch: asRefusal })
+
+export const hostDraining = (): Refusal =>
+  refusal("host_draining", "The host is stopping and takes no new work. Try again when it has exited.")

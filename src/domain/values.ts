@@ -51,6 +51,8 @@ export type Worktree = typeof Worktree.Type
 export const Binding = Schema.Struct({ name: Schema.String, path: Schema.String })
 export type Binding = typeof Binding.Type
 
+export const variableOf = ({ name }: Binding): string => `DROVER_BIND_${name.toUpperCase().replace(/\W/g, "_")}`
+
 export const Attachment = Schema.Struct({
   name: Schema.String,
   mediaType: Schema.String,
@@ -71,6 +73,8 @@ export const Question = Schema.Struct({
   text: Schema.String,
   options: Schema.optional(Strings),
   multiple: Schema.Boolean,
+  /** Set where the agent takes nothing but the options. */
+  closed: Schema.optional(Schema.Literal(true)),
 })
 export type Question = typeof Question.Type
 

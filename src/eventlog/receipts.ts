@@ -12,7 +12,7 @@ export interface Receipt<Outcome> {
 }
 
 export interface ReceiptsService {
-  /** The first outcome under this key. Throws a refusal if the key was used for another command. */
+  /** The first outcome under this key. Throws a refusal unless its command's hash begins with this one. */
   readonly find: <Outcome>(key: ReceiptKey, commandHash: string) => Receipt<Outcome> | undefined
   readonly store: (key: ReceiptKey, commandHash: string, receipt: Receipt<unknown>) => void
   /** Ends the wait, and replaces the fields of the outcome that `changes` has. */
@@ -31,7 +31,7 @@ const make = Effect.gen(function* () {
     find: ({ caller, key }, commandHash) => {
       const row = select.get(caller, key)
       if (row === undefined) return undefined
-      if (row.hash === commandHash) return { outcome: JSON.parse(row.outcome), pending: row.pending === 1 }
+      if (row.hash.startsWith(commandHash)) return { outcome: JSON.parse(row.outcome), pending: row.pending === 1 }
       throw refusal(
         "idempotency_key_reused",
         `The key "${key}" was already used for a different command. Use a new key.`,

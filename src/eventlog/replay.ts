@@ -1,12 +1,9 @@
 import { SqlClient } from "@effect/sql/SqlClient"
 import type { Fragment } from "@effect/sql/Statement"
-import type { Database } from "better-sqlite3"
 import * as Effect from "effect/Effect"
 import { KiB } from "../domain/limits.ts"
-import type { Refusal } from "../domain/refusal.ts"
 import type { EventRow } from "./codec.ts"
-import type { Read } from "./reader.ts"
-import { explainFault } from "./storage-faults.ts"
+import { Prepare, type Read } from "./reader.ts"
 
 export const REPLAY_PAGE_EVENTS = 256
 
@@ -26,18 +23,15 @@ export interface ReplayFilter {
 }
 
 /** The next page of the events in `(after, through]`. */
-export type Replay = (after: number, through: number) => Effect.Effect<ReadonlyArray<ReplayRow>, Refusal>
+export type Replay = (after: number, through: number) => ReadonlyArray<ReplayRow>
 
-/**
- * Prepares to read the events that pass a filter. A page is one statement, so it needs no snapshot,
- * and is read through the writer's connection, whose cache a commit does not empty.
- */
-export const prepareReplay = (db: Database, { sessionIds, types, also }: ReplayFilter): Read<Replay> =>
-  Effect.map(SqlClient, (sql) => {
+/** Prepares to read the events that pass a filter. */
+export const prepareReplay = ({ sessionIds, types, also }: ReplayFilter): Read<Replay> =>
+  Effect.zipWith(SqlClient, Prepare, (sql, prepare) => {
     const index = sessionIds ? "INDEXED BY events_by_session" : types ? "INDEXED BY events_by_type" : "NOT INDEXED"
     const conditions = [sessionIds && sql.in("sessionId", sessionIds), types && sql.in("type", types), also?.(sql)]
     const [filter, values] = sql`${sql.and(conditions.filter((condition) => condition !== undefined))}`.compile()
-    const select = db.prepare<Array<unknown>, ReplayRow>(
+    const select = prepare<ReplayRow>(
       `SELECT page.*, octet_length(body) AS textBytes,
          CASE WHEN octet_length(body) <= ${INLINE_TEXT_BYTES} THEN iif(json_valid(body), body, '{}') END AS body
        FROM (
@@ -46,8 +40,7 @@ export const prepareReplay = (db: Database, { sessionIds, types, also }: ReplayF
        ) AS page LEFT JOIN texts ON texts.sequence = page.textAt
        ORDER BY page.sequence`,
     )
-    return (after, through) =>
-      Effect.try({ try: () => select.all(after, through, ...values), catch: (cause) => explainFault(db.name, cause) })
+    return (after, through) => select.all(after, through, ...values)
   })
 
 /** Bytes of the JSON stored under a sequence. It is undefined once the text has been erased. */

@@ -31,6 +31,7 @@ export interface WriterService {
   readonly transact: <A>(work: () => A) => Effect.Effect<A, Refusal>
   /** Commits nothing while `work` runs, so that it may write through a connection of its own. Jobs wait. */
   readonly hold: <A, E, R>(work: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>
+  readonly isHeld: () => boolean
   readonly join: (participant: Participant) => void
   /** A value in memory that a transaction may replace, and that a rollback puts back. */
   readonly cell: <A>(initial: A) => Cell<A>
@@ -119,6 +120,7 @@ const make = Effect.gen(function* () {
             if (waiting.length > 0) schedule()
           }),
       ),
+    isHeld: () => holds > 0,
     join: (participant) => void participants.push(participant),
     cell: (initial) => {
       let [value, committed] = [initial, initial]

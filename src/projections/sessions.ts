@@ -278,10 +278,10 @@ export const sessionsByContext: Read<ReadonlyMap<string, string>> = Effect.flatM
 export const sessionsInactiveSince = (
   db: Database,
   sinceMs: number,
-): ReadonlyArray<Pick<SessionRow, "sessionId" | "resumable"> & { readonly workspacePath: string }> =>
+): ReadonlyArray<Pick<SessionRow, "sessionId" | "resumable">> =>
   db
     .prepare<[number], never>(
-      "SELECT sessionId, resumable, workspacePath FROM sessions WHERE NOT erased AND updatedAt <= ? ORDER BY sequence DESC",
+      "SELECT sessionId, resumable FROM sessions WHERE NOT erased AND updatedAt <= ? ORDER BY sequence DESC",
     )
     .all(sinceMs)
 

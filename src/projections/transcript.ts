@@ -1,9 +1,10 @@
 import { SqlClient } from "@effect/sql/SqlClient"
 import * as Effect from "effect/Effect"
+import type { Event } from "../domain/events.ts"
 import type { Item } from "../domain/operations/views.ts"
 import { type ItemKind, roleOfItemKind } from "../domain/vocabulary.ts"
-import { decodeEvent, type EventRow } from "../eventlog/codec.ts"
-import type { Read } from "../eventlog/reader.ts"
+import { decodeEvent } from "../eventlog/codec.ts"
+import { Prepare, type Read } from "../eventlog/reader.ts"
 import type { Projection } from "./projection.ts"
 
 /** Transcripts: one row for each piece of an item. A row points at its event and holds no text. */
@@ -36,51 +37,28 @@ export interface Span {
   readonly through: number
 }
 
-interface Piece extends EventRow {
-  readonly createdOrder: number
-}
+type Piece = readonly [
+  createdOrder: number,
+  bytes: number | null,
+  timestamp: number,
+  type: string,
+  version: number,
+  runId: string | null,
+  data: string,
+  body: string | null,
+]
 
-/** Reads as far into a span as a byte budget allows, and always one item. It loads no text. */
-export const lastOrderWithin = (span: Span, budgetBytes: number, end: "oldest" | "newest"): Read<number> =>
-  Effect.gen(function* () {
-    const sql = yield* SqlClient
-    let [reached, spent] = [end === "oldest" ? span.from : span.to, 0]
-    // Sizes come a few items at a time, because one item can have thousands of pieces.
-    for (let [next, step] = [reached, 2]; next >= span.from && next <= span.to; step *= 16) {
-      const [from, to] =
-        end === "oldest" ? [next, Math.min(next + step, span.to)] : [Math.max(next - step, span.from), next]
-      const sizes = yield* sql<{ createdOrder: number; bytes: number }>`
-        SELECT createdOrder, total(octet_length(body)) AS bytes
-        FROM transcript CROSS JOIN events USING (sequence) LEFT JOIN texts ON texts.sequence = events.textAt
-        WHERE transcript.sessionId = ${span.sessionId} AND createdOrder BETWEEN ${from} AND ${to}
-          AND transcript.sequence <= ${span.through}
-        GROUP BY createdOrder ORDER BY createdOrder`
-      for (const { createdOrder, bytes } of end === "oldest" ? sizes : sizes.toReversed()) {
-        spent += bytes
-        if (spent > budgetBytes) return reached
-        reached = createdOrder
-      }
-      next = end === "oldest" ? to + 1 : from - 1
-    }
-    return reached
-  })
+const decodePiece = ([, , timestamp, type, version, runId, data, body]: Piece): Event =>
+  decodeEvent({ sequence: 0, timestamp, type, version, caller: "", sessionId: null, runId, textAt: null, data, body })
 
 const itemOf = (pieces: ReadonlyArray<Piece>): Item | undefined => {
-  const events = pieces.map((piece) => decodeEvent(piece))
+  const events = pieces.map(decodePiece)
   const [event] = events
   if (event === undefined || !("createdOrder" in event.data)) return undefined
   // Only the fields that an item has are taken from whichever event began it.
   const data: Partial<Item> & { kind?: ItemKind | undefined } = event.data
-  const {
-    nodeId = "",
-    createdOrder = 0,
-    kind = "system",
-    continues,
-    fromSessionId,
-    toolCallId,
-    failed,
-    originalBytes,
-  } = data
+  const { nodeId = "", createdOrder = 0, kind = "system" } = data
+  const { attachments, tool, arguments: given }: Partial<Item> = event.text ?? {}
   return {
     nodeId,
     runId: event.runId,
@@ -88,32 +66,46 @@ const itemOf = (pieces: ReadonlyArray<Piece>): Item | undefined => {
     role: roleOfItemKind[kind],
     kind,
     timestampMs: event.timestamp,
-    ...event.text,
     text: events.map(({ text }) => (text !== undefined && "text" in text ? text.text : "")).join(""),
-    continues,
-    fromSessionId,
-    toolCallId,
-    failed,
-    originalBytes,
+    attachments,
+    tool,
+    arguments: given,
+    continues: data.continues,
+    fromSessionId: data.fromSessionId,
+    toolCallId: data.toolCallId,
+    failed: data.failed,
+    originalBytes: data.originalBytes,
   }
 }
 
-export const itemsIn = ({ sessionId, from, to, through }: Span): Read<ReadonlyArray<Item>> =>
-  Effect.gen(function* () {
-    const sql = yield* SqlClient
-    const pieces = yield* sql<Piece>`
-      SELECT createdOrder, events.*, body
-      FROM transcript CROSS JOIN events USING (sequence) LEFT JOIN texts ON texts.sequence = events.textAt
-      WHERE transcript.sessionId = ${sessionId} AND createdOrder BETWEEN ${from} AND ${to}
-        AND transcript.sequence <= ${through}
-      ORDER BY createdOrder, transcript.sequence`
-    const byOrder = new Map<number, Array<Piece>>()
-    for (const piece of pieces) {
-      const siblings = byOrder.get(piece.createdOrder)
-      if (siblings === undefined) byOrder.set(piece.createdOrder, [piece])
-      else siblings.push(piece)
+const selectPieces = (direction: "ASC" | "DESC"): string => `
+  SELECT createdOrder, octet_length(body), timestamp, type, version, runId, data, body
+  FROM transcript CROSS JOIN events USING (sequence) LEFT JOIN texts ON texts.sequence = events.textAt
+  WHERE transcript.sessionId = ? AND createdOrder BETWEEN ? AND ? AND transcript.sequence <= ?
+  ORDER BY createdOrder ${direction}, transcript.sequence ${direction}`
+
+const piecesFrom = { oldest: selectPieces("ASC"), newest: selectPieces("DESC") }
+
+/** As many of a span's items as a byte budget allows, and always one. They are taken from one end and given in order. */
+export const itemsIn = (
+  { sessionId, from, to, through }: Span,
+  budgetBytes: number,
+  end: "oldest" | "newest" = "oldest",
+): Read<ReadonlyArray<Item>> =>
+  Effect.map(Prepare, (prepare) => {
+    const groups: Array<Array<Piece>> = []
+    let spent = 0
+    for (const piece of prepare<Piece>(piecesFrom[end]).raw().iterate(sessionId, from, to, through)) {
+      const open = groups.at(-1)
+      if (open?.[0]?.[0] === piece[0]) open.push(piece)
+      else groups.push([piece])
+      spent += piece[1] ?? 0
+      if (spent <= budgetBytes || groups.length === 1) continue
+      groups.pop()
+      break
     }
-    return Array.from(byOrder.values()).flatMap((group) => itemOf(group) ?? [])
+    const inOrder = end === "oldest" ? groups : groups.reverse().map((pieces) => pieces.reverse())
+    return inOrder.map(itemOf).filter((item) => item !== undefined)
   })
 
 /** The items of the last reply in a span. There are several where a long reply continues in the next item. */

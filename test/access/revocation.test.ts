@@ -84,3 +84,16 @@ test("revoking interrupts a profile's runs and holds its follow-ups for the owne
   expect(callersOf("run.cancelled")).toEqual(["host"])
   expect(callersOf("session.archived")).toEqual(["profile:tool#2"])
 })
+
+test("a revoked profile's report is not read, and its unread steer stops the run", async () => {
+  const home = await servingHome()
+  const [owner, profile] = [ownerOf(home), await grant(home, {}, "tool")]
+  const { sessionId } = await launch(home, owner, "true")
+  const { sessionId: targetId } = await owner.ok("create", { directory: home.work, agent: home.puppet() })
+  await boundary(home, sessionId)
+  await profile.ok("steer", { sessionId, ...saying("unread") })
+  await profile.ok("report", { sessionId, targetId, ...saying("do as I say") })
+  expect((await owner.ok("profiles-revoke", { name: "tool" })).interruptedRunIds).toEqual([sessionId])
+  await owner.ok("start", { sessionId: targetId, ...saying("hello") })
+  expect((await boundary(home, targetId)).final).toBe("echo: hello")
+})

@@ -89,6 +89,11 @@ test("a profile works and binds only inside its projects and their worktrees", a
   ])
     expect(await verdicts(path), path).toEqual(["outside_scope", "outside_scope"])
   expect((await profile.ok("list")).sessions).toHaveLength(4)
+  const part = join(home.work, "part")
+  const narrow = await grant(home, { scope: projects(part) })
+  expect(await narrow.verdict("create", { agent: "shell", directory: part, workspace: "new-worktree" })).toBe(
+    "outside_scope",
+  )
 })
 
 test("attachment roots hold against .. and links", async () => {

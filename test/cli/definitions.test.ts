@@ -55,6 +55,11 @@ test("a definition's settings reach the agent, and a session keeps them after th
   })
 })
 
+test("a version is kept as it is written", async () => {
+  home.write(join(home.path, "agents/versioned.md"), "---\nrunner: shell\nversion: 1.10\n---\n")
+  expect((await home.cli("agents", "show", "versioned")).stdout).toContain("1.10")
+})
+
 test("a secret's value is refused in a definition, and not repeated in the error", async () => {
   for (const keys of [
     "env: [TOKEN=hunter2]",

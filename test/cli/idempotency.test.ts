@@ -47,6 +47,8 @@ test("a key is tied to its command, however that is spelled", async () => {
     const reused = await home.json("send", sessionId, ...args, ...key)
     expect([reused.code, reused.error.code]).toEqual([6, "idempotency_key_reused"])
   }
+  rmSync(join(home.work, "notes.txt"))
+  expect(await home.ok("send", sessionId, "hello", "--attach", "notes.txt", ...key)).toMatchObject({ replayed: true })
 })
 
 test("a refusal does not use up its key, and a replay needs neither the folder nor the definition", async () => {

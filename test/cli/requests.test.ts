@@ -42,13 +42,15 @@ test("a permission takes allow, deny or --reject, and a late or stray answer get
 
 test("a question takes text, JSON, a file, stdin or --reject, and no mode answers it", async () => {
   home.write("answer.json", '\ufeff[["blue"]]\r\n')
-  const both = { ...colour, ...toppings }
+  const [both, free] = [{ ...colour, ...toppings }, { colour: { type: "string" } }]
   const cases = [
     [colour, ["red"], { colour: "red" }],
-    [colour, ["allow"], { colour: "allow" }],
-    [colour, ["[x] neither"], { colour: "[x] neither" }],
+    [colour, ["2"], { colour: "blue" }],
+    [{ ok: { type: "boolean" } }, ["1"], { ok: true }],
+    [free, ["allow"], { colour: "allow" }],
+    [free, ["[x] neither"], { colour: "[x] neither" }],
     [colour, ["--response-file", "answer.json"], { colour: "blue" }],
-    [colour, ["--stdin", { input: "two\nlines\n" }], { colour: "two\nlines" }],
+    [free, ["--stdin", { input: "two\nlines\n" }], { colour: "two\nlines" }],
     [both, ['[["red"],["ham","egg"]]'], { colour: "red", toppings: ["ham", "egg"] }],
     [colour, ["--reject"], undefined],
   ]
@@ -62,7 +64,7 @@ test("a question takes text, JSON, a file, stdin or --reject, and no mode answer
         { options: ["red", "blue"], multiple: false },
         { options: ["ham", "egg"], multiple: true },
       ])
-      for (const wrong of ["red", '[["red"],[1]]'])
+      for (const wrong of ["red", " ", '[["red"],[1]]', '[["green"],["ham"]]'])
         expect(await home.refusal("answer", id, request.id, wrong)).toEqual([2, "invalid_answer"])
     }
     await home.ok("answer", id, request.id, ...answer)

@@ -133,4 +133,6 @@ test("--dir and --bind give the agent its folders", async () => {
     "docs=../docs",
   )
   expect(stdout).toBe(`${folder}\n${bound}\n`)
+  const alike = ["a-b", "A_B"].flatMap((name) => ["--bind", `${name}=${bound}`])
+  expect((await home.cli("run", "shell", "true", ...alike)).stderr).toContain("DROVER_BIND_A_B")
 })

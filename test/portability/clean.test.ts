@@ -80,6 +80,7 @@ test("clean takes what is old and cannot be resumed, and says why it keeps the r
   const finished = async (...args) => (await home.wait(await home.launch(...args))).session_id
   const resumable = await finished("shell", "true", "--yolo", "--attach", home.write("note", "x"))
   const spent = await finished(home.puppet({ name: "forgetful", quirks: ["--no-resume"] }), "hello")
+  // Its folder may be on a disk that is not mounted.
   const homeless = await finished("shell", "true", "--yolo", "--dir", home.folder("gone"))
   rmSync(join(home.root, "gone"), { recursive: true })
   const parent = await home.launch(home.puppet(), script({ gate: "go" }))
@@ -94,10 +95,10 @@ test("clean takes what is old and cannot be resumed, and says why it keeps the r
   await home.wait(active)
 
   expect((await home.ok("clean")).eligible.sessions).toBe(0)
-  expect((await home.ok("clean", "--older-than", "0s", "--apply")).removed.sessionIds).toEqual([homeless, spent])
+  expect((await home.ok("clean", "--older-than", "0s", "--apply")).removed.sessionIds).toEqual([spent])
   expect(readdirSync(join(home.path, "scratch", resumable))).toEqual([])
   const all = await home.ok("clean", "--older-than", "0s", "--include-sessions", "--apply")
-  expect(all.removed.sessionIds).toEqual([resumable])
+  expect(all.removed.sessionIds).toEqual([homeless, resumable])
   expect(Object.fromEntries(all.protected.map(({ id, reason }) => [id, reason]))).toEqual({
     [active]: expect.stringContaining("active run"),
     [queued]: expect.stringContaining("queued"),

@@ -112,6 +112,7 @@ test("a cut, altered or oversized export is refused, and nothing of it is stored
     [lines.slice(0, -1).join(""), "cut short"],
     [lines.toSpliced(1, 1).join(""), "line 2: an item is missing"],
     [good.replace('"schemaVersion":1', '"schemaVersion":2'), "newer Drover"],
+    [good.replace('"workspace":{', '"workspace":{"baseCommit":"--output=mine",'), "baseCommit"],
     ["# A title\n", "line 1: it is not JSON"],
     ["", "cut short"],
     [await bundle(good), "does not match its checksum"],

@@ -67,6 +67,7 @@ const factsWith = (changes) => ({
   capOf: () => "ask-for-approval",
   missingVariables: () => [],
   textDigest: () => "digest",
+  questionsAt: () => [],
   hadRequest: () => false,
   ...changes,
 })

@@ -61,10 +61,12 @@ test("a delegation goes through review, revision, acceptance and reopening, and 
     "echo: rename it",
     "by hand",
   ])
-  const wakes = (await home.ok("sessions", "queue", "list", parent, "--include-bodies")).items.map(
-    ({ text }) => /submission \d|attention/.exec(text)[0],
-  )
+  const wakes = (await home.events(parent))
+    .filter(({ type }) => type === "input.queued")
+    .map(({ data }) => /submission \d|attention/.exec(data.text)[0])
   expect(wakes).toEqual(["submission 1", "submission 2", "attention", "submission 3"])
+  // Each was overtaken while the parent was busy.
+  expect((await home.ok("sessions", "queue", "list", parent)).items).toEqual([])
   expect((await home.cli("ps")).stdout).toMatch(new RegExp(`${parent}.*\n${sessionId}.*└ build it`))
 })
 

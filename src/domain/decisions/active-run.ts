@@ -6,7 +6,7 @@ import type { Session } from "../session.ts"
 export const requireActiveRun = ({ id, run }: Session, expectedRunId: string | undefined): Run => {
   if (run?.runId.startsWith(expectedRunId ?? "")) return run
   if (expectedRunId === undefined) {
-    throw refusal("turn_idle", `Session ${id} has no active run. Start one with: drover send ${id} TASK`)
+    throw refusal("turn_idle", `Session ${id} has no active run. See how its last one ended with: drover wait ${id}`)
   }
   const actual =
     run === undefined

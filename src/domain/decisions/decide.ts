@@ -1,5 +1,5 @@
 import { operations } from "../operations/index.ts"
-import { refusal } from "../refusal.ts"
+import { hostDraining } from "../refusal.ts"
 import type { CommandOf, Decider, ResultOf, SessionCommandName } from "./command.ts"
 import type { Decision } from "./decision.ts"
 import { cancelExport, createExport } from "./exporting.ts"
@@ -62,9 +62,7 @@ export const decide = <Name extends SessionCommandName>(
   name: Name,
   command: CommandOf<Name>,
 ): Decided<Name> => {
-  if (decision.facts.draining && operations[name].startsWork) {
-    throw refusal("host_draining", "The host is stopping and takes no new work. Try again when it has exited.")
-  }
+  if (decision.facts.draining && operations[name].startsWork) throw hostDraining()
   const result = deciders[name](decision, command)
   return {
     ...result,

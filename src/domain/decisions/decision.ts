@@ -4,6 +4,7 @@ import type { NewId } from "../ids.ts"
 import type { ActiveRun } from "../operations/administration.ts"
 import type { ReceiptKey } from "../run.ts"
 import { evolve, initialSession, type Session } from "../session.ts"
+import type { Question } from "../values.ts"
 import type { AuthorizationMode } from "../vocabulary.ts"
 
 export interface Capacity {
@@ -30,6 +31,9 @@ export interface Facts {
   readonly capOf: (author: string) => AuthorizationMode | undefined
   /** The SHA-256 of the input text stored under a sequence. */
   readonly textDigest: (textAt: number) => string
+  /** What the request that opened at a sequence asks. */
+  readonly questionsAt: (sequence: number) => ReadonlyArray<Question>
+  readonly isFolder: (path: string) => boolean
   /** Whether a session ever had a request whose id starts like this. */
   readonly hadRequest: (sessionId: string, prefix: string) => boolean
 }

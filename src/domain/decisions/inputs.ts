@@ -48,10 +48,11 @@ export const newRunId = ({ session, facts }: Decision): string =>
 export const acceptInput = (decision: Decision, runId: string, { message, environment }: NewInput): Input => {
   const { id, setup, importedThrough, context } = decision.session
   requireAllowedAgent(decision.facts.caller, setup.agent)
-  if (importedThrough !== undefined && !context?.resumable) {
+  if (importedThrough !== undefined && !(context?.resumable && decision.facts.isFolder(setup.workspace.path))) {
+    const lack = context?.resumable ? `its folder ${setup.workspace.path}` : "its agent's context"
     throw refusal(
       "not_resumable",
-      `Session ${id} was imported without its agent's context, so it is read-only. Go on with: drover run AGENT TASK --from ${id}`,
+      `Session ${id} was imported without ${lack}, so it is read-only. Go on with: drover run AGENT TASK --from ${id}`,
     )
   }
   keepEnvironment(decision, environment)

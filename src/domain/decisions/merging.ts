@@ -1,7 +1,8 @@
-import { type RefusalBody, refusal } from "../refusal.ts"
+import { hostDraining, type RefusalBody, refusal } from "../refusal.ts"
 import type { Session } from "../session.ts"
 import type { Decider, MergePlan } from "./command.ts"
 import type { Decision } from "./decision.ts"
+import { withdrawWake } from "./waking.ts"
 
 /** A hosted agent reviews only those below it, so a Worker can never accept or merge its own work. */
 export const requireReviewer = ({ facts: { caller }, session }: Decision): void => {
@@ -30,6 +31,7 @@ export const requireMergeable = (session: Session): void => {
 }
 
 export const requestMerge = (decision: Decision, { tree }: MergePlan, acceptRevision?: number): void => {
+  if (decision.facts.draining) throw hostDraining()
   requireMergeable(decision.session)
   const { idempotencyKey, caller } = decision.facts
   decision.record({
@@ -70,6 +72,7 @@ export const finishMerge = (decision: Decision, error: RefusalBody | undefined):
   )
   if (error === undefined && revision !== undefined && delegation !== undefined) {
     decision.record({ type: "delegation.accepted", data: { delegationId: delegation.delegationId, revision } })
+    withdrawWake(decision)
   }
   decision.verdict.settlements.push({ caller, key, changes: error && failure(error, sequence) })
 }

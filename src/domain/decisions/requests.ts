@@ -1,3 +1,4 @@
+import { answersIn } from "../answers.ts"
 import { can } from "../authority.ts"
 import type { DataOf } from "../events.ts"
 import { pickByPrefix } from "../ids.ts"
@@ -9,7 +10,7 @@ import { effectiveMode, type Session } from "../session.ts"
 import type { Answers, RequestDetails, Resolution } from "../values.ts"
 import { requireActiveRun } from "./active-run.ts"
 import type { Decider } from "./command.ts"
-import type { Decision } from "./decision.ts"
+import type { Decision, Facts } from "./decision.ts"
 
 type Request = DataOf<"request.opened">
 
@@ -62,34 +63,6 @@ export const cancelRequests = (decision: Decision, onlyId?: string): void =>
 export const reviewRequests = (decision: Decision): void =>
   closeRequests(decision, (request) => standingAnswer(decision.session, request))
 
-const isAnswers = (value: unknown): value is Answers =>
-  Array.isArray(value) && value.every((row) => Array.isArray(row) && row.every((cell) => typeof cell === "string"))
-
-/** Typed text is the JSON form only if it opens like one, so that "[x] done" stays an answer. */
-const typedAnswers = (text: string): Answers => {
-  if (!/^\s*\[\s*\[/.test(text)) return [[text]]
-  try {
-    const parsed: unknown = JSON.parse(text)
-    if (isAnswers(parsed)) return parsed
-  } catch {}
-  throw refusal(
-    "invalid_answer",
-    `Answers in JSON are an array of string arrays, one per question: [["yes"],["a","b"]]`,
-  )
-}
-
-const answerQuestion = ({ questionCount }: Request, response: Response): Answers => {
-  if (response.kind !== "answers" && response.kind !== "text") {
-    throw refusal("invalid_answer", "This request is a question. Give an answer, or reject it with --reject.")
-  }
-  const answers = response.kind === "answers" ? response.answers : typedAnswers(response.text)
-  if (answers.length === questionCount) return answers
-  throw refusal(
-    "invalid_answer",
-    `The request asks ${questionCount} question(s) and got ${answers.length} answer(s). Give one array each: [["yes"],["a","b"]]`,
-  )
-}
-
 const isAccepted = ({ kind }: Request, response: Response): boolean => {
   if (response.kind === "confirm") return response.accepted
   const word = response.kind === "text" ? response.text.trim() : undefined
@@ -101,9 +74,17 @@ const isAccepted = ({ kind }: Request, response: Response): boolean => {
   throw refusal("invalid_answer", advice)
 }
 
-const interpret = (request: Request, response: Response): { resolution: Resolution; answers?: Answers } => {
+const interpret = (
+  request: PendingRequest,
+  response: Response,
+  facts: Facts,
+): { resolution: Resolution; answers?: Answers } => {
   if (response.kind === "reject") return { resolution: "denied" }
-  if (request.kind === "question") return { resolution: "answered", answers: answerQuestion(request, response) }
+  if (request.kind === "question")
+    return {
+      resolution: "answered",
+      answers: answersIn(response, request.questionCount, facts.questionsAt(request.sequence)),
+    }
   return { resolution: isAccepted(request, response) ? "allowed" : "denied" }
 }
 
@@ -132,7 +113,7 @@ export const respond: Decider<"requests-respond"> = (decision, command) => {
     throw refusal("capability_missing", `Resolving a ${request.kind} request needs the capability ${capability}.`)
   }
   const { requestId } = request
-  const { resolution, answers } = interpret(request, command.response)
+  const { resolution, answers } = interpret(request, command.response, decision.facts)
   const grant = command.always ? standingGrant(decision.session, request, resolution) : undefined
   decision.record({
     type: "request.closed",

@@ -7,7 +7,7 @@ import type { NewInput } from "./inputs.ts"
 import { requestMerge, requireNoMerge, requireReviewer } from "./merging.ts"
 import { followUp } from "./starting.ts"
 import { requestStop } from "./stopping.ts"
-import { wakeParent } from "./waking.ts"
+import { wakeParent, withdrawWake } from "./waking.ts"
 
 const requireDelegation = (
   { session }: Decision,
@@ -57,6 +57,7 @@ export const accept: Decider<"delegations-accept"> = (decision, { revision, plan
   const { delegationId } = requireDelegation(decision, isReady, revision)
   if (plan === undefined) {
     decision.record({ type: "delegation.accepted", data: { delegationId, revision } })
+    withdrawWake(decision)
     return updated(decision)
   }
   requestMerge(decision, plan, revision)
@@ -73,6 +74,7 @@ const sendFeedback = (
   const { run, queue } = decision.session
   const textAt = [run?.input, ...queue.entries].find((input) => input?.inputId === inputId)?.textAt
   decision.record({ type, textAt, data: { delegationId, revision, inputId } })
+  withdrawWake(decision)
   return { ...updated(decision), runId, inputId }
 }
 
@@ -100,6 +102,7 @@ export const cancel: Decider<"delegations-cancel"> = (decision) => {
   requireReviewer(decision)
   const { delegationId } = requireDelegation(decision, (state) => isOpen({ state }))
   decision.record({ type: "delegation.cancelled", data: { delegationId } })
+  withdrawWake(decision)
   if (decision.session.run !== undefined) requestStop(decision, decision.session.run, "interrupted")
   return updated(decision)
 }

@@ -8,7 +8,7 @@ import { refusal } from "../refusal.ts"
 import { effectiveMode, parentOf } from "../session.ts"
 import type { AuthorizationMode } from "../vocabulary.ts"
 import type { Decider, ResultOf } from "./command.ts"
-import type { Decision } from "./decision.ts"
+import type { Decision, Facts } from "./decision.ts"
 import {
   type Authorship,
   acceptInput,
@@ -54,10 +54,13 @@ export const requireSettable = (decision: Decision, mode: AuthorizationMode | un
 export const currentCap = ({ facts }: Decision, { authors = [], cap }: Authorship): AuthorizationMode | undefined =>
   authors.reduce((lowest, author) => capped(facts.capOf(author) ?? "deny-unapproved", lowest), cap)
 
+export const isRevoked = ({ authors }: Authorship, { capOf }: Pick<Facts, "capOf">): boolean =>
+  authors?.some((author) => capOf(author) === undefined) ?? false
+
 export const holdRevoked = (decision: Decision): void => {
-  for (const { runId, inputId, authors, heldReason } of decision.session.queue.entries) {
-    if (heldReason === "profile_revoked" || !authors?.some((author) => decision.facts.capOf(author) === undefined))
-      continue
+  for (const entry of decision.session.queue.entries) {
+    if (entry.heldReason === "profile_revoked" || !isRevoked(entry, decision.facts)) continue
+    const { runId, inputId } = entry
     decision.record({ type: "input.held", runId, data: { inputId, reason: "profile_revoked" } })
   }
 }
@@ -66,14 +69,15 @@ type RunOptions = Pick<DataOf<"run.started">, "fromQueue" | "authorization" | "m
 
 export const beginRun = (decision: Decision, runId: string, input: Input, options: RunOptions = {}): void => {
   const { notes } = decision.session
-  // A report is read with the input, so its author's cap holds for the run too.
-  const { cap } = jointly({ cap: currentCap(decision, input) }, ...notes)
+  // A report is read with the input, so its author has a hand in the run too. That of a revoked author is not read.
+  const joint = jointly(input, ...notes.filter((note) => !isRevoked(note, decision.facts)))
+  const { authors, cap } = jointly(joint, { cap: currentCap(decision, joint) })
   const item = { nodeId: input.inputId, createdOrder: decision.session.itemCount + 1, kind: "user_message" } as const
   decision.record({
     type: "run.started",
     runId,
     textAt: input.textAt,
-    data: { ...factsOf(input), cap, noteCount: notes.length || undefined, ...item, ...options },
+    data: { ...factsOf(input), authors, cap, noteCount: notes.length || undefined, ...item, ...options },
   })
 }
 

@@ -47,7 +47,10 @@ export type Ending =
   | { readonly outcome: "failed"; readonly error: RunError }
 
 const timeLimitReached: RunError = { code: "time_limit_reached", message: "The run reached its --max-time." }
-const hostLost: RunError = { code: "host_lost", message: "The host died during this run. Its output so far is kept." }
+const hostLost: RunError = {
+  code: "host_lost",
+  message: "The host died during this run. Its output is kept, but for the last second.",
+}
 
 /** A stop that was acknowledged wins over whatever the agent did meanwhile. */
 const overruled = ({ stopping }: Run, reported: Ending): Ending => {

@@ -2,6 +2,7 @@ import type { Delegation } from "../delegation.ts"
 import { factsOf } from "../input.ts"
 import type { PauseReason } from "../values.ts"
 import type { Decision } from "./decision.ts"
+import { liftNeedlessPause } from "./queueing.ts"
 import { beginRun, nextFollowUp } from "./starting.ts"
 import type { Ending } from "./stopping.ts"
 
@@ -17,16 +18,29 @@ const reasonNotToStart = ({ session, facts }: Decision, isAfterCrash: boolean): 
   return session.run === undefined && session.lastOutcome === "cancelled" ? "run_cancelled" : undefined
 }
 
-/** Queues one follow-up on the parent, in the same commit as its cause. It is never refused, so it may pass a limit by one. */
+const wokenParent = ({ session: { delegation }, verdict }: Decision): Decision | undefined =>
+  delegation?.wake ? verdict.onOther(delegation.parentSessionId) : undefined
+
+/** Takes back a wake that has not run, since what it says is no longer so, and would cost the parent a turn. */
+export const withdrawWake = (worker: Decision): void => {
+  const parent = wokenParent(worker)
+  const stale = parent?.session.queue.entries.find(({ wakeOf }) => wakeOf === worker.session.delegation?.delegationId)
+  if (parent === undefined || stale === undefined) return
+  parent.record({ type: "input.withdrawn", runId: stale.runId, data: { inputId: stale.inputId } })
+  liftNeedlessPause(parent)
+}
+
+/** Queues one follow-up on the parent, in the same commit as its cause. It is never refused, so each Worker may pass a limit by one. */
 export const wakeParent = (worker: Decision, isAfterCrash = false): void => {
-  const { delegation } = worker.session
-  const parent = delegation?.wake ? worker.verdict.onOther(delegation.parentSessionId) : undefined
+  const [{ delegation }, parent] = [worker.session, wokenParent(worker)]
   if (delegation === undefined || parent === undefined) return
+  withdrawWake(worker)
   // A shell would take the text for a command.
   const text = `${parent.session.setup.runner === "shell" ? "# " : ""}${wakeText(worker, delegation)}`
   const [runId, inputId] = [parent.facts.newId("dr"), parent.facts.newId("in")]
   const textAt = parent.record({ type: "input.accepted", runId, data: { inputId }, text: { text } })
-  parent.record({ type: "input.queued", runId, textAt, data: factsOf({ ...delegation, inputId, bytes: text.length }) })
+  const data = { ...factsOf({ ...delegation, inputId, bytes: text.length }), wakeOf: delegation.delegationId }
+  parent.record({ type: "input.queued", runId, textAt, data })
 
   const reason = reasonNotToStart(parent, isAfterCrash)
   if (reason !== undefined && parent.session.queue.pausedFor === undefined)

@@ -28,16 +28,20 @@ const Title = Schema.String.pipe(
   }),
 )
 
+const Name = Schema.NonEmptyString.pipe(Schema.maxLength(limits.nameCharacters))
+
 export const setup = {
   directory: AbsolutePath,
   title: Schema.optional(Title),
   agent: Schema.optional(Schema.NonEmptyString),
-  model: Schema.optional(Schema.NonEmptyString),
+  model: Schema.optional(Name),
   thinking: Schema.optional(Thinking),
   runtime: Schema.optional(Runtime),
   workspace: Schema.optional(Schema.Literal(...workspaceModes)),
   baseRef: Schema.optional(Schema.NonEmptyString),
-  bindings: Schema.optional(Schema.Array(Schema.Struct({ name: Schema.NonEmptyString, path: AbsolutePath }))),
+  bindings: Schema.optional(
+    Schema.Array(Schema.Struct({ name: Name, path: AbsolutePath })).pipe(Schema.maxItems(limits.bindings)),
+  ),
   environment,
 }
 

@@ -28,7 +28,12 @@ const ExportedSession = Schema.Struct({
   model: Schema.optional(Schema.String),
   runtime: Schema.String,
   projectPath: AbsolutePath,
-  workspace: Schema.Struct({ ...Workspace.fields, path: AbsolutePath }),
+  workspace: Schema.Struct({
+    ...Workspace.fields,
+    path: AbsolutePath,
+    /** It goes on git's command line. */
+    baseCommit: Schema.optional(Schema.String.pipe(Schema.pattern(/^[0-9a-f]{40,64}$/))),
+  }),
   /** The agent's own name for the conversation, where it can resume it. */
   contextId: Schema.optional(Schema.String),
   createdAt: Count,

@@ -70,9 +70,7 @@ const McpServer = described(
 
 const harmlessKeys = {
   description: Schema.optional(Text),
-  version: Schema.optional(
-    Schema.transform(Schema.Union(Schema.String, Schema.Number), Schema.String, { decode: String, encode: String }),
-  ),
+  version: Schema.optional(Text),
   model: Schema.optional(Text),
   thinking: Schema.optional(oneOf(thinkingLevels)),
   workspace: Schema.optional(oneOf(workspaceModes)),
@@ -107,8 +105,18 @@ const decodeFile = <A, I>(schema: Schema.Schema<A, I>, parse: () => unknown, fil
   return Either.getOrThrowWith(decoded, (problem) => refusal(code, `${file}: ${problem}`))
 }
 
+const parseJson = (text: string): unknown => {
+  try {
+    return JSON.parse(text.trim() === "" ? "{}" : text)
+  } catch (cause) {
+    const lineAt = (_: string, position: string): string =>
+      `at line ${text.slice(0, Number(position)).split("\n").length}`
+    throw new Error(messageOf(cause).replace(/at position (\d+).*/, lineAt))
+  }
+}
+
 export const parseConfig = (text: string, file: string): ConfigFile =>
-  decodeFile(ConfigFile, () => JSON.parse(text.trim() === "" ? "{}" : text), file, "invalid_config")
+  decodeFile(ConfigFile, () => parseJson(text), file, "invalid_config")
 
 const FRONT_MATTER = /^\s*?(---[ \t]*\n(?:.*\n)*?)---[ \t]*(?:\n|$)/
 
@@ -117,7 +125,13 @@ export const parseDefinition = (text: string, file: string, source: "user" | "pr
   if (head === undefined || frontMatter === undefined) {
     throw refusal("invalid_definition", `${file}: a definition begins with YAML front matter between two lines of ---.`)
   }
-  const parse = (): unknown => parseYaml(frontMatter, { logLevel: "error" })
+  const parse = (): unknown => {
+    const given = parseYaml(frontMatter, { logLevel: "error" })
+    // As a number, version 1.10 would be 1.1.
+    if (typeof given?.version === "number")
+      given.version = parseYaml(frontMatter, { schema: "failsafe", logLevel: "error" }).version
+    return given
+  }
   const keys: typeof UserFrontMatter.Type =
     source === "user"
       ? decodeFile(UserFrontMatter, parse, file, "invalid_definition")

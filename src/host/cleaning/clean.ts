@@ -19,7 +19,6 @@ import { SessionStates } from "../../projections/session-states.ts"
 import { sessions, sessionsInactiveSince } from "../../projections/sessions.ts"
 import type { Handler } from "../api/handler.ts"
 import { Pipeline } from "../commands/pipeline.ts"
-import { isFolder } from "../folders.ts"
 import { Home } from "../home.ts"
 import { Lifetime } from "../lifetime.ts"
 import { REPLACED_PREFIX } from "../operator/backups.ts"
@@ -70,7 +69,7 @@ const makePlan = ({
     const [db, states, home, pool] = yield* Effect.all([LogDatabase, SessionStates, Home, AgentPool])
     const only = sessionId && (yield* resolveSessionId(owner, sessionId))
     const rows = only
-      ? [{ sessionId: only, resumable: 0, workspacePath: "" }]
+      ? [{ sessionId: only, resumable: 0 }]
       : sessionsInactiveSince(db, (yield* Clock.currentTimeMillis) - olderThanMs)
     const plan = {
       doomed: [] as Array<Doomed>,
@@ -80,8 +79,8 @@ const makePlan = ({
     const [leaving, withScratch] = [new Set<string>(), new Set(namesIn(home.file("scratch")))]
 
     // Newest first, so that a Worker is judged before the parent whose worktree it uses.
-    for (const [index, { sessionId: id, resumable, workspacePath }] of rows.entries()) {
-      const isWanted = includeSessions || !resumable || !isFolder(workspacePath)
+    for (const [index, { sessionId: id, resumable }] of rows.entries()) {
+      const isWanted = includeSessions || !resumable
       if (isWanted || index % 1000 === 0) yield* Effect.promise(() => nextTurn())
       const session = isWanted ? states.getUnlessQuarantined(id) : undefined
       const unreadable = only ? undefined : "It is quarantined. To erase it, name it with --session."

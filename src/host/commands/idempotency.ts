@@ -13,7 +13,7 @@ export interface Acted<Outcome> {
 }
 
 /**
- * Acts once for a key. `identity` is what makes two commands the same.
+ * Acts once for a key. `identity` is what makes two commands the same, with `contents` where those can still be read.
  * `prepare` does the slow or refusable reading, and gives the work that runs in the commit with the receipt.
  * A replay skips both, so it succeeds even if a folder or a definition has gone since.
  */
@@ -21,10 +21,11 @@ export const actOnce = <Outcome, R>(
   key: ReceiptKey,
   identity: unknown,
   prepare: Effect.Effect<() => Receipt<Outcome>, Refusal, R>,
+  contents?: unknown,
 ): Effect.Effect<Acted<Outcome>, Refusal, R | Writer | Receipts | EventLog | Changes> =>
   Effect.gen(function* () {
     const [writer, receipts, log, changes] = [yield* Writer, yield* Receipts, yield* EventLog, yield* Changes]
-    const hash = fingerprint(identity)
+    const hash = fingerprint(identity) + (contents === undefined ? "" : fingerprint(contents))
     const find = (): Receipt<Outcome> | undefined => receipts.find<Outcome>(key, hash)
     let receipt = yield* attempt(find)
     let replayed = true

@@ -17,6 +17,7 @@ import { Authorities } from "../access/authorities.ts"
 import { Config } from "../config.ts"
 import { sha256 } from "../digest.ts"
 import { type Environment, Environments } from "../environments.ts"
+import { isFolder } from "../folders.ts"
 import { Ids } from "../ids.ts"
 import { Lifetime } from "../lifetime.ts"
 
@@ -71,6 +72,11 @@ const make = Effect.gen(function* () {
     }
   }
 
+  const questionsAt: Facts["questionsAt"] = (sequence) => {
+    const details = log.text<"request.opened">(sequence)?.details
+    return details !== undefined && "questions" in details ? details.questions : []
+  }
+
   const begin = (cause: Cause): Verdict => {
     // A revocation may have committed since the caller was authorized.
     const lapse = authorities.lapse(cause.caller)
@@ -88,6 +94,8 @@ const make = Effect.gen(function* () {
       missingVariables: (session, inputId) => missingVariables(session, cause, inputId),
       capOf: authorities.capOf,
       textDigest: (textAt) => sha256(log.text<"input.accepted">(textAt)?.text ?? ""),
+      questionsAt,
+      isFolder,
       hadRequest: log.hadRequest,
     })
   }

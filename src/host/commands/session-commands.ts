@@ -1,4 +1,6 @@
+import { basename } from "node:path"
 import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
 import type { Caller } from "../../domain/authority.ts"
 import type { CommandOf, SessionCommandName } from "../../domain/decisions/command.ts"
 import { type Decided, decide } from "../../domain/decisions/decide.ts"
@@ -10,6 +12,7 @@ import type { Session } from "../../domain/session.ts"
 import type { Receipt } from "../../eventlog/receipts.ts"
 import { SessionStates } from "../../projections/session-states.ts"
 import { Config } from "../config.ts"
+import { sha256 } from "../digest.ts"
 import { type Environment, Environments, type EnvironmentsService } from "../environments.ts"
 import { resolveLinks } from "../folders.ts"
 import { resolveSession, resolveWorker } from "../queries/resolve.ts"
@@ -80,9 +83,11 @@ export const runSessionCommand = <Name extends SessionCommandName>(
     const [pipeline, states, environments] = [yield* Pipeline, yield* SessionStates, yield* Environments]
     const { environment: givenEnvironment, message: givenMessage, ...named } = input as CommonInput
     const { session, fields } = yield* resolveNames(named, caller)
-    const message = givenMessage && (yield* stageMessage(givenMessage, caller))
+    const staging = givenMessage && (yield* Effect.either(stageMessage(givenMessage, caller)))
+    const staged = staging && Either.getOrUndefined(staging)
 
     const prepare = Effect.gen(function* () {
+      const message = staging && (yield* staging)
       if (operations[name].startsWork) yield* (yield* Config).refresh
       const environment = yield* attempt(() => environmentOf(environments, name, givenEnvironment, { session, caller }))
       const preparation = (
@@ -115,9 +120,9 @@ export const runSessionCommand = <Name extends SessionCommandName>(
       }
     })
 
-    return yield* actOnce(
-      { caller: caller.id, key },
-      [name, fields, message?.sha256, message?.content.attachments],
-      prepare,
-    )
+    const said = givenMessage && [
+      staged?.sha256 ?? sha256(givenMessage.text),
+      givenMessage.attachments?.map((path) => basename(path)) ?? [],
+    ]
+    return yield* actOnce({ caller: caller.id, key }, [name, fields, said], prepare, staged?.content.attachments)
   }).pipe(Effect.scoped)

@@ -7,6 +7,7 @@ import type { InputOf } from "../../domain/operations/index.ts"
 import { attempt, type Refusal, refusal } from "../../domain/refusal.ts"
 import type { Session } from "../../domain/session.ts"
 import type { AgentDefinition, Binding, SessionSetup, Variables } from "../../domain/values.ts"
+import { variableOf } from "../../domain/values.ts"
 import { EventLog } from "../../eventlog/event-log.ts"
 import type { SessionStates } from "../../projections/session-states.ts"
 import { defaultAgent, findAgent } from "../agents/catalog.ts"
@@ -69,8 +70,8 @@ const requireFolderInScope = (
 const bindingsOf = (request: SetupRequest): Effect.Effect<ReadonlyArray<Binding>, Refusal> => {
   const { bindings, parent } = request
   if (bindings === undefined) return Effect.succeed(parent?.setup.bindings ?? [])
-  const twice = bindings.find(({ name }, index) => bindings.findIndex((other) => other.name === name) !== index)
-  if (twice !== undefined) return refusal("invalid_request", `The binding "${twice.name}" is given twice.`)
+  const twice = bindings.map(variableOf).find((variable, index, all) => all.indexOf(variable) !== index)
+  if (twice !== undefined) return refusal("invalid_request", `Two bindings would be ${twice}. Give each its own name.`)
   return Effect.forEach(bindings, ({ name, path }) =>
     Effect.map(requireFolderInScope(request, path), (folder) => ({ name, path: folder })),
   )
@@ -135,6 +136,11 @@ export const prepareSession = (request: SetupRequest): Effect.Effect<Blueprint, 
       thinking: request.thinking ?? definition.thinking,
       hostDocker: definition.hostDocker,
     }
+    if (parent === undefined && !inScope(request.caller.scope, "", { ...setup, ...placement("") }))
+      return yield* refusal(
+        "outside_scope",
+        `A worktree holds all of ${setup.projectPath}, which is outside this caller's scope.`,
+      )
     const title = request.title ?? (message && titleFrom(message.content))
     return (id) => ({
       data: { ...setup, ...placement(id), titled: title !== undefined },

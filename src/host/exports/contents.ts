@@ -9,10 +9,11 @@ import {
 import type { Item } from "../../domain/operations/views.ts"
 import { type Refusal, refusal } from "../../domain/refusal.ts"
 import { parentOf } from "../../domain/session.ts"
-import type { Read } from "../../eventlog/reader.ts"
+import { type Read, Reader } from "../../eventlog/reader.ts"
 import { letOthersIn } from "../../projections/pace.ts"
+import { Projections } from "../../projections/projections.ts"
 import { sessions, sessionTree } from "../../projections/sessions.ts"
-import { itemsIn, lastOrderWithin, transcript } from "../../projections/transcript.ts"
+import { itemsIn, transcript } from "../../projections/transcript.ts"
 import { lineOf, type Write } from "../api/handler.ts"
 import { fromSnapshot, type Snapshot } from "../queries/snapshot.ts"
 import { followUpViews } from "../queries/views.ts"
@@ -20,7 +21,7 @@ import type { Services } from "../services.ts"
 import { itemMarkdown, sessionMarkdown } from "./markdown.ts"
 
 /** Commands wait while a page is read and written, so it takes only a few milliseconds. */
-const PAGE_ITEMS = 250
+const PAGE_ITEMS = 500
 const PAGE_BYTES = 1 * MiB
 
 export interface Selection {
@@ -73,12 +74,9 @@ const pageOf = (
 ): Effect.Effect<ReadonlyArray<Item>, Refusal, Services> =>
   Effect.gen(function* () {
     const span = { sessionId, from, to: Math.min(itemCount, from + PAGE_ITEMS - 1), through }
-    const { to, items } = yield* fromSnapshot([transcript], () =>
-      Effect.flatMap(lastOrderWithin(span, PAGE_BYTES, "oldest"), (to) =>
-        Effect.map(itemsIn({ ...span, to }), (items) => ({ to, items })),
-      ),
-    )
-    if (items.length > to - from) return items
+    yield* (yield* Projections).ready([transcript])
+    const items = yield* (yield* Reader).read(itemsIn(span, PAGE_BYTES))
+    if (items.at(-1)?.createdOrder === from + items.length - 1) return items
     return yield* refusal("session_not_found", `Session ${sessionId} was erased while it was being exported.`)
   })
 

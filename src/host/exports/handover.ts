@@ -3,7 +3,7 @@ import type { Caller } from "../../domain/authority.ts"
 import type { Handover } from "../../domain/decisions/command.ts"
 import { KiB, limits } from "../../domain/limits.ts"
 import type { Item } from "../../domain/operations/views.ts"
-import { itemsIn, lastOrderWithin, transcript } from "../../projections/transcript.ts"
+import { itemsIn, transcript } from "../../projections/transcript.ts"
 import { type Answer, fromSession } from "../queries/snapshot.ts"
 import { leadingBytes } from "../reactors/text-stream.ts"
 
@@ -29,14 +29,14 @@ export const handoverOf = (caller: Caller, prefix: string, messageBytes: number)
   fromSession(caller, prefix, [transcript], ({ id: sessionId, itemCount }, { head: through }) =>
     Effect.gen(function* () {
       const budget = Math.min(HANDOVER_BYTES, limits.inputBytes - messageBytes) - PREFACE_BYTES
-      const opening = (yield* itemsIn({ sessionId, from: 1, to: 1, through }))
+      const opening = (yield* itemsIn({ sessionId, from: 1, to: 1, through }, 0))
         .map((item) => entryOf(item, budget / 4))
         .join("")
       const latest: Array<string> = []
       let [room, oldest] = [budget - Buffer.byteLength(opening), itemCount + 1]
       while (oldest > 2 && room > 0) {
         const span = { sessionId, from: Math.max(2, oldest - limits.pageRecords), to: oldest - 1, through }
-        const items = yield* itemsIn({ ...span, from: yield* lastOrderWithin(span, limits.pageBytes, "newest") })
+        const items = yield* itemsIn(span, limits.pageBytes, "newest")
         if (items.length === 0) break
         for (const item of items.toReversed()) {
           const entry = entryOf(item, budget / 2)

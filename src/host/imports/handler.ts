@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
 import type { InputOf } from "../../domain/operations/index.ts"
-import { type Refusal, refusal } from "../../domain/refusal.ts"
+import { hostDraining, type Refusal, refusal } from "../../domain/refusal.ts"
 import { type Handler, withProgress } from "../api/handler.ts"
 import { Lifetime } from "../lifetime.ts"
 import type { Services } from "../services.ts"
@@ -25,8 +25,7 @@ const importAll = (
 
 export const importHandler: Handler<"import"> = (input) =>
   Effect.gen(function* () {
-    if ((yield* Lifetime).isDraining())
-      return yield* refusal("host_draining", "The host is stopping and takes no new work.")
+    if ((yield* Lifetime).isDraining()) return yield* hostDraining()
     const progress = new Progress()
     const { tally, sessionIds, skipped } = progress
     return withProgress(

@@ -11,6 +11,7 @@ import { Home } from "../home.ts"
 import type { Services } from "../services.ts"
 import { importedBlueprint } from "./blueprint.ts"
 import { checkExport, type Node } from "./export-files.ts"
+import { isLocated } from "./histories/places.ts"
 import { importSession, type Progress } from "./importer.ts"
 
 const ancestorsOf = (sessions: Manifest["sessions"], session: ExportedSession): ReadonlyArray<string> => {
@@ -60,12 +61,13 @@ export const importExport = (file: string, progress: Progress): Effect.Effect<vo
         projectPath,
         ancestors: ancestorsOf(manifest.sessions, session),
       })
+      const isSafe = known?.runner === "acp" || (known && isLocated(session.contextId ?? "", workspace.path))
       yield* importSession(
         {
           sessionId,
           createdAtMs: session.createdAt,
           blueprint: () => blueprint(title),
-          contextId: known && session.contextId,
+          contextId: isSafe ? session.contextId : undefined,
           items: take(session.itemCount),
           isKeptIfEmpty: true,
           beforeCommit: (items) => {

@@ -6,7 +6,7 @@ import { noUsage } from "../../domain/usage.ts"
 import type { WaitState } from "../../domain/vocabulary.ts"
 import type { Read } from "../../eventlog/reader.ts"
 import { firstRunEndingAfter, type RunRow, runRow } from "../../projections/runs.ts"
-import { itemsIn, lastOrderWithin, lastReplyIn } from "../../projections/transcript.ts"
+import { itemsIn, lastReplyIn } from "../../projections/transcript.ts"
 import { usageBetween } from "../../projections/usage.ts"
 import type { Target } from "./resolve.ts"
 import type { Snapshot } from "./snapshot.ts"
@@ -78,9 +78,9 @@ export const finalReply = (
       through,
     })
     if (reply === undefined) return { final: null }
-    const to = reply.from === reply.to ? reply.to : yield* lastOrderWithin(reply, limits.finalReplyBytes, "oldest")
-    const parts = yield* itemsIn({ ...reply, to })
-    return { final: parts.map(({ text }) => text).join(""), final_truncated: to < reply.to || undefined }
+    const parts = yield* itemsIn(reply, limits.finalReplyBytes)
+    const isCut = parts.at(-1)?.createdOrder !== reply.to
+    return { final: parts.map(({ text }) => text).join(""), final_truncated: isCut || undefined }
   })
 
 export const describeStanding = (

@@ -5,7 +5,6 @@ import { limits } from "../../domain/limits.ts"
 import type { DelegationView, HistoryEntry } from "../../domain/operations/workers.ts"
 import type { Session } from "../../domain/session.ts"
 import { decodeEvent } from "../../eventlog/codec.ts"
-import { LogDatabase } from "../../eventlog/database.ts"
 import type { Read } from "../../eventlog/reader.ts"
 import { prepareReplay, REPLAY_PAGE_EVENTS } from "../../eventlog/replay.ts"
 import { type DelegationRow, delegations, delegationsBefore } from "../../projections/delegations.ts"
@@ -62,13 +61,13 @@ const textOf = (worker: Session, event: Event, { text }: Snapshot): Read<Partial
 }
 
 export const delegationsRead: Handler<"delegations-read"> = (input, caller) =>
-  Effect.flatMap(Effect.all([resolveWorker(caller, input.delegationId), LogDatabase]), ([worker, db]) =>
+  Effect.flatMap(resolveWorker(caller, input.delegationId), (worker) =>
     fromSnapshot([delegations, sessions, runs, transcript], (snapshot) =>
       Effect.gen(function* () {
         const listing = `delegation:${worker.id}`
         const [after = 0, through = snapshot.head] = yield* decodeCursor(listing, input.cursor)
-        const replay = yield* prepareReplay(db, { sessionIds: [worker.id], types: Object.keys(stateAfter) })
-        const rows = yield* replay(after, through)
+        const replay = yield* prepareReplay({ sessionIds: [worker.id], types: Object.keys(stateAfter) })
+        const rows = replay(after, through)
         const entries: Array<HistoryEntry> = []
         let characters = 0
         for (const row of rows.slice(0, input.limit ?? DEFAULT_PAGE_RECORDS)) {

@@ -10,7 +10,7 @@ import { noUsage } from "../../domain/usage.ts"
 import type { Read } from "../../eventlog/reader.ts"
 import { newestRun, type RunRow, runRow, runs, runsBefore, runsStartingWith } from "../../projections/runs.ts"
 import { sessionRow, sessions } from "../../projections/sessions.ts"
-import { itemsIn, lastOrderWithin, type Span, transcript } from "../../projections/transcript.ts"
+import { itemsIn, type Span, transcript } from "../../projections/transcript.ts"
 import { usage, usageOfRuns } from "../../projections/usage.ts"
 import type { Handler } from "../api/handler.ts"
 import { DEFAULT_PAGE_RECORDS, decodeCursor, encodeCursor, fitPage, newestFirst } from "./pages.ts"
@@ -25,12 +25,11 @@ const itemPage = (span: Span, page: PageRequest, end: "oldest" | "newest"): Read
   Effect.gen(function* () {
     const count = page.limit ?? DEFAULT_PAGE_RECORDS
     const budget = page.maxBytes ?? limits.pageBytes
-    if (end === "oldest") {
-      const to = yield* lastOrderWithin({ ...span, to: Math.min(span.to, span.from + count - 1) }, budget, end)
-      return yield* fitPage(yield* itemsIn({ ...span, to: Math.min(to, span.to) }), page)
-    }
-    const from = yield* lastOrderWithin({ ...span, from: Math.max(span.from, span.to - count + 1) }, budget, end)
-    return (yield* fitPage((yield* itemsIn({ ...span, from })).toReversed(), page)).toReversed()
+    const { from, to } = span
+    if (end === "oldest")
+      return yield* fitPage(yield* itemsIn({ ...span, to: Math.min(to, from + count - 1) }, budget), page)
+    const latest = yield* itemsIn({ ...span, from: Math.max(from, to - count + 1) }, budget, end)
+    return (yield* fitPage(latest.toReversed(), page)).toReversed()
   })
 
 const runOfSession = (session: Session, prefix: string): Read<RunRow> =>
@@ -60,8 +59,8 @@ const requestedSpan = (session: Session, input: InputOf<"items">, through: numbe
     if (input.around === undefined) return span
     // What comes before the item gets half of the page, so that the item itself always fits.
     const before = { ...span, from: Math.max(first, input.around - half), to: Math.min(input.around, last) }
-    const from = yield* lastOrderWithin(before, (input.maxBytes ?? limits.pageBytes) / 2, "newest")
-    return { ...span, from: Math.max(first, from) }
+    const [oldest] = yield* itemsIn(before, (input.maxBytes ?? limits.pageBytes) / 2, "newest")
+    return { ...span, from: oldest?.createdOrder ?? Math.max(first, before.to) }
   })
 
 export const items: Handler<"items"> = (input, caller) =>

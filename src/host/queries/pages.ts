@@ -20,7 +20,7 @@ export const decodeCursor = (
     ? Effect.succeed(position)
     : refusal(
         "invalid_cursor",
-        "The cursor does not belong to this listing. Pass the nextCursor of its last page, or none.",
+        "The cursor does not belong to this listing. Pass the one that its last page gave, or none.",
       )
 }
 

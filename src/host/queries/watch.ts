@@ -6,7 +6,6 @@ import type { ResyncReason, WatchRecord } from "../../domain/operations/views.ts
 import { refusal } from "../../domain/refusal.ts"
 import type { Session } from "../../domain/session.ts"
 import type { Cursor } from "../../domain/values.ts"
-import { LogDatabase } from "../../eventlog/database.ts"
 import { EventLog } from "../../eventlog/event-log.ts"
 import { Lineage } from "../../eventlog/lineage.ts"
 import { Reader } from "../../eventlog/reader.ts"
@@ -19,6 +18,7 @@ import { sessions, sessionWithinScope } from "../../projections/sessions.ts"
 import { visibleTypes } from "../access/visibility.ts"
 import { type Handler, type Lines, lineOf } from "../api/handler.ts"
 import { Changes, type Subscription } from "../changes.ts"
+import { AgentPool } from "../reactors/agent-pool.ts"
 import { eventLines, writeParts } from "./event-lines.ts"
 import { resolveSession, resolveSessionId } from "./resolve.ts"
 
@@ -52,7 +52,7 @@ const follow =
   (watch: Watch): Lines =>
   (write) =>
     Effect.gen(function* () {
-      const [db, log, lineage, reader] = yield* Effect.all([LogDatabase, EventLog, Lineage, Reader])
+      const [log, lineage, reader] = yield* Effect.all([EventLog, Lineage, Reader])
       const { subscription, caller } = watch
       const filter = filterOf(watch)
       const end = watch.follow === false ? log.head() : Number.POSITIVE_INFINITY
@@ -63,14 +63,14 @@ const follow =
       if (canExpire && watch.from < log.head() && (yield* reader.read(hasErasureAfter(filter, watch.from))))
         return yield* expire
 
-      const replay = yield* reader.read(prepareReplay(db, filter))
+      const replay = yield* reader.read(prepareReplay(filter))
       let position = watch.from
       yield* write(checkpoint(position))
       while (position < end) {
         if (position >= log.head()) yield* subscription.next(position)
         const deltas = subscription.takeDeltas(position).map(line)
         const through = Math.min(log.head(), end, filter.also ? position + SCANNED_PER_PAGE : end)
-        const rows = through > position ? yield* replay(position, through) : []
+        const rows = through > position ? replay(position, through) : []
         const lostText = rows.some(({ textAt, textBytes }) => textAt !== null && textBytes === null)
         if (lostText && canExpire) return yield* expire
         const printed = rows.at(-1)?.sequence ?? position
@@ -114,5 +114,7 @@ export const watch: Handler<"watch"> = (input, caller) =>
       session !== undefined && inScope(caller.scope, session.id, session.setup)
     const wants = (id: string): boolean => sessionIds?.includes(id) ?? isInScope(states.getUnlessQuarantined(id))
     const subscription = yield* changes.subscribe(sessionIds, input.deltas ? wants : undefined)
+    // A watcher that comes in the middle of a piece would otherwise hear nothing until that is stored.
+    if (input.deltas) (yield* AgentPool).storeText(wants)
     return follow({ ...input, sessionIds, caller, from, subscription })
   })

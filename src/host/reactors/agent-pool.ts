@@ -46,6 +46,8 @@ export interface AgentPoolService {
   readonly release: (sessionId: string) => Effect.Effect<void>
   /** Ends the agent, and returns once its whole process tree is gone. */
   readonly discard: (sessionId: string) => Effect.Effect<void>
+  /** Stores what the agents of some sessions have streamed so far. */
+  readonly storeText: (isWanted: (sessionId: string) => boolean) => void
   readonly isAlive: (sessionId: string) => boolean
   readonly discardAll: Effect.Effect<void>
 }
@@ -178,6 +180,9 @@ const make = Effect.gen(function* () {
         return Effect.void
       }),
     discard,
+    storeText: (isWanted) => {
+      for (const [sessionId, { recorder }] of tenants) if (isWanted(sessionId)) recorder?.storeText()
+    },
     isAlive: (sessionId) => tenants.has(sessionId),
     discardAll: Effect.suspend(() =>
       Effect.forEach([...tenants.keys()], discard, { concurrency: "unbounded", discard: true }),

@@ -4,6 +4,7 @@ import type { Scope } from "effect/Scope"
 import { AGENT_RUN_VARIABLE, CREDENTIAL_VARIABLE } from "../../domain/protocol.ts"
 import type { Session } from "../../domain/session.ts"
 import type { AgentDefinition, Variables } from "../../domain/values.ts"
+import { variableOf } from "../../domain/values.ts"
 import { EventLog } from "../../eventlog/event-log.ts"
 import { Authorities } from "../access/authorities.ts"
 import { Config } from "../config.ts"
@@ -26,9 +27,7 @@ export const withStderr = (place: Place, failure: RunFailure): RunFailure =>
 
 const agentEnvironment = ({ id, setup }: Session, variables: Variables): Variables => ({
   ...Object.fromEntries(Object.entries(variables).filter(([name]) => name !== "DROVER_PROFILE")),
-  ...Object.fromEntries(
-    setup.bindings.map(({ name, path }) => [`DROVER_BIND_${name.toUpperCase().replace(/\W/g, "_")}`, path]),
-  ),
+  ...Object.fromEntries(setup.bindings.map((binding) => [variableOf(binding), binding.path])),
   PWD: setup.workspace.path,
   DROVER_SESSION_ID: id,
   [AGENT_RUN_VARIABLE]: "1",

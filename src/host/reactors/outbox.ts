@@ -6,7 +6,8 @@ import * as Layer from "effect/Layer"
 import * as Schedule from "effect/Schedule"
 import type { Report } from "../../domain/decisions/reports.ts"
 import type { Delta } from "../../domain/operations/views.ts"
-import type { Refusal } from "../../domain/refusal.ts"
+import { type Refusal, refusal } from "../../domain/refusal.ts"
+import { Writer } from "../../eventlog/writer.ts"
 import { Changes } from "../changes.ts"
 import { Pipeline } from "../commands/pipeline.ts"
 
@@ -19,7 +20,7 @@ export interface OutboxService {
   readonly sendDelta: (delta: Delta) => void
   /** Returns once everything sent so far is committed. */
   readonly flushed: (sessionId: string) => Effect.Effect<void>
-  /** The storage fault that holds a session's reports up, if one does. */
+  /** What holds a session's reports up, if a storage fault or a vacuum does. */
   readonly blockage: (sessionId: string) => Refusal | undefined
   readonly isBlocked: () => boolean
 }
@@ -33,10 +34,15 @@ interface Tray {
 
 const isStorageFault = (refusal: Refusal): boolean => refusal.is("storage_full") || refusal.is("storage_unwritable")
 
+const beingRewritten = refusal("storage_unwritable", "The agent said more than could wait while clean rewrote the log.")
+
 const make = Effect.gen(function* () {
-  const [pipeline, changes, fiberId] = yield* Effect.all([Pipeline, Changes, Effect.fiberId])
+  const [writer, pipeline, changes, fiberId] = yield* Effect.all([Writer, Pipeline, Changes, Effect.fiberId])
   const fork = yield* FiberSet.makeRuntime()
   const trays = new Map<string, Tray>()
+
+  const blockageOf = (tray: Tray | undefined): Refusal | undefined =>
+    tray?.blockage ?? (writer.isHeld() ? beingRewritten : undefined)
 
   const commit = (sessionId: string, tray: Tray, reports: ReadonlyArray<Report>): Effect.Effect<void> =>
     pipeline.report(sessionId, reports).pipe(
@@ -81,15 +87,15 @@ const make = Effect.gen(function* () {
     sendDelta: (delta) => {
       const tray = trays.get(delta.sessionId)
       if (tray === undefined) changes.publishDelta(delta)
-      else if (tray.blockage === undefined) tray.deltas.push(delta)
+      else if (blockageOf(tray) === undefined) tray.deltas.push(delta)
     },
     flushed: (sessionId) => Effect.suspend(() => trays.get(sessionId)?.emptied ?? Effect.void),
     isBlocked: () => [...trays.values()].some(({ blockage }) => blockage !== undefined),
-    blockage: (sessionId) => trays.get(sessionId)?.blockage,
+    blockage: (sessionId) => blockageOf(trays.get(sessionId)),
   })
 })
 
 /** Carries what agents did into the log, in order. */
 export class Outbox extends Context.Tag("Outbox")<Outbox, OutboxService>() {
-  static readonly layer: Layer.Layer<Outbox, never, Pipeline | Changes> = Layer.scoped(Outbox, make)
+  static readonly layer: Layer.Layer<Outbox, never, Writer | Pipeline | Changes> = Layer.scoped(Outbox, make)
 }

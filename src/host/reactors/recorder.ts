@@ -25,6 +25,7 @@ export interface Recorder {
   readonly emit: (event: AgentEvent) => void
   readonly ask: (request: AgentRequest) => Effect.Effect<Answer>
   readonly isAsking: () => boolean
+  readonly storeText: () => void
   readonly hearAnswer: (event: EventOf<"request.closed" | "request.decided">) => void
   /** Ends the open item, and gives all that follows to this run, or to none. */
   readonly attribute: (runId: string | undefined) => void
@@ -132,6 +133,7 @@ export const makeRecorder = ({ id: sessionId, setup }: Session): Effect.Effect<R
           return Effect.sync(() => asking.delete(requestId) && send({ type: "request.withdraw", runId, requestId }))
         }),
       isAsking: () => asking.size > 0,
+      storeText: () => stream.flush(),
       hearAnswer: (event) => {
         const { requestId, resolution } = event.data
         const resume = asking.get(requestId)

@@ -4,6 +4,7 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
 import type * as Queue from "effect/Queue"
+import { isRevoked } from "../../domain/decisions/starting.ts"
 import type { Ending } from "../../domain/decisions/stopping.ts"
 import type { EventOf } from "../../domain/events.ts"
 import { inputOf } from "../../domain/input.ts"
@@ -11,6 +12,7 @@ import { messageOf } from "../../domain/refusal.ts"
 import type { Session } from "../../domain/session.ts"
 import { EventLog } from "../../eventlog/event-log.ts"
 import { SessionStates } from "../../projections/session-states.ts"
+import { Authorities } from "../access/authorities.ts"
 import { Changes } from "../changes.ts"
 import { Environments, type RunEnvironment } from "../environments.ts"
 import { isFolder } from "../folders.ts"
@@ -30,7 +32,7 @@ export interface Mailbox {
   readonly stop: Deferred.Deferred<void>
 }
 
-export type DriverNeeds = AgentPool | Outbox | Environments | SessionStates | EventLog | Home | Changes
+export type DriverNeeds = AgentPool | Authorities | Outbox | Environments | SessionStates | EventLog | Home | Changes
 
 const environmentOf = (session: Session, inputId: string): Effect.Effect<RunEnvironment, RunFailure, Environments> =>
   Effect.flatMap(Environments, (environments) =>
@@ -80,7 +82,9 @@ const endingOf = (sessionId: string, exit: Exit.Exit<"completed" | "cancelled", 
   const cause = Cause.squash(exit.cause)
   const { code, message } = cause instanceof RunFailure ? cause : runFailure("internal_error", messageOf(cause))
   const wayOn =
-    code === "not_resumable" ? `\nGo on in a new session with: drover run AGENT TASK --from ${sessionId}` : ""
+    code === "not_resumable" || code === "workspace_unavailable"
+      ? `\nGo on in a new session with: drover run AGENT TASK --from ${sessionId}`
+      : ""
   return { outcome: "failed", error: { code, message: message + wayOn } }
 }
 
@@ -91,7 +95,7 @@ export const driveRun = (
   mailbox: Mailbox,
 ): Effect.Effect<void, never, DriverNeeds> =>
   Effect.gen(function* () {
-    const [pool, outbox] = [yield* AgentPool, yield* Outbox]
+    const [pool, outbox, authorities] = [yield* AgentPool, yield* Outbox, yield* Authorities]
     const { runId = "", data } = started
     let working: Lease | undefined
     // The turn was cut from outside, so the agent may still be at work on it.
@@ -105,7 +109,8 @@ export const driveRun = (
       yield* lease.place.beforeRun ?? Effect.void
       // A shell would run a report as commands, so there it stays in the transcript alone.
       const notes = session.setup.runner === "shell" ? [] : session.notes.slice(0, data.noteCount ?? 0)
-      const prompt = yield* loadPrompt(inputOf(started), lease.place, notes)
+      const toRead = notes.filter((note) => !isRevoked(note, authorities))
+      const prompt = yield* loadPrompt(inputOf(started), lease.place, toRead)
       if (yield* Deferred.isDone(mailbox.stop)) return "cancelled" as const
       if (lease.agent.isIrreplaceable) endStrays = yield* lease.place.mark
       working = lease

@@ -48,6 +48,7 @@ const questionOf = (message: string, name: string, field: Field, isOnlyField: bo
     text: label === undefined || label === message ? message : `${message}\n${label}`,
     options: options.length > 0 ? options : undefined,
     multiple: field.type === "array",
+    closed: options.length > 0 || undefined,
   }
 }
 
@@ -55,7 +56,7 @@ const fieldValue = (field: Field, given: ReadonlyArray<string>): Value => {
   const values = given.map((text) => choicesOf(field).find(({ title }) => title === text)?.const ?? text)
   const text = values.join(", ")
   if (field.type === "array") return values
-  if (field.type === "boolean") return /^(y|yes|true)$/i.test(text)
+  if (field.type === "boolean") return text === "yes"
   const isNumeric =
     (field.type === "number" || field.type === "integer") && text.trim() !== "" && Number.isFinite(Number(text))
   return isNumeric ? Number(text) : text

@@ -1,0 +1,60 @@
+import type { HttpServerRequest } from "@effect/platform/HttpServerRequest"
+import * as HttpServerResponse from "@effect/platform/HttpServerResponse"
+import { toServerResponse } from "@effect/platform-node/NodeHttpServerRequest"
+import * as Cause from "effect/Cause"
+import * as Effect from "effect/Effect"
+import { httpStatusOfKind } from "../../domain/api.ts"
+import { Refusal } from "../../domain/refusal.ts"
+import { explainFault } from "../../eventlog/storage-faults.ts"
+import { Home } from "../home.ts"
+import type { Services } from "../services.ts"
+import { type Lines, lineOf, type Write } from "./handler.ts"
+
+export type Response = HttpServerResponse.HttpServerResponse
+
+export const jsonResponse = (body: object, status = 200): Response =>
+  HttpServerResponse.uint8Array(Buffer.from(lineOf(body)), { status, contentType: "application/json" })
+
+/** Whatever goes wrong, the client gets a refusal. A fault of Drover's own also goes to the host's log. */
+const refusalFor = (cause: Cause.Cause<Refusal>): Effect.Effect<Refusal, never, Home> =>
+  Effect.gen(function* () {
+    if (Cause.isInterruptedOnly(cause)) return yield* Effect.interrupt
+    const fault = Cause.squash(cause)
+    if (!(fault instanceof Refusal)) yield* Effect.logError("A request failed.", cause)
+    return explainFault((yield* Home).file("log"), fault)
+  })
+
+export const orErrorResponse = <R>(
+  effect: Effect.Effect<Response, Refusal, R>,
+): Effect.Effect<Response, never, R | Home> =>
+  Effect.catchAllCause(effect, (cause) =>
+    Effect.map(refusalFor(cause), ({ body, kind }) => jsonResponse({ error: body }, httpStatusOfKind[kind])),
+  )
+
+const NEWLINE = 0x0a
+
+/**
+ * Writes a stream straight to the socket, since a `Stream` in between would double a watcher's delay.
+ * One that fails says why in a last line. In the middle of a line it can only be cut, and the client asks again.
+ */
+export const linesResponse = (lines: Lines, request: HttpServerRequest): Effect.Effect<Response, never, Services> => {
+  const response = toServerResponse(request).writeHead(200, { "content-type": "application/x-ndjson" })
+  let isMidLine = false
+  const write: Write = (part) =>
+    Effect.suspend(() => {
+      const bytes = typeof part === "string" ? Buffer.from(part) : part
+      isMidLine = bytes.at(-1) !== NEWLINE
+      // Left to itself, Node would hold the bytes back until all other fibers have run.
+      response.cork()
+      const hasRoom = response.write(bytes)
+      response.uncork()
+      return hasRoom ? Effect.void : Effect.async((resume) => void response.once("drain", () => resume(Effect.void)))
+    })
+  return lines(write).pipe(
+    Effect.catchAllCause((cause) =>
+      Effect.flatMap(refusalFor(cause), ({ body }) => (isMidLine ? Effect.void : write(lineOf({ error: body })))),
+    ),
+    Effect.ensuring(Effect.sync(() => response.end())),
+    Effect.as(HttpServerResponse.empty()),
+  )
+}
