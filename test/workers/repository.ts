@@ -20,6 +20,22 @@ export class RepositoryHome extends TestHome {
     return execFileSync("git", args, { cwd: this.work, env: this.env, encoding: "utf8" })
   }
 
+  /** Commits a submodule `lib`, which has the file `conf` and which git is told to ignore. */
+  addSubmodule() {
+    const source = this.folder("library")
+    this.write(join(source, "conf"), "1\n")
+    for (const args of [
+      ["init", "-q"],
+      ["add", "."],
+      ["commit", "-m", "first"],
+    ])
+      this.git("-C", source, ...args)
+    this.git("config", "--global", "protocol.file.allow", "always")
+    this.git("submodule", "--quiet", "add", source, "lib")
+    this.git("config", "--file", ".gitmodules", "submodule.lib.ignore", "all")
+    this.git("commit", "-am", "library")
+  }
+
   read(path) {
     return readFileSync(join(this.work, path), "utf8")
   }

@@ -12,6 +12,7 @@ import { SessionStates } from "../../projections/session-states.ts"
 import { sessionsWorkingIn } from "../../projections/sessions.ts"
 import type { Home } from "../home.ts"
 import { commitNamed, git } from "../workspaces/git.ts"
+import { hasUnpushed, nestedIn } from "../workspaces/nested.ts"
 import { snapshotOf } from "../workspaces/snapshots.ts"
 import { branchOf, mergedRefOf, placeOf, repositoryOf } from "../workspaces/worktrees.ts"
 
@@ -44,12 +45,18 @@ const unsavedWork = (
       yield* commitNamed(repository, `refs/heads/${branch}`),
       isPresent ? yield* commitNamed(placeOf(worktree), "HEAD") : undefined,
     ]
-    const files = isPresent ? (yield* snapshotOf(placeOf(worktree), "discard")).tree : undefined
+    const snapshot = isPresent ? yield* snapshotOf(placeOf(worktree), "discard") : undefined
+    const { edited = [], repositories = [] } = snapshot ? yield* nestedIn(snapshot) : {}
+    if (edited.length > 0 || (yield* hasUnpushed(worktree, repositories)))
+      return "Its worktree has a submodule or a nested repository with uncommitted or unpushed work."
+    const files = snapshot?.tree
     const isMerged = files !== undefined && files === merged
+    // Only the snapshot sees an edit that the index hides, and only the status sees one that is staged and then undone.
     if (
       files !== undefined &&
       !isMerged &&
-      (yield* git(placeOf(worktree), "status", "--porcelain", "--untracked-files=all")) !== ""
+      ((head !== undefined && files !== (yield* treeOf(head))) ||
+        (yield* git(placeOf(worktree), "status", "--porcelain", "--untracked-files=all")) !== "")
     ) {
       return "Its worktree has uncommitted or untracked files."
     }

@@ -1,13 +1,14 @@
 import { isUtf8 } from "node:buffer"
-import { relative } from "node:path"
+import { join, relative } from "node:path"
 import * as Effect from "effect/Effect"
-import { inScope } from "../../domain/authority.ts"
+import { inScope, isInside } from "../../domain/authority.ts"
 import type { ChangedFile } from "../../domain/operations/workers.ts"
 import { refusal } from "../../domain/refusal.ts"
 import type { Handler } from "../api/handler.ts"
 import { checkoutOf, isCheckout, isFolder } from "../folders.ts"
 import { resolveSession } from "../queries/resolve.ts"
-import { git, gitBytes, records } from "./git.ts"
+import { DIFF_TREES, git, gitBytes, records } from "./git.ts"
+import { nestedIn } from "./nested.ts"
 import { snapshotOf } from "./snapshots.ts"
 import { placeOf, worktreeAround } from "./worktrees.ts"
 
@@ -33,16 +34,29 @@ export const diff: Handler<"diff"> = ({ sessionId, stat }, caller) =>
         `${path} is not in a git repository, so there is nothing to compare with.`,
       )
 
-    const { tree, place } = yield* snapshotOf(checkout, "discard")
+    const snapshot = yield* snapshotOf(checkout, "discard")
+    const { tree, place } = snapshot
     const base = baseCommit ?? (yield* git(place, "hash-object", "-t", "tree", "/dev/null"))
     // A caller whose scope is a folder inside the checkout sees no more than that folder.
     const isConfined =
       caller.scope.kind === "projects" &&
       !inScope(caller.scope, id, { ...setup, workspace: { path: setup.projectPath } })
     const range = [base, tree, "--", ...(isConfined ? [`:(literal)${relative(checkout.cwd, path) || "."}`] : [])]
-    const files = records(yield* git(place, "diff-tree", "-r", "--numstat", "-z", ...range)).map(changedFile)
+    const nested = snapshot.nested.filter((one) => !isConfined || isInside(path, join(checkout.cwd, one.path)))
+    const { edited } = yield* nestedIn({ ...snapshot, nested })
+    const files = [
+      ...records(yield* git(place, ...DIFF_TREES, "--numstat", "-z", ...range)).map(changedFile),
+      ...edited.map((folder) => ({ path: `${folder}/`, added: null, removed: null })),
+    ]
     if (stat) return { sessionId: id, baseCommit, files }
-    const patch = yield* gitBytes(place, "diff-tree", "--patch", "--binary", ...range)
+    // `git apply` passes over what comes before the first file.
+    const notes = edited.map(
+      (folder) => `The repository ${JSON.stringify(folder)} has uncommitted changes, which are not shown.\n`,
+    )
+    const patch = Buffer.concat([
+      Buffer.from(notes.join("")),
+      yield* gitBytes(place, ...DIFF_TREES, "--patch", "--binary", ...range),
+    ])
     return {
       sessionId: id,
       baseCommit,

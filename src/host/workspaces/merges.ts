@@ -1,21 +1,21 @@
-import { lstatSync } from "node:fs"
 import { dirname, join } from "node:path"
 import * as Effect from "effect/Effect"
-import * as Either from "effect/Either"
 import type { Scope } from "effect/Scope"
 import type { MergePlan } from "../../domain/decisions/command.ts"
 import { type Refusal, refusal } from "../../domain/refusal.ts"
 import type { SessionSetup, Worktree } from "../../domain/values.ts"
+import { resolveLinks } from "../folders.ts"
 import type { Home } from "../home.ts"
-import { commitNamed, type GitPlace, git, records, runGit } from "./git.ts"
-import { type Snapshot, snapshotOf } from "./snapshots.ts"
-import { mergedRefOf, originOf, placeOf } from "./worktrees.ts"
+import { commitNamed, DIFF_TREES, type GitPlace, git, records, runGit } from "./git.ts"
+import { nestedIn } from "./nested.ts"
+import { GITLINK_MODE, type Snapshot, snapshotOf, statsAt } from "./snapshots.ts"
+import { mergedRefOf, originOf, placeOf, repositoryOf } from "./worktrees.ts"
 
 // A merge is worked out between trees, where nothing can be half done, and only then written to the checkout.
 // It arrives as uncommitted changes, and the checkout's index and history stay as they were.
 
 const PATHS_SHOWN = 20
-const GITLINK_MODE = "160000"
+const NESTED = "a merge cannot carry a submodule or a nested repository"
 
 export interface Merge {
   readonly origin: Snapshot
@@ -46,14 +46,15 @@ const mergeTrees = (place: GitPlace, ours: string, theirs: string): Effect.Effec
 interface Change {
   readonly path: string
   readonly status: string
-  readonly mode: string
+  readonly isNested: boolean
 }
 
 const changesBetween = (place: GitPlace, from: string, to: string): Effect.Effect<ReadonlyArray<Change>, Refusal> =>
-  Effect.map(git(place, "diff-tree", "-r", "-z", from, to), (output) =>
+  Effect.map(git(place, ...DIFF_TREES, "-z", from, to), (output) =>
     records(output).flatMap((record, index, all) => {
-      const [, mode = "", , , status = ""] = record.split(" ")
-      return index % 2 === 0 ? { mode, status, path: all[index + 1] ?? "" } : []
+      const [before, after, , , status = ""] = record.slice(1).split(" ")
+      const isNested = before === GITLINK_MODE || after === GITLINK_MODE
+      return index % 2 === 0 ? { isNested, status, path: all[index + 1] ?? "" } : []
     }),
   )
 
@@ -62,11 +63,26 @@ const inTheWay = (checkout: string, changes: ReadonlyArray<Change>): ReadonlyArr
   const leaving = new Set(changes.flatMap(({ path, status }) => (status === "D" ? path : [])))
   const isBlocked = (path: string, needsFolder: boolean): boolean => {
     if (path === "." || leaving.has(path)) return false
-    const stats = Either.getOrUndefined(Either.try(() => lstatSync(join(checkout, path))))
+    const stats = statsAt(checkout, path)
     return stats === undefined ? isBlocked(dirname(path), true) : !(needsFolder && stats.isDirectory())
   }
   return changes.flatMap(({ path, status }) => (status === "A" && isBlocked(path, false) ? path : []))
 }
+
+/** A file that an earlier merge brought is untracked. If it is ignored too, a snapshot lacks it, though nobody deleted it. */
+const withMergedFiles = (origin: Snapshot, merged: string): Effect.Effect<Snapshot, Refusal> =>
+  Effect.gen(function* () {
+    const { place, tree } = origin
+    const isFile = (path: string): boolean => {
+      const folder = dirname(join(place.cwd, path))
+      return statsAt(place.cwd, path)?.isDirectory() === false && resolveLinks(folder) === folder
+    }
+    const missing = records(yield* git(place, ...DIFF_TREES, "-z", "--name-only", "--diff-filter=D", merged, tree))
+    const input = missing.flatMap((path) => (isFile(path) ? `${path}\0` : [])).join("")
+    if (input === "") return origin
+    yield* git({ ...place, input }, "update-index", "--add", "-z", "--stdin")
+    return { ...origin, tree: yield* git(place, "write-tree") }
+  })
 
 /** Works out what merging `tree` would do, and changes no file. It refuses unless all of it can be brought over. */
 export const workOutMerge = (
@@ -75,16 +91,24 @@ export const workOutMerge = (
   tree: string,
 ): Effect.Effect<Merge, Refusal, Home | Scope> =>
   Effect.gen(function* () {
-    const origin = yield* snapshotOf(originOf(worktree), "keep")
+    const [files, merged] = yield* Effect.all(
+      [snapshotOf(originOf(worktree), "keep"), commitNamed(repositoryOf(worktree), mergedRefOf(worktree))],
+      { concurrency: 2 },
+    )
+    const origin = merged === undefined ? files : yield* withMergedFiles(files, merged)
     const { place } = origin
-    const base = (yield* commitNamed(place, mergedRefOf(worktree))) ?? workspace.baseCommit ?? ""
+    const base = merged ?? workspace.baseCommit ?? ""
     const commit = (files: string): Effect.Effect<string, Refusal> =>
       git(place, "commit-tree", "-p", base, "-m", "Drover merge", files)
     const [ours, theirs] = yield* Effect.all([commit(origin.tree), commit(tree)], { concurrency: 2 })
     const result = yield* mergeTrees(place, ours, theirs)
     const changes = yield* changesBetween(place, origin.tree, result)
-    const nested = changes.flatMap(({ path, mode }) => (mode === GITLINK_MODE ? path : []))
-    if (nested.length > 0) return yield* conflict("a merge cannot carry a submodule or a nested repository", nested)
+    const nested = changes.flatMap(({ path, isNested }) => (isNested ? path : []))
+    if (nested.length > 0) return yield* conflict(NESTED, nested)
+    // Only the checkout's index could record such a deletion, and a merge leaves that alone.
+    const unseen = changes.flatMap(({ path, status }) => (status === "D" && origin.skipped.has(path) ? path : []))
+    if (unseen.length > 0)
+      return yield* conflict("a sparse checkout or skip-worktree would hide the deletion of", unseen)
     const blocked = inTheWay(worktree.origin, changes)
     if (blocked.length > 0) return yield* conflict("an ignored file or a folder is in the way of", blocked)
     return { origin, theirs, result, paths: changes.map(({ path }) => path) }
@@ -93,7 +117,10 @@ export const workOutMerge = (
 /** Pins the worktree as it is now, so that what is approved is what is merged. */
 export const planMerge = (worktree: Worktree, setup: SessionSetup): Effect.Effect<MergePlan, Refusal, Home> =>
   Effect.gen(function* () {
-    const { tree } = yield* snapshotOf(placeOf(worktree), "keep")
+    const snapshot = yield* snapshotOf(placeOf(worktree), "keep")
+    const { edited } = yield* nestedIn(snapshot)
+    if (edited.length > 0) return yield* conflict(NESTED, edited)
+    const { tree } = snapshot
     return { tree, fileCount: (yield* workOutMerge(worktree, setup, tree)).paths.length }
   }).pipe(Effect.scoped)
 

@@ -1,21 +1,77 @@
 import { randomUUID } from "node:crypto"
-import { existsSync, mkdirSync, rmSync, statSync, utimesSync } from "node:fs"
+import { existsSync, lstatSync, mkdirSync, rmSync, type Stats, statSync, utimesSync } from "node:fs"
 import { copyFile } from "node:fs/promises"
 import { join } from "node:path"
 import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
 import type { Scope } from "effect/Scope"
 import { type Refusal, refusal } from "../../domain/refusal.ts"
 import { explainFault } from "../../eventlog/storage-faults.ts"
 import { isFolder } from "../folders.ts"
 import { Home } from "../home.ts"
-import { type GitPlace, git } from "./git.ts"
+import { type GitPlace, git, records } from "./git.ts"
+
+export const GITLINK_MODE = "160000"
+
+/** With these, git takes the files as they are, reads and writes outside a sparse checkout's patterns, and leaves submodules be. */
+const PLAINLY = [
+  "core.splitIndex=false",
+  "core.safecrlf=false",
+  "core.ignoreStat=false",
+  "core.sparseCheckout=false",
+  "submodule.recurse=false",
+]
 
 export interface Snapshot {
   /** The checkout's files as a git tree: tracked or not, but not those that are ignored. */
   readonly tree: string
   /** The checkout, with an index of its own that matches `tree`. */
   readonly place: GitPlace
+  /** Submodules and nested repositories. Of their files `tree` has nothing, and at most names a commit. */
+  readonly nested: ReadonlyArray<{ readonly path: string; readonly commit?: string }>
+  /** The paths marked skip-worktree. To git, such a file that is absent is left out rather than deleted. */
+  readonly skipped: ReadonlySet<string>
 }
+
+export const statsAt = (folder: string, path: string): Stats | undefined =>
+  Either.getOrUndefined(Either.try(() => lstatSync(join(folder, path), { throwIfNoEntry: false })))
+
+/** Git adds nothing if a nested repository has no commit. Then the new repositories are left out, and their paths given. */
+const addAll = (place: GitPlace): Effect.Effect<ReadonlyArray<string>, Refusal> =>
+  Effect.catchAll(Effect.as(git(place, "add", "--all"), []), (failure) =>
+    Effect.gen(function* () {
+      const untracked = records(yield* git(place, "ls-files", "-z", "--others", "--exclude-standard"))
+      const repositories = untracked.flatMap((path) => (path.endsWith("/") ? path.slice(0, -1) : []))
+      if (repositories.length === 0) return yield* failure
+      yield* git(place, "add", "--all", "--", ".", ...repositories.map((path) => `:(exclude,literal)${path}`))
+      return repositories
+    }),
+  )
+
+/** The rows of `ls-files -v --stage` that are not plain files. A lowercase tag is assume-unchanged, and S is skip-worktree. */
+const UNUSUAL_ENTRY = /(?<=^|\0)(?!H 1[02])(\w) ((\d+) (\w+) \d\t([^\0]+)\0)/g
+
+const readFiles = (place: GitPlace): Effect.Effect<Snapshot, Refusal> =>
+  Effect.gen(function* () {
+    const leftOut = yield* addAll(place)
+    const [tree, listing] = yield* Effect.all(
+      [git(place, "write-tree"), git({ ...place, outputBytes: Infinity }, "ls-files", "-z", "-v", "--stage")],
+      { concurrency: 2 },
+    )
+    const nested: Array<Snapshot["nested"][number]> = leftOut.map((path) => ({ path }))
+    const skipped = new Set<string>()
+    let unread = ""
+    for (const [, tag = "", entry, mode, commit = "", path = ""] of listing.matchAll(UNUSUAL_ENTRY)) {
+      if (mode === GITLINK_MODE) nested.push({ path, commit })
+      if (tag.toUpperCase() === "S") skipped.add(path)
+      if (skipped.has(path) ? statsAt(place.cwd, path) : tag === "h") unread += entry
+    }
+    if (unread === "") return { tree, place, nested, skipped }
+    // Entering them anew drops the marks that kept git from looking at their files.
+    yield* git({ ...place, input: unread }, "update-index", "-z", "--index-info")
+    yield* addAll(place)
+    return { tree: yield* git(place, "write-tree"), place, nested, skipped }
+  })
 
 /**
  * Reads a checkout through a copy of its index, so that the real one is never touched.
@@ -55,10 +111,9 @@ export const snapshotOf = (
       GIT_OBJECT_DIRECTORY: join(folder, "objects"),
       GIT_ALTERNATE_OBJECT_DIRECTORIES: JSON.stringify(store),
     }
-    const place = {
+    return yield* readFiles({
       cwd: checkout.cwd,
       env: { ...checkout.env, GIT_INDEX_FILE, ...(objects === "discard" && elsewhere) },
-    }
-    yield* git(place, "-c", "core.splitIndex=false", "-c", "core.safecrlf=false", "add", "--all")
-    return { tree: yield* git(place, "write-tree"), place }
+      settings: PLAINLY,
+    })
   })

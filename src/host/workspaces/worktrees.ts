@@ -23,7 +23,8 @@ const marked = ({ path }: Worktree): Record<string, string> => ({
   [PROCESS_FAMILY_VARIABLE]: gitFamilyOf(dirname(path)),
 })
 
-const adminFolderOf = ({ path, gitDirectory }: Worktree): string => join(gitDirectory, "worktrees", basename(path))
+export const adminFolderOf = ({ path, gitDirectory }: Worktree): string =>
+  join(gitDirectory, "worktrees", basename(path))
 
 export const repositoryOf = (worktree: Worktree): GitPlace => ({
   cwd: worktree.gitDirectory,
@@ -96,7 +97,9 @@ export const removeWorktree = (worktree: Worktree): Effect.Effect<void, Refusal>
     // `git worktree prune` would also take the user's own worktrees that are on a disk not mounted today.
     rmSync(adminFolderOf(worktree), { recursive: true, force: true })
     const branch = branchOf(basename(worktree.path))
-    rmSync(join(worktree.gitDirectory, "refs/heads", `${branch}.lock`), { force: true })
+    const lock = join(worktree.gitDirectory, "refs/heads", `${branch}.lock`)
+    // In a reftable repository `refs/heads` is a file, which `force` does not forgive.
+    if (existsSync(lock)) rmSync(lock)
     yield* runGit(repositoryOf(worktree), ["branch", "--delete", "--force", branch])
     yield* runGit(repositoryOf(worktree), ["update-ref", "-d", mergedRefOf(worktree)])
   })
