@@ -19,6 +19,8 @@ const NESTED = "a merge cannot carry a submodule or a nested repository"
 
 export interface Merge {
   readonly origin: Snapshot
+  /** The worktree's files. */
+  readonly tree: string
   /** The worktree's state as a commit, from which the next merge begins. */
   readonly theirs: string
   readonly result: string
@@ -84,17 +86,18 @@ const withMergedFiles = (origin: Snapshot, merged: string): Effect.Effect<Snapsh
     return { ...origin, tree: yield* git(place, "write-tree") }
   })
 
-/** Works out what merging `tree` would do, and changes no file. It refuses unless all of it can be brought over. */
-export const workOutMerge = (
+const workOut = (
   worktree: Worktree,
   { workspace }: SessionSetup,
-  tree: string,
+  readTree: Effect.Effect<string, Refusal, Home | Scope>,
 ): Effect.Effect<Merge, Refusal, Home | Scope> =>
   Effect.gen(function* () {
-    const [files, merged] = yield* Effect.all(
-      [snapshotOf(originOf(worktree), "keep"), commitNamed(repositoryOf(worktree), mergedRefOf(worktree))],
-      { concurrency: 2 },
+    // Each runs to its end, since a git that is cut short may still write to a scratch folder that is being removed.
+    const read = yield* Effect.all(
+      [readTree, snapshotOf(originOf(worktree), "keep"), commitNamed(repositoryOf(worktree), mergedRefOf(worktree))],
+      { concurrency: 3, mode: "either" },
     )
+    const [tree, files, merged] = yield* Effect.all(read)
     const origin = merged === undefined ? files : yield* withMergedFiles(files, merged)
     const { place } = origin
     const base = merged ?? workspace.baseCommit ?? ""
@@ -111,18 +114,29 @@ export const workOutMerge = (
       return yield* conflict("a sparse checkout or skip-worktree would hide the deletion of", unseen)
     const blocked = inTheWay(worktree.origin, changes)
     if (blocked.length > 0) return yield* conflict("an ignored file or a folder is in the way of", blocked)
-    return { origin, theirs, result, paths: changes.map(({ path }) => path) }
+    return { origin, tree, theirs, result, paths: changes.map(({ path }) => path) }
+  })
+
+/** Works out what merging `tree` would do, and changes no file. It refuses unless all of it can be brought over. */
+export const workOutMerge = (
+  worktree: Worktree,
+  setup: SessionSetup,
+  tree: string,
+): Effect.Effect<Merge, Refusal, Home | Scope> => workOut(worktree, setup, Effect.succeed(tree))
+
+const wholeTreeOf = (worktree: Worktree): Effect.Effect<string, Refusal, Home | Scope> =>
+  Effect.gen(function* () {
+    const snapshot = yield* snapshotOf(placeOf(worktree), "keep")
+    const { edited } = yield* nestedIn(snapshot)
+    return edited.length > 0 ? yield* conflict(NESTED, edited) : snapshot.tree
   })
 
 /** Pins the worktree as it is now, so that what is approved is what is merged. */
 export const planMerge = (worktree: Worktree, setup: SessionSetup): Effect.Effect<MergePlan, Refusal, Home> =>
-  Effect.gen(function* () {
-    const snapshot = yield* snapshotOf(placeOf(worktree), "keep")
-    const { edited } = yield* nestedIn(snapshot)
-    if (edited.length > 0) return yield* conflict(NESTED, edited)
-    const { tree } = snapshot
-    return { tree, fileCount: (yield* workOutMerge(worktree, setup, tree)).paths.length }
-  }).pipe(Effect.scoped)
+  workOut(worktree, setup, wholeTreeOf(worktree)).pipe(
+    Effect.map(({ tree, paths }) => ({ tree, fileCount: paths.length })),
+    Effect.scoped,
+  )
 
 /** Git checks that each file is still as the snapshot saw it before it writes any. */
 export const writeMerge = (worktree: Worktree, { origin, theirs, result }: Merge): Effect.Effect<void, Refusal> =>
