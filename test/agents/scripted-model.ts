@@ -13,7 +13,7 @@ const CHUNK_CHARACTERS = 16
 const MOST_CHUNKS = 500
 const SCRIPT_NAME = /script-\d+-/g
 
-const responseOf = ({ say, think, call, error, inputTokens = tokensPerCall.input }, id) => {
+const responseOf = ({ say, think, call, error, finishReason, inputTokens = tokensPerCall.input }, id) => {
   if (error !== undefined) return { status: error, error: { message: say, type: "invalid_request_error" } }
   const { output } = tokensPerCall
   // The mock has no field for a tool's namespace, so it travels in the name until `withNamespaces`.
@@ -22,15 +22,25 @@ const responseOf = ({ say, think, call, error, inputTokens = tokensPerCall.input
     ...(say !== undefined && { content: say }),
     ...(call && { toolCalls: [{ id: `call_${id}`, name, arguments: JSON.stringify(call.input) }] }),
     reasoning: think,
+    finishReason,
     usage: { input_tokens: inputTokens, output_tokens: output, prompt_tokens: inputTokens, completion_tokens: output },
   }
 }
 
 const withNamespaces = (event) => event.replace(/"name":"(\w+)::/g, '"namespace":"$1","name":"')
 
+/** The Responses API ends a cut reply with an event of its own, which the mock lacks. */
+const withIncomplete = (event) =>
+  event.includes('"status":"incomplete"')
+    ? event
+        .replaceAll("response.completed", "response.incomplete")
+        .replace('"status":"incomplete"', '$&,"incomplete_details":{"reason":"max_output_tokens"}')
+    : event
+
 /**
  * A model on loopback that speaks Messages, Responses and chat completions, and does what scripts tell it.
- * A step is `{ say, think, call, inputTokens }` or `{ error: STATUS, say }`, or a function, perhaps async, that gives one.
+ * A step is `{ say, think, call, finishReason, inputTokens }` or `{ error: STATUS, say }`, or a function, perhaps
+ * async, that gives one.
  */
 export class ScriptedModel {
   /** The body of each request that offered tools, as text. Requests for titles and the like are left out. */
@@ -88,8 +98,10 @@ export class ScriptedModel {
     if (!request.tools?.length) return { say: "A short summary." }
     const heard = request.messages.filter(({ role }) => role !== "assistant")
     const steps = this.#scripts.get(JSON.stringify(heard).match(SCRIPT_NAME)?.at(-1)) ?? []
-    // An error stays, because agents try again.
-    const step = (steps[0]?.error ? steps[0] : steps.shift()) ?? { say: "Nothing is left to do." }
+    // A failure stays, because agents try again.
+    const step = (steps[0]?.error || steps[0]?.finishReason ? steps[0] : steps.shift()) ?? {
+      say: "Nothing is left to do.",
+    }
     return typeof step === "function" ? step(request) : step
   }
 
@@ -102,7 +114,7 @@ export class ScriptedModel {
     response.writeHead(answer.status, { "content-type": answer.headers.get("content-type") ?? "text/plain" })
     let hasPaused = false
     for (const event of (await answer.text()).split(/(?<=\n\n)/)) {
-      response.write(withNamespaces(event))
+      response.write(withIncomplete(withNamespaces(event)))
       if (hasPaused || !event.includes(PAUSE)) continue
       hasPaused = this.#isPaused = true
       const released = once(this.#signals, "released")

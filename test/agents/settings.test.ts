@@ -72,6 +72,14 @@ describe.each(agents)("%s", (agent) => {
   })
 })
 
+test("claude names an MCP server that did not start", async () => {
+  const { home, model } = await agentHome("claude")
+  home.define("served", { runner: "claude", mcpServers: { broken: { command: ["false"] } } })
+  const id = await home.launch("served", model.script({ say: "Done." }))
+  expect(await home.wait(id)).toMatchObject({ state: "completed", final: "Done." })
+  expect(await home.transcript(id)).toContainEqual(["system", expect.stringMatching(/server broken did not start: ./)])
+})
+
 test("claude does not think at the level off", async () => {
   const { home, model } = await agentHome("claude")
   await home.wait(await home.launch("claude", "hello", "--model", programs.claude.otherModel, "--thinking", "off"))

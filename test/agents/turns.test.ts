@@ -61,6 +61,16 @@ describe.each(agents)("%s", (agent) => {
     expect(await home.wait(id)).toMatchObject({ state: "completed", final: "Mended." })
   })
 
+  test("fails a run whose reply is cut at the output limit, and keeps the text", async () => {
+    const { home, model } = await agentHome(agent)
+    const id = await home.launch(agent, model.script({ say: "The first half", finishReason: "length" }))
+    expect(await home.wait(id)).toMatchObject({
+      state: "failed",
+      error: { code: "agent_error", message: expect.stringMatching(/output.(limit|token)/) },
+    })
+    expect(await home.transcript(id)).toContainEqual(["assistant_message", "The first half"])
+  })
+
   test("records a summary when the agent compacts a full context", async () => {
     const { home, model, tools } = await agentHome(agent)
     const id = await home.launch(agent, model.script({ say: "Some history. ".repeat(10_000) }))

@@ -1,7 +1,8 @@
 import { expect, test } from "vitest"
+import { translateTurnUsage } from "../../src/host/runners/acp/translate.ts"
 import * as claude from "../../src/host/runners/claude/translate.ts"
 import { guardRedirection } from "../../src/host/runners/opencode/plugin.ts"
-import { translatorMaker } from "./replay.ts"
+import { recording, translatorMaker } from "./replay.ts"
 
 // Orders and shapes of messages that a real program gives only now and then.
 
@@ -31,6 +32,31 @@ test.each([
 ])("%s: an unknown request gets an error, so that the program does not wait for ever", (agent, message) => {
   const [signal] = translatorOf(agent)(message)
   expect([signal.type, JSON.stringify(signal.message)]).toEqual(["send", expect.stringMatching(/"7".*"error"/)])
+})
+
+test("claude: an edit says when it replaces every occurrence", () => {
+  const titleWith = (replace_all) => {
+    const input = { file_path: "/a", old_string: "x", new_string: "y", replace_all }
+    const request = { subtype: "can_use_tool", tool_name: "Edit", input }
+    return translatorOf("claude")({ type: "control_request", request })[0].request.details.title
+  }
+  expect([false, true].map(titleWith)).toEqual(["Edit: /a", "Edit: /a (every occurrence)"])
+})
+
+test.each([
+  ["pi", /"stopReason":"stop"/g, '"stopReason":"length"'],
+  ["opencode", /"finish":"stop"/g, '"finish":"length"'],
+])("%s: a reply that is cut at the output limit fails the turn", (agent, whole, cut) => {
+  const signals = translatorOf(agent)(...JSON.parse(JSON.stringify(recording(agent)).replace(whole, cut)))
+  expect(signals.find(({ type }) => type === "turn.end").ending.message).toContain("output limit")
+})
+
+test.each([
+  [114, 14],
+  [110, 10],
+])("acp: with a total of %i, 10 tokens of output and 4 of thought count as %i", (totalTokens, output_tokens) => {
+  const usage = { inputTokens: 95, cachedReadTokens: 5, outputTokens: 10, thoughtTokens: 4, totalTokens }
+  expect(translateTurnUsage({ usage })).toMatchObject([{ usage: { output_tokens } }])
 })
 
 test("codex: an edit names the file that it moves to", () => {

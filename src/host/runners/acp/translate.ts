@@ -5,7 +5,7 @@ import type {
   ToolCallContent,
   ToolCallUpdate,
 } from "@agentclientprotocol/sdk"
-import { asCount } from "../json-values.ts"
+import { asCount, type JsonObject } from "../json-values.ts"
 import { patchOf } from "../patch.ts"
 import type { AgentEvent, AgentRequest } from "../runner.ts"
 
@@ -122,6 +122,16 @@ export const announceRemaining = (calls: OpenCalls): ReadonlyArray<AgentEvent> =
   return events
 }
 
+/** Some agents count thoughts as output, and some apart from it. Only the total tells which. */
+const outputTokensOf = (usage: JsonObject): number => {
+  const [output, thoughts] = [asCount(usage.outputTokens), asCount(usage.thoughtTokens)]
+  const [input, cached] = [
+    asCount(usage.inputTokens),
+    asCount(usage.cachedReadTokens) + asCount(usage.cachedWriteTokens),
+  ]
+  return usage.totalTokens === input + cached + output + thoughts ? output + thoughts : output
+}
+
 /** Token counts on a prompt's result are not yet stable in ACP. The field is described as the turn's own. */
 export const translateTurnUsage = ({
   usage,
@@ -133,7 +143,7 @@ export const translateTurnUsage = ({
           cumulative: false,
           usage: {
             input_tokens: asCount(usage.inputTokens),
-            output_tokens: asCount(usage.outputTokens),
+            output_tokens: outputTokensOf(usage),
             cache_read_tokens: asCount(usage.cachedReadTokens),
             cache_write_tokens: asCount(usage.cachedWriteTokens),
           },

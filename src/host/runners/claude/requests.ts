@@ -44,8 +44,9 @@ const hookSignals = ({ allowRules }: Trust, id: unknown, { callback_id, input }:
 
 const permissionOf = (tool: string, input: JsonObject): AgentRequest => {
   const path = asText(input.file_path ?? input.notebook_path)
+  const remark = input.replace_all ? " (every occurrence)" : ""
   const edit = (before: unknown, after: unknown): AgentRequest =>
-    editPermission(tool, [path], patchOf(path, asText(before), asText(after)))
+    editPermission(tool, [path], patchOf(path, asText(before), asText(after)), remark)
   if (tool === "Bash" || tool === "PowerShell") return commandPermission(tool, asText(input.command))
   if (tool === "Write" && path) return edit("", input.content)
   if (tool === "Edit" && path) return edit(input.old_string, input.new_string)

@@ -8,6 +8,7 @@ import { furtherFolders, hasHostServer, instructionsOf, type Message, messageOf 
 import { openChannel } from "../native/channel.ts"
 import { commandOf, explainingStart, requireVersion } from "../native/installation.ts"
 import { programs } from "../native/programs.ts"
+import { wholeText } from "../native/signals.ts"
 import type { Agent, Launch, McpEndpoint } from "../runner.ts"
 import { hooks } from "./requests.ts"
 import { initialState, type State, translate } from "./translate.ts"
@@ -54,7 +55,7 @@ export const open = (launch: Launch): Effect.Effect<Agent, RunFailure, Scope> =>
     let isReady = false
     const command = [...commandOf(launch, program), ...flagsOf(launch, yield* furtherFolders(launch))]
     const process = yield* launch.place.launch(command, { CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS: "1" })
-    const { request, send, turn, steering, duringTurn, gone } = yield* openChannel(process, launch, {
+    const { request, send, act, turn, steering, duringTurn, gone } = yield* openChannel(process, launch, {
       steers: state.steers,
       frame: (id, subtype, params) => ({ type: "control_request", request_id: id, request: { subtype, ...params } }),
       // Until it is ready, the only id that it can name is that of a conversation which failed to start.
@@ -69,7 +70,9 @@ export const open = (launch: Launch): Effect.Effect<Agent, RunFailure, Scope> =>
     state.allowRules = asStrings(asObject(asObject(effective).permissions).allow)
     if (launch.mcpServers.length > 0) {
       const servers = Object.fromEntries(launch.mcpServers.map((server) => [server.name, serverOf(server)]))
-      yield* request("mcp_set_servers", { servers })
+      const { errors } = asObject(yield* request("mcp_set_servers", { servers }))
+      for (const [name, why] of Object.entries(asObject(errors)))
+        act(wholeText("system", `The MCP server ${name} did not start: ${asText(why)}`))
     }
     isReady = true
 

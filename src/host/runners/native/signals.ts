@@ -43,3 +43,6 @@ export const modelFailure = (program: Program, cause: string, isSignedOut: boole
   isSignedOut
     ? signInFailure(program, cause)
     : runFailure("agent_error", cause || `${program.title} failed and gave no reason.`)
+
+export const cutShort = ({ title }: Program): RunFailure =>
+  runFailure("agent_error", `${title} stopped before it had finished: the model reached its output limit.`)

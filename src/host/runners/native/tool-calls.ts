@@ -34,9 +34,14 @@ export const commandPermission = (tool: string, command: string): AgentRequest =
   details: { tool, title: titleOf(tool, command), command },
 })
 
-export const editPermission = (tool: string, paths: ReadonlyArray<string>, diff: string): AgentRequest => ({
+export const editPermission = (
+  tool: string,
+  paths: ReadonlyArray<string>,
+  diff: string,
+  remark = "",
+): AgentRequest => ({
   kind: "permission",
-  details: { tool, title: titleOf(tool, paths.join(", ")), paths, diff: diff || undefined },
+  details: { tool, title: titleOf(tool, paths.join(", ")) + remark, paths, diff: diff || undefined },
   edit: true,
 })
 

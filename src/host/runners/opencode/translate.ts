@@ -1,6 +1,6 @@
 import { asCount, asObject, asText, type JsonObject, parseObject } from "../json-values.ts"
 import { programs } from "../native/programs.ts"
-import { modelFailure, type Signals, type TurnEnding, textSignals } from "../native/signals.ts"
+import { cutShort, modelFailure, type Signals, type TurnEnding, textSignals } from "../native/signals.ts"
 import { UnreadSteers } from "../native/steers.ts"
 import { toolStarted } from "../native/tool-calls.ts"
 import type { TextKind } from "../runner.ts"
@@ -51,6 +51,7 @@ const messageSignals = (state: State, info: JsonObject): Signals => {
   if (info.role !== "assistant" || info.sessionID !== state.sessionId) return []
   if (asObject(info.time).completed !== undefined) {
     if (info.error) state.ending = endingOf(asObject(info.error))
+    else if (info.finish === "length") state.ending = cutShort(programs.opencode)
     state.writing.delete(info.id)
     return []
   }

@@ -1,6 +1,6 @@
 import { asCount, asObject, asObjects, asStrings, asText, isJsonObject, type JsonObject } from "../json-values.ts"
 import { programs } from "../native/programs.ts"
-import { modelFailure, type Signals, type TurnEnding, textSignals, wholeText } from "../native/signals.ts"
+import { cutShort, modelFailure, type Signals, type TurnEnding, textSignals, wholeText } from "../native/signals.ts"
 import { UnreadSteers } from "../native/steers.ts"
 import { outputOf, toolStarted } from "../native/tool-calls.ts"
 import { translateDialog } from "./dialogs.ts"
@@ -60,6 +60,7 @@ const userSignals = (state: State, { content }: JsonObject): Signals => {
 const assistantSignals = (state: State, { stopReason, errorMessage, usage }: JsonObject): Signals => {
   const cause = asText(errorMessage)
   state.ending = stopReason === "error" ? modelFailure(programs.pi, cause, isSignInError(cause)) : "completed"
+  if (stopReason === "length") state.ending = cutShort(programs.pi)
   const { contextId } = state
   const context: Signals = contextId === undefined ? [] : [{ type: "context", contextId, resumable: true }]
   return [{ type: "text.end" }, ...usageSignals(usage), ...context]
