@@ -190,6 +190,30 @@ test("a denied shell command is not run", async () => {
   expect([code, existsSync(join(home.work, "denied"))]).toEqual([1, false])
 })
 
+test.each([
+  [["key"], undefined, { state: "completed" }],
+  [["sso", "key"], "By key", { state: "completed" }],
+  [["sso"], undefined, { error: { code: "authentication_required", message: expect.stringMatching(/^sso is out/) } }],
+])("an agent that still refuses after a sign-in is told to authenticate, by one of %j", async (ways, choice, end) => {
+  const quirks = ["--needs-login", ...ways.map((way) => `--offers-${way}`)]
+  const id = await home.begin(home.puppet({ name: ways.join("-"), quirks }), "hello")
+  await home.ok("answer", id, (await pending(id)).id, "allow")
+  if (choice) {
+    const question = await pending(id)
+    expect(question.details.questions).toMatchObject([{ options: ["By sso", "By key"] }])
+    await home.ok("answer", id, question.id, choice)
+  }
+  expect(await home.boundary(id)).toMatchObject(end)
+})
+
+test("an MCP server with a URL goes only to an agent that takes one", async () => {
+  const mcpServers = { wiki: { url: "http://127.0.0.1/unused" } }
+  const endWith = async (name, ...quirks) =>
+    home.boundary(await home.begin(home.puppet({ name, quirks, mcpServers }), script({ tell: "opening" })))
+  expect(JSON.parse((await endWith("able")).final).mcpServers[0]).toMatchObject({ type: "http", name: "wiki" })
+  expect((await endWith("unable", "--no-http")).error.message).toContain('by URL. Give "wiki"')
+})
+
 test("a sign-in shows its instructions or its page, and never takes a credential", async () => {
   const agent = home.puppet({ name: "locked", quirks: ["--needs-login"] })
   const refused = await home.begin(agent, "hello")

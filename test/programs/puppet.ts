@@ -29,6 +29,7 @@ const request = (method, params) =>
 
 let sessionId = ""
 let opening = {}
+let hasKey = false
 let cancel = () => {}
 const chosen = { model: "small", effort: "low" }
 
@@ -126,12 +127,23 @@ const methods = {
     if (has("--hang-at-start")) return new Promise(() => console.error("puppet: waiting for a licence server"))
     return {
       protocolVersion: 1,
-      agentCapabilities: { loadSession: !has("--no-resume"), promptCapabilities: { image: true } },
-      authMethods: [{ id: "login", name: "Log in", description: "Run: puppet login" }],
+      agentCapabilities: {
+        loadSession: !has("--no-resume"),
+        promptCapabilities: { image: true },
+        mcpCapabilities: { http: !has("--no-http") },
+      },
+      authMethods: [
+        { id: "login", name: "Log in", description: "Run: puppet login", type: "terminal" },
+        ...["sso", "key"].filter((id) => has(`--offers-${id}`)).map((id) => ({ id, name: `By ${id}` })),
+      ],
     }
   },
+  authenticate: ({ methodId }) => {
+    hasKey = methodId === "key"
+    return hasKey ? {} : Promise.reject({ message: `${methodId} is out of order` })
+  },
   "session/new": (params) => {
-    if (has("--needs-login") && !existsSync(join(folder, "logged-in")))
+    if (has("--needs-login") && !hasKey && !existsSync(join(folder, "logged-in")))
       return Promise.reject({ code: -32000, message: "Authentication required" })
     ;[sessionId, opening] = [`s${process.pid}`, params]
     writeFileSync(historyFile(), "[]")

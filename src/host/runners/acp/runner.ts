@@ -6,6 +6,7 @@ import { VERSION } from "../../../domain/protocol.ts"
 import { type RunFailure, runFailure } from "../../run-failure.ts"
 import type { Agent, Launch, McpEndpoint, Prompt } from "../runner.ts"
 import { type Connection, connect } from "./connection.ts"
+import { withSignIn } from "./sign-in.ts"
 import { announceRemaining, translateTurnUsage } from "./translate.ts"
 
 interface Conversation {
@@ -32,6 +33,9 @@ const openConversation = (
   const { workspace, bindings, mcpServers, definition, contextId: sessionId } = launch
   const { additionalDirectories, systemPrompt, resume } = able.sessionCapabilities ?? {}
   const { instructions } = definition
+  const remote = mcpServers.find((server) => "url" in server)
+  if (remote !== undefined && !able.mcpCapabilities?.http)
+    return runFailure("agent_error", `The agent takes no MCP server by URL. Give "${remote.name}" a command instead.`)
   const params: acp.NewSessionRequest = {
     cwd: workspace,
     mcpServers: mcpServers.map(mcpServerOf),
@@ -52,26 +56,6 @@ const openConversation = (
     ),
   )
 }
-
-/** Drover never handles a credential: the caller signs in with the agent's own means, and then says to try again. */
-const withSignIn = <A>(
-  launch: Launch,
-  methods: ReadonlyArray<acp.AuthMethod>,
-  attempt: Effect.Effect<A, RunFailure>,
-): Effect.Effect<A, RunFailure> =>
-  Effect.catchIf(
-    attempt,
-    ({ code }) => code === "authentication_required",
-    (failure) =>
-      Effect.gen(function* () {
-        const ways = methods
-          .map(({ name, description }) => `\n- ${name}${description ? `: ${description}` : ""}`)
-          .join("")
-        const instructions = `${failure.message}${ways}\nSign in with the agent's own command, then allow this request.`
-        const { resolution } = yield* launch.ask({ kind: "authentication", details: { instructions } })
-        return yield* resolution === "allowed" ? attempt : runFailure(failure.code, `${failure.message}${ways}`)
-      }),
-  )
 
 /** Sets the option of a category to a value. An agent that offers no such choice fails the run, rather than ignore it. */
 const choose = (
@@ -136,6 +120,7 @@ export const open = (launch: Launch): Effect.Effect<Agent, RunFailure, Scope> =>
     const able = hello.agentCapabilities ?? {}
     const { sessionId } = yield* withSignIn(
       launch,
+      connection,
       hello.authMethods ?? [],
       openConversation(launch, connection, able),
     ).pipe(
