@@ -1,6 +1,6 @@
 import { execFileSync } from "node:child_process"
 import { once } from "node:events"
-import { cpSync, existsSync, mkdirSync, readFileSync, statSync, symlinkSync } from "node:fs"
+import { chownSync, cpSync, existsSync, mkdirSync, readFileSync, statSync, symlinkSync } from "node:fs"
 import { createServer } from "node:net"
 import { join } from "node:path"
 import { expect, inject, onTestFinished, test } from "vitest"
@@ -165,6 +165,22 @@ test("git works, and the repository's hooks and config cannot be changed or swap
   expect(git(home, "log", "-1", "--format=%s")).toBe("Inside")
 })
 
+test("hooks and config that git's config names are read-only, even if they do not exist yet", async () => {
+  const { home, run, inWork } = await containedHome("busybox")
+  home.write(join(home.env.HOME, ".gitconfig"), "[core]\nhooksPath = .githooks\n")
+  home.write("team.conf", "[include]\npath = more/own.conf\npath = ../outside.conf\n")
+  home.write("release.conf", "[core]\nhooksPath = release-hooks\n")
+  commitAll(home)
+  git(home, "config", "include.path", "../team.conf")
+  git(home, "config", "includeIf.onbranch:release.path", "../release.conf")
+  const attempts = [
+    ...[".githooks", "release-hooks"].map((folder) => `mkdir -p ${folder} && touch ${folder}/pre-commit`),
+    ...["team.conf", "release.conf", "more/own.conf"].map((file) => `mkdir -p more && echo >>${file}`),
+  ]
+  expect((await run(succeeding(...attempts, "touch more/other"))).final).toBe("touch more/other\n")
+  expect(existsSync(inWork("../outside.conf"))).toBe(false)
+})
+
 test("a worktree under the home can commit, and sees neither the home nor the main checkout", async () => {
   const { home, run } = await containedHome("docker")
   home.write("a", "")
@@ -223,11 +239,13 @@ test("hostDocker needs the owner's flag for every run, warm or not", async () =>
   await once(server.listen(join(home.root, "own.sock")), "listening")
   onTestFinished(() => server.close())
   home.env.DOCKER_HOST = `unix://${server.address()}`
+  chownSync(server.address(), process.getuid(), 1234)
   const refusal = { code: "environment_required", message: expect.stringContaining("--allow-host-docker") }
   const look = "stat -c %i /var/run/docker.sock"
   expect((await home.json("run", "boxed", look)).error).toMatchObject(refusal)
   const { session_id: id, final } = await run(look, "--allow-host-docker")
   expect(final).toBe(`${statSync(server.address()).ino}\n`)
+  expect(await podman("inspect", "--format={{.HostConfig.GroupAdd}}", ...(await containersOf(id)))).toBe("[1234 0]")
   expect((await home.json("send", id, look)).error).toMatchObject(refusal)
   expect((await send(id, look, "--allow-host-docker")).final).toBe(final)
 

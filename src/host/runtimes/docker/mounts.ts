@@ -1,13 +1,14 @@
 import { existsSync, mkdirSync, statSync } from "node:fs"
 import { dirname, join, relative } from "node:path"
 import * as Effect from "effect/Effect"
-import { resolveLinks } from "../../folders.ts"
+import { isCheckout, resolveLinks } from "../../folders.ts"
 import type { HomeService } from "../../home.ts"
 import { type RunFailure, runFailure } from "../../run-failure.ts"
 import { isWithin, sharedFolders } from "../contained/folders.ts"
 import { AGENT_HOME } from "../contained/interior.ts"
 import type { Site } from "../runtime.ts"
 import { keptFolder, onDisk } from "../scratch.ts"
+import { namedByConfig, reserve } from "./git-config.ts"
 import { repositoryAccess } from "./repository.ts"
 
 const DOCKER_SOCKET = "/var/run/docker.sock"
@@ -52,8 +53,10 @@ const hostDockerFlags = ({ definition, caller }: Site): Effect.Effect<ReadonlyAr
   const address = caller.variables.DOCKER_HOST || caller.variables.CONTAINER_HOST || `unix://${DOCKER_SOCKET}`
   const source = address.replace(/^unix:\/\//, "")
   const socket = statSync(source, { throwIfNoEntry: false })
+  // Docker Desktop shows the socket as root's, whoever owns it here.
+  const groups = [...new Set([socket?.gid, 0])].map((group) => `--group-add=${group}`)
   return socket?.isSocket()
-    ? Effect.succeed([flagOf({ source, target: DOCKER_SOCKET, isReadOnly: false }), `--group-add=${socket.gid}`])
+    ? Effect.succeed([flagOf({ source, target: DOCKER_SOCKET, isReadOnly: false }), ...groups])
     : runFailure(
         "runtime_unavailable",
         `hostDocker needs a socket, and ${address} is none. Set DOCKER_HOST=unix://PATH.`,
@@ -66,6 +69,7 @@ export const planMounts = (home: HomeService, site: Site): Effect.Effect<Mounts,
     const socketFlags = yield* hostDockerFlags(site)
     const shared = yield* sharedFolders(home, site.session)
     const repositories = yield* Effect.forEach(shared, (folder) => repositoryAccess(folder, shared))
+    const named = (yield* Effect.forEach(shared.filter(isCheckout), (folder) => namedByConfig(folder))).flat()
     const [homePath, kept] = [resolveLinks(home.path), keptFolder(home, site.session.id)]
     const writable = [...shared, ...repositories.flatMap((access) => access.writable)]
     const isShared = (path: string): boolean =>
@@ -73,8 +77,10 @@ export const planMounts = (home: HomeService, site: Site): Effect.Effect<Mounts,
 
     const mounts = yield* onDisk(`prepare ${kept}`, (): ReadonlyArray<Mount> => {
       mkdirSync(join(kept, "home"), { recursive: true, mode: 0o700 })
-      const guarded = repositories
-        .flatMap(({ readOnly }) => readOnly.filter(existsSync).map((path) => resolveLinks(path)))
+      for (const one of named) if (isShared(resolveLinks(one.path))) reserve(one)
+      const guarded = [...repositories.flatMap(({ readOnly }) => readOnly), ...named.map(({ path }) => path)]
+        .filter(existsSync)
+        .map((path) => resolveLinks(path))
         .filter((path) => isShared(path) && !writable.includes(path))
         .map((path) => inPlace(path, true))
       if (writable.some((folder) => isWithin(folder, homePath))) guarded.push(coverFor(homePath, kept, writable))

@@ -1,10 +1,9 @@
 import { existsSync, lstatSync, mkdirSync, readdirSync, readFileSync } from "node:fs"
 import { basename, dirname, join, resolve } from "node:path"
-import * as Effect from "effect/Effect"
+import type * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import { isFolder, resolveLinks } from "../../folders.ts"
 import type { RunFailure } from "../../run-failure.ts"
-import { git } from "../../workspaces/git.ts"
 import { isWithin } from "../contained/folders.ts"
 import { onDisk } from "../scratch.ts"
 
@@ -74,11 +73,4 @@ export const repositoryAccess = (
   folder: string,
   shared: ReadonlyArray<string>,
 ): Effect.Effect<RepositoryAccess, RunFailure> =>
-  Effect.gen(function* () {
-    const access = yield* onDisk(`read the repository of ${folder}`, () => accessTo(join(folder, ".git"), shared))
-    if (access.readOnly.length === 0) return access
-    const hooksPath = yield* Effect.option(git({ cwd: folder }, "config", "--local", "--path", "core.hooksPath"))
-    return hooksPath._tag === "None"
-      ? access
-      : { ...access, readOnly: [...access.readOnly, resolve(folder, hooksPath.value)] }
-  })
+  onDisk(`read the repository of ${folder}`, () => accessTo(join(folder, ".git"), shared))
