@@ -113,7 +113,7 @@ test("a sandbox that expires fails its run; a shell goes on in a new one, and a 
   await service.expire(service.only.sandboxID)
   expect((await home.wait(id)).error).toMatchObject({
     code: "runtime_unavailable",
-    message: expect.stringContaining("expired"),
+    message: expect.stringMatching(/expired.*E2B plan/),
   })
   expect((await send(id, "cat mine")).final).toBe("here\n")
   expect(await notes(home, id)).toContainEqual(expect.stringContaining("has expired. A new one"))

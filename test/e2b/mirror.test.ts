@@ -5,6 +5,7 @@ import {
   readdirSync,
   readFileSync,
   realpathSync,
+  renameSync,
   rmSync,
   writeFileSync,
 } from "node:fs"
@@ -12,10 +13,17 @@ import { tmpdir } from "node:os"
 import { dirname, join } from "node:path"
 import * as Effect from "effect/Effect"
 import fc from "fast-check"
-import { expect, onTestFinished, test } from "vitest"
+import { expect, onTestFinished, test, vi } from "vitest"
 import { homeAt } from "../../src/host/home.ts"
 import { splitReports } from "../../src/host/runtimes/contained/reports.ts"
 import { makeMirror } from "../../src/host/runtimes/e2b/mirror.ts"
+
+// For this one name, any file system then ignores case as that of macOS does.
+vi.mock("node:fs", async (original) => {
+  const fs = await original()
+  const found = (path) => (fs.existsSync(path) ? path : path.replace(/Cased$/, "cased"))
+  return { ...fs, lstatSync: (path, options) => fs.lstatSync(found(path), options) }
+})
 
 const write = (file, content) => {
   mkdirSync(dirname(file), { recursive: true })
@@ -77,6 +85,15 @@ test("whatever both sides do, a local change survives, every other change arrive
     expect(notes.flatMap((note) => note.split("\n").slice(1)).sort()).toEqual(conflicts.sort())
   }
   await fc.assert(fc.asyncProperty(histories, check), { seed: 1, numRuns: 15 })
+})
+
+test("a local rename that changes only case leaves no second copy in the sandbox", async () => {
+  const { work, there, step } = mirrored()
+  write(join(work, "Cased"), "text")
+  await step("push")
+  renameSync(join(work, "Cased"), join(work, "cased"))
+  await step("push")
+  expect([...there]).toEqual([[join(work, "cased"), "text"]])
 })
 
 test("nothing comes back outside the folders, through a link, or into git's files or Drover's home", async () => {

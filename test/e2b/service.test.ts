@@ -31,6 +31,19 @@ test("a missing or wrong key and a missing template fail the run with the fix, a
   expect(await examine({ E2B_API_KEY: key })).toMatchObject({ name: "runtimes", status: "ok" })
 })
 
+test("agents list does not look for a contained agent's program on this machine", async () => {
+  const home = new TestHome()
+  const runtimes = ["local", "docker", "e2b"]
+  for (const runtime of runtimes) home.define(runtime, { runner: "acp", command: ["only-in-the-image"], runtime })
+  const installedWith = async (engine) => {
+    home.configure({ containerEngine: [engine] })
+    const { agents } = await home.ok("agents", "list")
+    return runtimes.filter((runtime) => agents.find(({ name }) => name === runtime).installed)
+  }
+  expect(await installedWith("true")).toEqual(["docker", "e2b"])
+  expect(await installedWith("absent-engine")).toEqual(["e2b"])
+})
+
 test("leftovers come from every page, through rate limits, and only once the home has used the service", async () => {
   const [service, home] = [await StandIn.start(), homeAt(new TestHome().path)]
   for (const [name, value] of Object.entries(service.variables)) vi.stubEnv(name, value)

@@ -4,9 +4,11 @@ import type { AgentView } from "../../domain/operations/administration.ts"
 import { refusal } from "../../domain/refusal.ts"
 import type { AgentDefinition } from "../../domain/values.ts"
 import type { Handler } from "../api/handler.ts"
+import { Config } from "../config.ts"
 import { checkoutOf } from "../folders.ts"
 import { Home } from "../home.ts"
 import { Runners } from "../runners/runner.ts"
+import { findEngine } from "../runtimes/docker/engine.ts"
 import type { Services } from "../services.ts"
 import { defaultAgent, findAgent, isInstalled, readDefinition, surveyAgents } from "./catalog.ts"
 
@@ -14,9 +16,17 @@ const viewer = (path: string | undefined): Effect.Effect<(definition: AgentDefin
   Effect.gen(function* () {
     const runners = yield* Runners
     const chosen = Option.getOrUndefined(yield* Effect.option(defaultAgent(path)))
+    const config = yield* Config
+    const settings = yield* Effect.orElseSucceed(config.refresh, config.current)
+    const hasEngine = yield* Effect.isSuccess(findEngine(settings, { PATH: path }))
+    // A contained agent's program is in its image, so only what this machine needs for the runtime is looked for.
+    const isAtHand = (definition: AgentDefinition): boolean =>
+      definition.runtime === "docker"
+        ? hasEngine
+        : definition.runtime === "e2b" || isInstalled(runners, definition, path)
     return (definition) => ({
       ...definition,
-      installed: isInstalled(runners, definition, path),
+      installed: isAtHand(definition),
       default: definition.name === chosen?.name,
       capabilities: runners[definition.runner].capabilities,
     })

@@ -1,7 +1,7 @@
 import { createHash, randomUUID } from "node:crypto"
-import { createReadStream, lstatSync, type Stats } from "node:fs"
+import { createReadStream, lstatSync, readdirSync, type Stats } from "node:fs"
 import { copyFile, mkdir, readdir, readlink, rename, rm, rmdir, symlink } from "node:fs/promises"
-import { dirname, join, relative, sep } from "node:path"
+import { basename, dirname, join, relative, sep } from "node:path"
 import { pipeline } from "node:stream/promises"
 import * as Effect from "effect/Effect"
 import { checkoutOf, isCheckout, isFolder, resolveLinks } from "../../folders.ts"
@@ -35,6 +35,16 @@ export const look = (path: string): Stats | "absent" | "blocked" => {
     return stats.isFile() || stats.isSymbolicLink() ? stats : "blocked"
   } catch (cause) {
     return (cause as NodeJS.ErrnoException).code === "ENOENT" ? "absent" : "blocked"
+  }
+}
+
+/** Makes a check of a file's exact name. On macOS, `look` also finds a file by a name in another case. */
+export const spellingCheck = (): ((path: string) => boolean) => {
+  const listings = new Map<string, ReadonlySet<string>>()
+  return (path) => {
+    const names = listings.get(dirname(path)) ?? new Set(readdirSync(dirname(path)))
+    listings.set(dirname(path), names)
+    return names.has(basename(path))
   }
 }
 

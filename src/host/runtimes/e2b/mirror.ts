@@ -16,6 +16,7 @@ import {
   isTracked,
   look,
   put,
+  spellingCheck,
   stampOf,
   takeAway,
   travelRule,
@@ -130,11 +131,12 @@ export const makeMirror = ({ home, sessionId, sandboxId, folders, tell }: Mirror
   }).pipe(Effect.scoped)
 
   const localChanges = Effect.gen(function* () {
-    const touched = new Map<string, Stats>()
+    const [seen, touched] = [new Set<string>(), new Map<string, Stats>()]
     let [count, bytes] = [0, 0]
     for (const folder of folders) {
       yield* visitFiles(folder, mayTravel, (path, stats) => {
         count += 1
+        seen.add(path)
         bytes += stats.size
         if (agreed.get(path)?.localStamp !== stampOf(stats)) touched.set(path, stats)
         return count > TRANSFER_FILES || bytes > TRANSFER_BYTES ? tooLarge("The session's folders hold") : Effect.void
@@ -147,12 +149,15 @@ export const makeMirror = ({ home, sessionId, sandboxId, folders, tell }: Mirror
       if (before?.digest === now.digest) agreed.set(path, { ...before, ...now })
       else changes.set(path, now)
     }
-    return changes
+    // A file that was not seen may only have become ignored.
+    const isSpelledSo = spellingCheck()
+    const isRemoved = (path: string): boolean =>
+      typeof look(path) === "string" || !(seen.has(path) || isSpelledSo(path))
+    return { changes, removed: yield* onDisk("look for removed files", () => [...agreed.keys()].filter(isRemoved)) }
   })
 
   const push = Effect.gen(function* () {
-    const changes = yield* localChanges
-    const removed = [...agreed.keys()].filter((path) => typeof look(path) === "string")
+    const { changes, removed } = yield* localChanges
     if (!isFresh && removed.length + changes.size === 0) return
     if (removed.length > 0) yield* remote.remove(removed)
     for (const path of removed) agreed.delete(path)

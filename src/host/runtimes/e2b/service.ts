@@ -56,7 +56,9 @@ export const isNamed = (cause: unknown, name: string): boolean => cause instance
 const failureOf = (what: string, cause: unknown): RunFailure => {
   if (isNamed(cause, "AuthenticationError"))
     return runFailure("authentication_required", `E2B refused the key, and did not ${what}. Check E2B_API_KEY.`)
-  const why = isNamed(cause, "SandboxNotFoundError") ? "the sandbox is gone, and may have expired." : messageOf(cause)
+  const why = isNamed(cause, "SandboxNotFoundError")
+    ? "the sandbox is gone. It may have expired, or have run for as long as your E2B plan allows at a stretch."
+    : messageOf(cause)
   return runFailure("runtime_unavailable", `E2B did not ${what}: ${why}`)
 }
 
