@@ -7,6 +7,15 @@ import { cacheFolderOf, MODEL_LAYOUT, TOKENIZER_FILES, WEIGHT_FILES } from "./mo
 
 const isOn = (value = ""): boolean => /^(1|on|yes|true)$/i.test(value)
 
+/** The library's own option refuses a token that does not start with `hf_`, such as a mirror's. */
+const fetchWith =
+  (token: string): typeof fetch =>
+  (url, options) => {
+    const headers = new Headers(options?.headers)
+    headers.set("authorization", `Bearer ${token}`)
+    return fetch(url, { ...options, headers })
+  }
+
 /** The hub names a file by its SHA-256 if it is large, and as git does otherwise. That name is checked here. */
 const store = async (
   source: AsyncIterable<Uint8Array>,
@@ -41,7 +50,7 @@ export const downloadModel = async (
   const { HF_ENDPOINT, HF_TOKEN, HF_HUB_OFFLINE } = process.env
   if (isOn(HF_HUB_OFFLINE)) throw new Error("HF_HUB_OFFLINE is set")
   const hubUrl = (HF_ENDPOINT || "https://huggingface.co").replace(/\/+$/, "")
-  const hub = { hubUrl, accessToken: HF_TOKEN || undefined }
+  const hub = { hubUrl, fetch: HF_TOKEN ? fetchWith(HF_TOKEN) : fetch }
   const { sha: revision } = await modelInfo({ ...hub, name, revision: "main", additionalFields: ["sha"] })
 
   const listed = new Map<string, ListFileEntry>()

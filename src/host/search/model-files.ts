@@ -18,7 +18,8 @@ export interface ModelFiles {
 export const cacheFolderOf = (name: string): string => {
   const { HF_HUB_CACHE, HUGGINGFACE_HUB_CACHE, HF_HOME, XDG_CACHE_HOME } = process.env
   const home = HF_HOME || join(XDG_CACHE_HOME || join(homedir(), ".cache"), "huggingface")
-  return join(HF_HUB_CACHE || HUGGINGFACE_HUB_CACHE || join(home, "hub"), `models--${name.replace("/", "--")}`)
+  const cache = HF_HUB_CACHE || HUGGINGFACE_HUB_CACHE || join(home, "hub")
+  return join(cache.replace(/^~(?=\/|$)/, homedir), `models--${name.replace("/", "--")}`)
 }
 
 const snapshotOf = (name: string): string | undefined => {
