@@ -2,6 +2,7 @@ import { existsSync } from "node:fs"
 import type { Socket } from "node:net"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
+import { nanoid } from "nanoid/non-secure"
 import type { InputOf, NameOfKind, OperationName } from "../../domain/operations/index.ts"
 import type { Reply } from "../../domain/protocol.ts"
 import { type Refusal, refusal } from "../../domain/refusal.ts"
@@ -134,8 +135,7 @@ export interface CommandReply<Name extends OperationName> extends Reply<Name> {
 }
 
 /** Uniqueness is all that a made-up key needs, and loading the crypto module would cost every command two milliseconds. */
-export const newKey = (): string =>
-  [Date.now(), process.pid, Math.random() * 2 ** 52].map((part) => Math.floor(part).toString(36)).join("-")
+export const newKey = (): string => `key_${nanoid()}`
 
 /** Sends a command under the user's key, or a new one. A further command, such as a cancel on Ctrl-C, brings its own. */
 export const mutate = <Name extends NameOfKind<"command">>(

@@ -7,21 +7,14 @@ import type { Text } from "../output/output.ts"
 import { note } from "../output/output.ts"
 import { nextStep, plural } from "../output/phrases.ts"
 import { printFlat } from "../output/records.ts"
+import { atMostOne, exactlyOne, given } from "../parsing/alternatives.ts"
 import { type Action, type Commands, command, type ValuesOf } from "../parsing/command.ts"
 import { flag, operand } from "../parsing/flags.ts"
 import { usageError } from "../parsing/parse.ts"
 import { followRun } from "./follow.ts"
-import { environmentFlags, exactlyOne, given, readEnvironment, readTask, readText, taskFlags } from "./inputs.ts"
+import { environmentFlags, readEnvironment, readTask, readText, taskFlags } from "./inputs.ts"
 import { trapInterrupt } from "./interrupts.ts"
-import {
-  atMostOne,
-  authorizationFlags,
-  expectedRunFlag,
-  keyFlag,
-  readAuthorization,
-  readSetup,
-  setupFlags,
-} from "./settings.ts"
+import { authorizationFlags, expectedRunFlag, keyFlag, readAuthorization, readSetup, setupFlags } from "./settings.ts"
 
 // The short verbs that change something. Each is another spelling of a `sessions` command.
 

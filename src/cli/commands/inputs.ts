@@ -5,6 +5,7 @@ import { formatBytes, limits } from "../../domain/limits.ts"
 import type { CallerEnvironment, Message } from "../../domain/operations/control.ts"
 import { asRefusal, messageOf, Refusal, refusal } from "../../domain/refusal.ts"
 import { isOwner } from "../client/credentials.ts"
+import { exactlyOne, given } from "../parsing/alternatives.ts"
 import type { ValuesOf } from "../parsing/command.ts"
 import { flag } from "../parsing/flags.ts"
 import { usageError } from "../parsing/parse.ts"
@@ -40,24 +41,6 @@ export const readText = (file: string | undefined): Effect.Effect<string, Refusa
       cause instanceof Refusal ? cause : refusal("file_unreadable", `Cannot read ${name}: ${messageOf(cause)}`),
   })
 }
-
-type Sources<A> = Readonly<Record<string, Effect.Effect<A, Refusal> | false | undefined>>
-
-/** The one source that was given. The keys say how each is typed. */
-export const exactlyOne = <A>(what: string, sources: Sources<A>): Effect.Effect<A, Refusal> => {
-  const [first, second] = Object.entries(sources).filter(([, source]) => source)
-  if (first?.[1] && second === undefined) return first[1]
-  return usageError(
-    first && second
-      ? `Give the ${what} once: both ${first[0]} and ${second[0]} give it.`
-      : `The ${what} is missing. Give one of: ${Object.keys(sources).join(", ")}.`,
-  )
-}
-
-export const given = <A, B>(
-  value: A | undefined,
-  read: (value: A) => Effect.Effect<B, Refusal>,
-): Effect.Effect<B, Refusal> | undefined => (value === undefined ? undefined : read(value))
 
 const isTooDeep = (value: unknown, depth: number): boolean =>
   typeof value === "object" &&

@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect"
 import type { Response } from "../../domain/operations/control.ts"
 import { query } from "../client/client.ts"
+import { control } from "../output/control.ts"
 import { pendingRequest } from "../output/phrases.ts"
 import { respond } from "../output/records.ts"
 import { type Commands, command } from "../parsing/command.ts"
@@ -8,7 +9,6 @@ import { flag, operand, required } from "../parsing/flags.ts"
 import { usageError } from "../parsing/parse.ts"
 import { describeAccepted } from "./driving.ts"
 import { parseJson } from "./inputs.ts"
-import { control } from "./session-control.ts"
 import { keyFlag } from "./settings.ts"
 
 const list = command({

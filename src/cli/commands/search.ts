@@ -6,12 +6,13 @@ import { refusal } from "../../domain/refusal.ts"
 import { searchModes } from "../../domain/vocabulary.ts"
 import { query } from "../client/client.ts"
 import { note, Output, styled, type Text } from "../output/output.ts"
-import { ago, nextStep, plural } from "../output/phrases.ts"
+import { ago, morePages, nextStep, plural } from "../output/phrases.ts"
 import { respond } from "../output/records.ts"
+import { atMostOne } from "../parsing/alternatives.ts"
 import { type Action, type Command, command } from "../parsing/command.ts"
 import { flag, operand } from "../parsing/flags.ts"
-import { morePages, placeFlags, placeOf, shownState } from "./session-queries.ts"
-import { atMostOne, pageFlags, pageOf } from "./settings.ts"
+import { placeFlags, placeOf, shownState } from "./session-queries.ts"
+import { pageFlags, pageOf } from "./settings.ts"
 
 const PROGRESS_EVERY_MS = 1000
 

@@ -1,12 +1,11 @@
 import * as Effect from "effect/Effect"
-import type { InputOf, NameOfKind, OutcomeOf } from "../../domain/operations/index.ts"
+import type { InputOf, OutcomeOf } from "../../domain/operations/index.ts"
 import type { Refusal } from "../../domain/refusal.ts"
 import { authorizationModes } from "../../domain/vocabulary.ts"
-import { mutate } from "../client/client.ts"
+import { control } from "../output/control.ts"
 import type { Text } from "../output/output.ts"
 import { nextStep } from "../output/phrases.ts"
-import { respond } from "../output/records.ts"
-import { type Action, type Command, type Commands, command, type ValuesOf } from "../parsing/command.ts"
+import { type Command, type Commands, command, type ValuesOf } from "../parsing/command.ts"
 import { operand, required } from "../parsing/flags.ts"
 import { describeAccepted } from "./driving.ts"
 import { environmentFlags, messageFlags, readEnvironment, readMessage } from "./inputs.ts"
@@ -19,16 +18,6 @@ import {
   setupFlags,
   thinkingFlag,
 } from "./settings.ts"
-
-/** Sends a command and prints its response. */
-export const control = <Name extends NameOfKind<"command">>(
-  name: Name,
-  input: InputOf<Name>,
-  describe: (outcome: OutcomeOf<Name>) => Text,
-): Action<void> =>
-  Effect.flatMap(mutate(name, input), (reply) =>
-    respond(name, reply, () => [reply.replayed ? "Done earlier under this key. " : "", describe(reply.outcome)]),
-  )
 
 const sessionId = operand.one("ID")
 const expectedRunId = required(expectedRunFlag)

@@ -7,20 +7,18 @@ import type { Usage } from "../../domain/values.ts"
 import { usageGroupings, waitConditions } from "../../domain/vocabulary.ts"
 import { query, withTimeLeft } from "../client/client.ts"
 import { Output, styled, type Text } from "../output/output.ts"
-import { ago, cost, nextStep, pausedQueue, plural, stateCell } from "../output/phrases.ts"
+import { ago, cost, morePages, nextStep, pausedQueue, plural, stateCell } from "../output/phrases.ts"
 import { recordEnvelope, respond } from "../output/records.ts"
 import { type Cell, fields, table } from "../output/table.ts"
 import { describeItems } from "../output/transcript.ts"
 import { asTree } from "../output/tree.ts"
+import { atMostOne } from "../parsing/alternatives.ts"
 import { type Action, type Command, type Commands, command, type ValuesOf } from "../parsing/command.ts"
 import { flag, operand, required } from "../parsing/flags.ts"
-import { atMostOne, pageFlags, pageOf } from "./settings.ts"
+import { pageFlags, pageOf } from "./settings.ts"
 import { watch } from "./watch.ts"
 
 const sessionId = operand.one("ID")
-
-export const morePages = (nextCursor: string | undefined): Text =>
-  nextCursor && styled("dim", `\nThere is more: add --cursor ${nextCursor}`)
 
 export const placeFlags = {
   project: flag.text("project", "FOLDER", "The whole repository at this folder"),

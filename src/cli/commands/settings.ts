@@ -64,9 +64,3 @@ export const pageFlags = {
 export const pageOf = ({ limit, cursor, maxBytes }: PageRequest): PageRequest => ({ limit, cursor, maxBytes })
 
 export const expectedRunFlag = flag.text("expected-run", "RUN", "The run that must be active")
-
-/** Refuses flags that rule each other out. The keys say how each is typed. */
-export const atMostOne = (flags: Readonly<Record<string, unknown>>): Effect.Effect<void, Refusal> => {
-  const [first, second] = Object.keys(flags).filter((name) => flags[name] !== undefined && flags[name] !== false)
-  return second === undefined ? Effect.void : usageError(`Give ${first} or ${second}, not both.`)
-}

@@ -5,11 +5,11 @@ import { exitCodes } from "../../domain/refusal.ts"
 import { watchLog } from "../client/watching.ts"
 import { Output, styled, type Text } from "../output/output.ts"
 import { recordEnvelope } from "../output/records.ts"
+import { atMostOne } from "../parsing/alternatives.ts"
 import type { Action, ValuesOf } from "../parsing/command.ts"
 import { type Command, command } from "../parsing/command.ts"
 import { flag, operand } from "../parsing/flags.ts"
 import { usageError } from "../parsing/parse.ts"
-import { atMostOne } from "./settings.ts"
 
 const GIST_CHARACTERS = 100
 

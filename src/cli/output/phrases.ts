@@ -51,6 +51,9 @@ export const nextStep = (purpose: string, command: string): Text => [
   `drover ${command}`,
 ]
 
+export const morePages = (nextCursor: string | undefined): Text =>
+  nextCursor && styled("dim", `\nThere is more: add --cursor ${nextCursor}`)
+
 export const pausedQueue = (sessionId: string, { state, pending, reason }: Omit<QueueView, "revision">): Text =>
   state === "paused"
     ? nextStep(

@@ -1,4 +1,5 @@
 import * as Effect from "effect/Effect"
+import { nanoid } from "nanoid/non-secure"
 import type { OperationName } from "../../domain/operations/index.ts"
 import type { Reply } from "../../domain/protocol.ts"
 import { exitCodes, type Refusal } from "../../domain/refusal.ts"
@@ -20,7 +21,7 @@ const printHuman = (human: Human): Effect.Effect<void, never, Output> =>
   })
 
 /** A label for matching a response with its request. It need not be secret, so it does not load a source of randomness. */
-const newRequestId = (): string => `req_${Date.now().toString(36)}${process.pid.toString(36)}`
+const newRequestId = (): string => `req_${nanoid()}`
 
 const responseEnvelope = (operation: string, outcome: object, idempotencyKey?: string, replayed = false): string => {
   const response = {

@@ -1,0 +1,16 @@
+import * as Effect from "effect/Effect"
+import type { InputOf, NameOfKind, OutcomeOf } from "../../domain/operations/index.ts"
+import { mutate } from "../client/client.ts"
+import type { Action } from "../parsing/command.ts"
+import type { Text } from "./output.ts"
+import { respond } from "./records.ts"
+
+/** Sends a command and prints its response. */
+export const control = <Name extends NameOfKind<"command">>(
+  name: Name,
+  input: InputOf<Name>,
+  describe: (outcome: OutcomeOf<Name>) => Text,
+): Action<void> =>
+  Effect.flatMap(mutate(name, input), (reply) =>
+    respond(name, reply, () => [reply.replayed ? "Done earlier under this key. " : "", describe(reply.outcome)]),
+  )
