@@ -4,51 +4,39 @@ import { VERSION } from "../domain/protocol.ts"
 import { asRefusal, type Refusal, refusal } from "../domain/refusal.ts"
 import { Client, type ClientService } from "./client/client.ts"
 import { Identity } from "./client/credentials.ts"
-import { commands, groupSummaries } from "./commands/index.ts"
+import { commands, completing, groupSummaries } from "./commands/index.ts"
 import { makeOutput, Output, print } from "./output/output.ts"
 import { printFailure } from "./output/records.ts"
 import { type Command, commonFlags, type ValuesOf } from "./parsing/command.ts"
 import { commandHelp, groupHelp, wordsUnder } from "./parsing/help.ts"
 import { parseFlags, parseOperands, splitWords, usageError } from "./parsing/parse.ts"
+import { route } from "./parsing/route.ts"
 import { didYouMean } from "./parsing/suggest.ts"
 
-interface Route {
-  /** The command's name, or its group's where the words end early. */
-  readonly name: string
-  readonly command: Command | undefined
-  readonly rest: ReadonlyArray<string>
-  readonly wantsHelp: boolean
-}
-
-/** Finds the words that name a command. Common flags may come before them. */
-const route = (argv: ReadonlyArray<string>): Route => {
-  let [name, wantsHelp] = ["", false]
-  const rest: Array<string> = []
-  for (let index = 0; index < argv.length; index += 1) {
-    const word = argv[index] ?? ""
-    const next = wordsUnder(commands, name)
-    const common = Object.values(commonFlags).find((flag) => `--${flag.name}` === word.split("=")[0])
-    if (next.includes(word)) name = `${name} ${word}`.trim()
-    else if (word === "help" && (commands[name] === undefined || index === argv.length - 1)) wantsHelp = true
-    else if (common !== undefined && commands[name] === undefined) {
-      const takesNext = common.placeholder !== undefined && !word.includes("=") && !next.includes(argv[index + 1] ?? "")
-      rest.push(word, ...(takesNext ? argv.slice(++index, index + 1) : []))
-    } else return { name, command: commands[name], rest: [...rest, ...argv.slice(index)], wantsHelp }
-  }
-  return { name, command: commands[name], rest, wantsHelp }
-}
-
-const { name, command, rest, wantsHelp } = route(process.argv.slice(2))
+const argv = process.argv.slice(2)
+// The words after `__complete` are a line that is half typed, so they are neither routed nor parsed.
+const { name, command, rest, wantsHelp } =
+  argv[0] === "__complete"
+    ? { name: "", command: completing(argv.slice(1)), rest: [], wantsHelp: false }
+    : route(commands, argv)
 const flags = { ...command?.flags, ...commonFlags }
 const words = splitWords(rest, flags)
 const has = (...names: ReadonlyArray<string>): boolean => names.some((flag) => words.flags.has(flag))
 
+/** What other tools call a command. */
+const borrowedWords = new Map(
+  Object.entries({ cancel: ["kill"], stop: ["kill", "host stop"], logs: ["attach"], ls: ["ps"], rm: ["clean"] }),
+)
+
 const runGroup: Effect.Effect<void, Refusal, Output> = Effect.suspend(() => {
   const [unknown] = words.operands
-  if (name === "" && (has("--version", "-V") || unknown === "version")) return print(VERSION)
+  if (name === "" && (has("--version", "-V", "-v") || unknown === "version")) return print(VERSION)
   if (unknown !== undefined) {
-    const elsewhere = Object.keys(commands).find((other) => other.endsWith(` ${unknown}`) && name === "")
-    const hint = elsewhere ? ` Did you mean "${elsewhere}"?` : didYouMean(unknown, wordsUnder(commands, name))
+    const elsewhere = [...Object.keys(groupSummaries), ...Object.keys(commands)].find((other) =>
+      other.endsWith(` ${unknown}`),
+    )
+    const meant = name === "" && (borrowedWords.get(unknown)?.join('" or "') ?? elsewhere)
+    const hint = meant ? ` Did you mean "${meant}"?` : didYouMean(unknown, wordsUnder(commands, name))
     return usageError(`Unknown command "${unknown.slice(0, 80)}".${hint}`)
   }
   const help = print(groupHelp(commands, groupSummaries, name).trimEnd())

@@ -1,4 +1,6 @@
+import { join } from "node:path"
 import { expect, test } from "vitest"
+import { repository } from "../support/build-programs.ts"
 import { script } from "../support/home.ts"
 import { SessionHome } from "../support/session-home.ts"
 
@@ -56,6 +58,44 @@ test("answering and killing", async () => {
   await type(`kill ${id}`)
   expect((await home.texts(id)).join("")).toMatch(/^allow;reject;.*"one".*"two".*"from a file".*"decline"/)
   expect((await home.cli("attach", id)).stderr).not.toContain("drover answer")
+})
+
+test("a response file is an answer in a documented form, or is refused", async () => {
+  const form = { form: { a: { type: "string" } } }
+  const id = await home.begin("project-core", script(form, form))
+  const answer = async (content, code) => {
+    home.write("response", content)
+    await type(`answer ${id} ${(await home.boundary(id)).pending_requests[0].id} --response-file response`, code)
+  }
+  for (const slip of ["\n", '["yes"]', '{"a":"yes"}', '```json\n[["yes"]]\n```']) await answer(slip, 2)
+  await answer('{"kind":"answers","answers":[["yes"]]}\n', 0)
+  await answer("[x] done\n", 0)
+  await home.boundary(id)
+  expect((await home.texts(id)).join("")).toMatch(/"a":"yes".*"a":"\[x\] done"/)
+})
+
+test("a profile that cannot read still learns the id of its run, and an update shows what it left", async () => {
+  const policy = "--all --capability sessions:create --capability sessions:start"
+  await type(`access profiles create blind ${policy} --export-root . --credential-store`)
+  const { stdout, stderr } = await type("run shell true --profile blind --json", 4)
+  const { sessionId } = await home.call("locate")
+  expect(JSON.parse(stdout.trim().split("\n").at(-1)).session_id).toBe(sessionId)
+  expect(stderr).toMatch(new RegExp(`${sessionId}.*--detach`))
+  expect((await type(`access profiles update blind ${policy}`)).stdout).toMatch(/export roots +none/)
+})
+
+test("a cursor that a replay printed after a clean resumes with --past-erasures", async () => {
+  await type(`clean --session ${await home.finished("shell", "true")} --apply`)
+  const [{ cursor }, ...later] = await home.events()
+  const resume = `watch --after-host ${cursor.hostInstanceId} --after-sequence ${cursor.sequence} --no-follow --jsonl`
+  await type(resume, 9)
+  expect((await type(`${resume} --past-erasures`)).events.slice(0, later.length)).toEqual(later)
+})
+
+test("a transcript names a tool once, also where its title begins with the name", async () => {
+  await type(`import --from claude "${join(repository, "test/histories/fixtures/claude.jsonl")}"`)
+  const { sessionId } = (await home.call("list")).sessions.find(({ agent }) => agent === "claude")
+  expect((await type(`sessions read ${sessionId} --full`)).stdout).toContain("→ Write /")
 })
 
 test("the sessions verbs, with their output for a person", async () => {

@@ -27,6 +27,20 @@ test("a closed pipe ends a command quietly, and leaves the run alone", async () 
   expect((await home.boundary(id)).state).toBe("completed")
 })
 
+test("a closed pipe does not turn a failure into a success", async () => {
+  const failed = await home.finished("shell", "seq 100000; exit 3")
+  for (const [command, code] of [
+    [`wait ${failed}`, 1],
+    ["send dr_nothing x", 5],
+    ["run shell 'seq 200000; read line' --yolo", 141],
+    ["watch --from-start --jsonl", 0],
+  ]) {
+    // The pipe's only reader has gone before the command starts.
+    const line = `mkfifo p${code}; exec 3<>p${code} 4>p${code} 3<&-; drover ${command} >&4 2>&4`
+    expect([command, (await home.shell(line).done).code]).toEqual([command, code])
+  }
+})
+
 test("stdin is read only when asked for, and a new host holds none of its caller's pipes", async () => {
   await home.ok("host", "stop", "--force")
   const pipeline = home.shell("drover run shell 'echo ran' --yolo 2>&1 3>&1 9>&1 | cat; read line; echo $line")

@@ -1,9 +1,10 @@
+import stringWidth from "string-width"
 import { expect, test } from "vitest"
 import { script } from "../support/home.ts"
 import { eventually } from "../support/processes.ts"
 import { SessionHome } from "../support/session-home.ts"
 
-const home = SessionHome.shared()
+const home = SessionHome.shared({ config: { semantic: { enabled: false } } })
 const puppet = home.puppet()
 const ask = (command) => ({ permission: { name: "bash", title: command, rawInput: { command } } })
 const latest = async () => (await home.call("locate")).sessionId
@@ -47,8 +48,25 @@ test.each([
 ])("Ctrl-C cancels a run %s", async (_, flags, shown) => {
   const terminal = home.terminal("run", "shell", "echo $((6 * 7)); read never", ...flags)
   await terminal.after(shown, CTRL_C)
-  expect((await terminal.done).code).toBe(130)
+  expect(await terminal.done).toMatchObject({ code: 130, stdout: expect.not.stringContaining("elsewhere") })
   expect((await home.boundary(await latest())).state).toBe("cancelled")
+})
+
+test("Ctrl-D at a prompt ends the line, and leaves the request open", async () => {
+  const terminal = home.terminal("run", "shell", "true")
+  await terminal.after("Allow?", "\x04")
+  expect(await terminal.done).toMatchObject({ code: 2, stdout: expect.stringMatching(/\[a\]lways: \S*\r\n/) })
+})
+
+test("listings fit 80 columns, and keep what tells their rows apart", async () => {
+  const text = `${"some words ".repeat(20)}quokka ${"宽字 ".repeat(60)}`
+  const id = await home.finished(puppet, script({ say: text }), { title: "数据库迁移".repeat(12) })
+  const line = `stty cols 80; drover search quokka --mode lexical --require-fresh; drover sessions turns ${id}; drover agents list`
+  const { stdout } = await home.spawn("script", ["-qec", line, "/dev/null"], { env: { NO_COLOR: "1" } }).done
+  expect(stdout).toMatch(/数据库.*… {2}completed.*\r\n.*quokka 宽字.*…\r\n/)
+  expect(stdout).toMatch(/claude.* cost\r\n/)
+  const listed = stdout.split("\r\n").filter((row) => !row.includes("drover search"))
+  expect(listed.filter((row) => stringWidth(row) > 80)).toEqual([])
 })
 
 test("a hang-up at a prompt, and Ctrl-C in attach, leave the run going", async () => {

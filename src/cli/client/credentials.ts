@@ -1,9 +1,10 @@
-import { readFileSync } from "node:fs"
+import { existsSync, readFileSync } from "node:fs"
 import { join } from "node:path"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import { AGENT_RUN_VARIABLE, CREDENTIAL_VARIABLE, holderOf, PROFILE_NAME } from "../../domain/protocol.ts"
-import { messageOf, type Refusal, refusal } from "../../domain/refusal.ts"
+import { type Refusal, refusal } from "../../domain/refusal.ts"
+import { reasonOf } from "./file-errors.ts"
 import { homeFile } from "./home.ts"
 
 export interface IdentityFlags {
@@ -42,7 +43,8 @@ export const requireOwner: Effect.Effect<void, Refusal> = Effect.flatMap(isOwner
 const readCredential = (file: string, advice: string): Effect.Effect<string, Refusal> =>
   Effect.try({
     try: () => readFileSync(file, "latin1").replace(/[^\w.:-]/g, ""),
-    catch: (cause) => refusal("invalid_credential", `Cannot read the credential: ${messageOf(cause)}. ${advice}`),
+    catch: (cause) =>
+      refusal("invalid_credential", `Cannot read the credential in ${file}: ${reasonOf(cause)}. ${advice}`),
   })
 
 /** What to send. It is read for each connection, since a host that starts may replace the owner's secret. */
@@ -52,6 +54,11 @@ export const credential: Effect.Effect<string, Refusal> = Effect.gen(function* (
   if (profile !== undefined && !PROFILE_NAME.test(profile))
     return yield* refusal("invalid_credential", `"${profile}" is not a profile's name.`)
   const file = profileCredentialFile ?? (profile === undefined ? undefined : storedCredentialFile(profile))
+  if (file !== undefined && profileCredentialFile === undefined && !existsSync(file))
+    return yield* refusal(
+      "invalid_credential",
+      `No profile "${profile}" has a credential in this home. If it is kept in a file, add --profile-credential-file FILE.\nSee the profiles: drover access profiles list`,
+    )
   const found =
     file === undefined
       ? (process.env[CREDENTIAL_VARIABLE] ?? "")

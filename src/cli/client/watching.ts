@@ -23,7 +23,12 @@ export const watchLog = <E, R>(
       () =>
         after === undefined
           ? input
-          : { ...input, after, afterSequence: undefined, pastErasures: input.afterSequence === 0 },
+          : {
+              ...input,
+              after,
+              afterSequence: undefined,
+              pastErasures: input.pastErasures || input.afterSequence === 0,
+            },
       (lines) => {
         const records = lines.map((json): Watched => ({ record: JSON.parse(json), json }))
         for (const { record } of records) if (record.kind === "event" || record.kind === "cursor") after = record.cursor

@@ -1,15 +1,16 @@
 import { resolve } from "node:path"
 import * as Effect from "effect/Effect"
 import type { Scope } from "../../domain/authority.ts"
-import type { ProfileView } from "../../domain/operations/access.ts"
 import type { InputOf } from "../../domain/operations/index.ts"
 import { PROFILE_NAME } from "../../domain/protocol.ts"
-import { messageOf, Refusal, refusal } from "../../domain/refusal.ts"
+import { Refusal, refusal } from "../../domain/refusal.ts"
 import type { Policy } from "../../domain/values.ts"
 import { authorizationModes, capabilities } from "../../domain/vocabulary.ts"
 import { mutate, query } from "../client/client.ts"
 import { requireOwner, storedCredentialFile } from "../client/credentials.ts"
+import { reasonOf } from "../client/file-errors.ts"
 import { control } from "../output/control.ts"
+import { styled, type Text } from "../output/output.ts"
 import { nextStep, plural, stateCell } from "../output/phrases.ts"
 import { respond } from "../output/records.ts"
 import { table } from "../output/table.ts"
@@ -71,7 +72,7 @@ const onDisk = <A>(file: string, work: () => A): Effect.Effect<A, Refusal> =>
     catch: (cause) =>
       cause instanceof Refusal
         ? cause
-        : refusal("storage_unwritable", `Cannot save the credential for ${file}: ${messageOf(cause)}`),
+        : refusal("storage_unwritable", `Cannot save the credential for ${file}: ${reasonOf(cause)}.`),
   })
 
 type Issuing = "profiles-create" | "profiles-rotate"
@@ -138,13 +139,31 @@ const create = command({
     ),
 })
 
+const describeScope = ({ scope }: Policy): string =>
+  scope.kind === "all" ? "all" : (scope.kind === "projects" ? scope.paths : scope.ids).join(" ")
+
+const describePolicy = (policy: Policy): Text =>
+  Object.entries({
+    capabilities: policy.capabilities.join(" "),
+    scope: describeScope(policy),
+    authorization: policy.cap,
+    agents: policy.agents?.join(" ") ?? "any",
+    connection: policy.connection,
+    "attachment roots": policy.attachmentRoots.join(" "),
+    "export roots": policy.exportRoots.join(" "),
+  }).map(([label, value]) => ["\n  ", styled("dim", label.padEnd(18)), value || "none"])
+
 const update = command({
   summary: "Replace all that a profile may do",
+  details: "What you leave out is taken away, or goes back to its default.",
   operands: { name },
   flags: { ...policyFlags, ...keyFlag },
   run: ({ name, ...flags }) =>
     Effect.flatMap(readPolicy(flags), (policy) =>
-      control("profiles-update", { name, policy }, () => `Updated ${name}.`),
+      control("profiles-update", { name, policy }, () => [
+        `Replaced all that ${name} may do with:`,
+        describePolicy(policy),
+      ]),
     ),
 })
 
@@ -165,9 +184,6 @@ const revoke = command({
       heldFollowUpIds.length > 0 ? nextStep("Take one over", "sessions queue adopt ID FOLLOW_UP") : "",
     ]),
 })
-
-const describeScope = ({ scope }: ProfileView): string =>
-  scope.kind === "all" ? "all" : (scope.kind === "projects" ? scope.paths : scope.ids).join(" ")
 
 const list = command({
   summary: "List the profiles",

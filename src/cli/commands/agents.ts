@@ -16,9 +16,18 @@ const lookup = (folder = "."): { directory: string; path: string | undefined } =
   path: process.env.PATH,
 })
 
-const abilities = ({ capabilities }: AgentView): string =>
+/** Short enough for all of them to fit a row of 80 columns. */
+const shortNames: Readonly<Record<string, string>> = {
+  steering: "steer",
+  questions: "ask",
+  attachments: "attach",
+  models: "model",
+  mcpServers: "mcp",
+}
+
+const abilities = ({ capabilities }: AgentView, names: typeof shortNames = {}): string =>
   Object.entries(capabilities)
-    .flatMap(([name, has]) => (has ? name.replace("mcpServers", "mcp") : []))
+    .flatMap(([name, has]) => (has ? (names[name] ?? name) : []))
     .join(" ")
 
 const list = command({
@@ -31,7 +40,7 @@ const list = command({
         agent.default ? `${agent.name} *` : agent.name,
         agent.source,
         agent.installed ? "yes" : "no",
-        abilities(agent),
+        abilities(agent, shortNames),
       ])
       return respond("agents-list", reply, () =>
         Effect.map(table(["AGENT", "SOURCE", "INSTALLED", "SUPPORTS"], rows), (text) => [

@@ -1,18 +1,19 @@
 import * as Effect from "effect/Effect"
 import type { Response } from "../../domain/operations/control.ts"
 import type { OutcomeOf } from "../../domain/operations/index.ts"
-import { type Refusal, refusal } from "../../domain/refusal.ts"
+import { Refusal, refusal } from "../../domain/refusal.ts"
 import { mutate, newKey, query } from "../client/client.ts"
 import type { Text } from "../output/output.ts"
-import { note } from "../output/output.ts"
+import { note, Output } from "../output/output.ts"
 import { nextStep, plural } from "../output/phrases.ts"
 import { printFlat } from "../output/records.ts"
 import { atMostOne, exactlyOne, given } from "../parsing/alternatives.ts"
 import { type Action, type Commands, command, type ValuesOf } from "../parsing/command.ts"
 import { flag, operand } from "../parsing/flags.ts"
 import { usageError } from "../parsing/parse.ts"
+import { readAnswer } from "./answer-files.ts"
 import { followRun } from "./follow.ts"
-import { environmentFlags, readEnvironment, readTask, readText, taskFlags } from "./inputs.ts"
+import { environmentFlags, readEnvironment, readTask, taskFlags } from "./inputs.ts"
 import { trapInterrupt } from "./interrupts.ts"
 import { authorizationFlags, expectedRunFlag, keyFlag, readAuthorization, readSetup, setupFlags } from "./settings.ts"
 
@@ -74,14 +75,26 @@ const callOff = ({ effect, sessionId, runId, inputId }: Accepted): Action<void> 
   return Effect.ignore(effect === "queued-follow-up" ? Effect.orElse(withdraw, () => interrupt) : interrupt)
 }
 
+/** The task was accepted, so a failure to follow it still has to tell the ids. */
+const lostTrack = (receipt: Receipt, error: Refusal): Action<never> =>
+  Effect.gen(function* () {
+    const { sessionId, runId } = receipt.outcome
+    const mayNotRead = error.kind === "authorization"
+    if (mayNotRead && (yield* Output).isJson) yield* printReceipt(receipt)
+    const advice = mayNotRead ? " To start a run without following it, add --detach." : ""
+    const message = `Session ${sessionId} took the task as run ${runId}, but this command cannot follow it.\n${error.message}${advice}`
+    return yield* new Refusal({ ...error.body, message })
+  })
+
 const submitAndFollow = (submit: Action<Receipt>, { detach, final }: ValuesOf<typeof outputFlags>): Action =>
   Effect.gen(function* () {
     yield* atMostOne({ "--detach": detach, "--final": final })
     if (detach) return yield* Effect.flatMap(submit, printReceipt)
     const interrupted = yield* trapInterrupt
-    const { outcome } = yield* submit
+    const receipt = yield* submit
+    const { outcome } = receipt
     yield* Effect.fork(Effect.zipRight(interrupted, callOff(outcome)))
-    return yield* followRun({ ...outcome, final, role: "owner" })
+    return yield* Effect.catchAll(followRun({ ...outcome, final, role: "owner" }), (error) => lostTrack(receipt, error))
   })
 
 /** `drover run claude` is far more likely a forgotten task than a task for the default agent. */
@@ -198,12 +211,6 @@ const resume = command({
     }),
 })
 
-const typed = (text: string): Response => ({ kind: "text", text })
-
-/** An editor ends a file with a line break, which is no part of the answer. */
-const typedIn = (file: string | undefined): Effect.Effect<Response, Refusal> =>
-  Effect.map(readText(file), (text) => typed(text.replace(/\n+$/, "")))
-
 const answer = command({
   summary: "Answer a permission, a question or a sign-in request",
   details: "ANSWER is allow or deny, or the text for a question, or JSON with one array of strings for each question.",
@@ -222,17 +229,19 @@ const answer = command({
     ...keyFlag,
   },
   run: ({ sessionId, requestId, text, always, ...flags }) =>
-    exactlyOne<Response>("answer", {
-      "an operand": given(text, (word) => Effect.succeed(typed(word))),
-      "--response-file": given(flags.responseFile, typedIn),
-      "--stdin": flags.stdin && typedIn(undefined),
-      "--reject": flags.reject && Effect.succeed({ kind: "reject" }),
-    }).pipe(
-      Effect.flatMap((response) =>
-        mutate("requests-respond", { sessionId, requestId, response, always: always || undefined }),
-      ),
-      Effect.flatMap(printReceipt),
-    ),
+    requestId === "allow" || requestId === "deny"
+      ? usageError(`REQUEST is missing before "${requestId}". This shows it: drover wait ${sessionId}`)
+      : exactlyOne<Response>("answer", {
+          "an operand": given(text, (word) => Effect.succeed<Response>({ kind: "text", text: word })),
+          "--response-file": given(flags.responseFile, readAnswer),
+          "--stdin": flags.stdin && readAnswer(undefined),
+          "--reject": flags.reject && Effect.succeed({ kind: "reject" }),
+        }).pipe(
+          Effect.flatMap((response) =>
+            mutate("requests-respond", { sessionId, requestId, response, always: always || undefined }),
+          ),
+          Effect.flatMap(printReceipt),
+        ),
 })
 
 const kill = command({

@@ -6,7 +6,7 @@ import { exitCodes } from "../../domain/refusal.ts"
 import { exportFormats, exportScopes } from "../../domain/vocabulary.ts"
 import { query, stream, withTimeLeft } from "../client/client.ts"
 import { control } from "../output/control.ts"
-import { Output, styled, type Text } from "../output/output.ts"
+import { Output, styled, type Text, whileRead } from "../output/output.ts"
 import { ago, morePages, nextStep, stateCell } from "../output/phrases.ts"
 import { respond } from "../output/records.ts"
 import { table } from "../output/table.ts"
@@ -27,12 +27,21 @@ const toStdout = command({
   summary: "Print a session as Markdown or JSONL, or manage exports to files",
   examples: ["sessions export dr_4f > conversation.md", "sessions export create dr_4f handoff.zip --format bundle"],
   operands: { sessionId },
-  flags: { format: flag.choice("format", "FORMAT", ["markdown", "jsonl"], "Markdown by default"), ...contentFlags },
+  flags: {
+    format: flag.choice(
+      "format",
+      "FORMAT",
+      ["markdown", "jsonl"],
+      "Markdown by default",
+      () => "\nA bundle goes to a file: drover sessions export create ID FILE --format bundle",
+    ),
+    ...contentFlags,
+  },
   run: ({ sessionId, format, scope, includeQueueBodies }) =>
     Effect.flatMap(Output, ({ isJson, out }) => {
       const input = { sessionId, scope, includeQueueBodies, format: format ?? (isJson ? "jsonl" : "markdown") } as const
       const render = (line: string): string => (input.format === "jsonl" ? `${line}\n` : JSON.parse(line).markdown)
-      return stream("export", input, (lines) => out.write(lines.map(render).join("")), "unrepeatable")
+      return stream("export", input, (lines) => out.write(lines.map(render).join("")), "unrepeatable").pipe(whileRead)
     }),
 })
 
@@ -126,7 +135,10 @@ const cancel = command({
 const watch = command({
   summary: "Print a session's export events",
   operands: { sessionId },
-  flags: { ...watchFlags, includeQueueBodies },
+  flags: {
+    ...watchFlags,
+    includeQueueBodies: { ...includeQueueBodies, description: "Ignored: these events hold no queued text" },
+  },
   run: ({ sessionId, ...flags }) =>
     printWatch(
       {

@@ -3,11 +3,14 @@ import type { RequestView, WaitSnapshot } from "../../domain/operations/views.ts
 import { exitCodeOfWaitState } from "../../domain/vocabulary.ts"
 import { mutate, newKey, query } from "../client/client.ts"
 import { watchLog } from "../client/watching.ts"
-import { note, Output, print, styled, type Text } from "../output/output.ts"
+import { note, Output, print, styled, type Text, whileRead } from "../output/output.ts"
 import { nextStep, pausedQueue, pendingRequest } from "../output/phrases.ts"
 import type { Action } from "../parsing/command.ts"
 import { humanPrinter, jsonPrinter, type Printer, silentPrinter } from "./live-printer.ts"
 import { promptFor } from "./prompting.ts"
+
+/** The run's end is not known, so this cannot be 0. It is what a shell reports for SIGPIPE. */
+const EXIT_READER_GONE = 141
 
 export interface Following {
   readonly sessionId: string
@@ -33,9 +36,9 @@ export const explainSnapshot = ({ session_id, error, pending_requests, queue, st
 
 /** What the watch beside a wait has seen. */
 interface Progress {
-  readonly until: (
-    isMet: (seen: { sequence: number; closedRequests: ReadonlySet<unknown> }) => boolean,
-  ) => Effect.Effect<void>
+  /** The resolution of each request that has closed, by its id. */
+  readonly closedRequests: ReadonlyMap<unknown, unknown>
+  readonly until: (isMet: (seen: { sequence: number }) => boolean) => Effect.Effect<void>
   readonly watching: Action<never>
 }
 
@@ -46,14 +49,14 @@ const watchRun = (
 ): Effect.Effect<Progress, never, Output> =>
   Effect.gen(function* () {
     const { isJson } = yield* Output
-    const seen = { sequence: afterSequence, closedRequests: new Set<unknown>() }
+    const seen = { sequence: afterSequence, closedRequests: new Map<unknown, unknown>() }
     const moved = yield* Effect.makeLatch()
     const watching = watchLog({ sessionIds: [sessionId], afterSequence, deltas }, (records) =>
       Effect.gen(function* () {
         // These come first, so that a replay does not ask for answers that were given long ago.
         for (const { record } of records)
           if (record.kind === "event" && record.type === "request.closed")
-            seen.closedRequests.add(record.data.requestId)
+            seen.closedRequests.set(record.data.requestId, record.data.resolution)
         for (const { record } of records) {
           if ("runId" in record && record.runId === runId) yield* printer.print(record)
           if ("cursor" in record) seen.sequence = record.cursor.sequence
@@ -68,6 +71,7 @@ const watchRun = (
       }),
     )
     return {
+      closedRequests: seen.closedRequests,
       watching: Effect.zipRight(watching, Effect.dieMessage("The log was replaced while this run was being followed.")),
       until: (isMet) =>
         Effect.gen(function* () {
@@ -80,12 +84,14 @@ const watchRun = (
 const answerAtTerminal = (sessionId: string, request: RequestView, progress: Progress): Action<boolean> =>
   Effect.gen(function* () {
     const elsewhere = Effect.as(
-      progress.until(({ closedRequests }) => closedRequests.has(request.id)),
+      progress.until(() => progress.closedRequests.has(request.id)),
       "closed" as const,
     )
     const choice = yield* Effect.raceFirst(promptFor(request), elsewhere)
-    if (choice === "closed") yield* note(styled("dim", "\nThe request was closed elsewhere."))
-    else if (choice !== undefined) {
+    // After Ctrl-D or a cancel, such as Ctrl-C, the prompt's line is only ended. The run's state follows.
+    if (choice === undefined || progress.closedRequests.get(request.id) === "cancelled") yield* note("")
+    else if (choice === "closed") yield* note(styled("dim", "\nThe request was closed elsewhere."))
+    else {
       yield* mutate("requests-respond", { sessionId, requestId: request.id, ...choice }, newKey()).pipe(
         Effect.catchIf(
           (error) => error.is("request_closed"),
@@ -122,7 +128,8 @@ export const followRun = (following: Following): Action<number> =>
         ? jsonPrinter(output)
         : humanPrinter(output, role === "observer")
     const progress = yield* watchRun(following, printer, !final && !output.isJson)
-    const snapshot = yield* Effect.raceFirst(awaitEnd(following, printer, progress), progress.watching)
+    const snapshot = yield* whileRead(Effect.raceFirst(awaitEnd(following, printer, progress), progress.watching))
+    if (snapshot === undefined) return EXIT_READER_GONE
 
     // A follow-up that was promoted has no events of its own, so the reply of the run that took it stands in.
     const wantsReply = final || snapshot.run_id !== following.runId

@@ -12,7 +12,7 @@ import { respond } from "../output/records.ts"
 import { fields } from "../output/table.ts"
 import { type Action, type Command, type Commands, command } from "../parsing/command.ts"
 import { flag } from "../parsing/flags.ts"
-import { keyFlag } from "./settings.ts"
+import { ignoredKeyFlag } from "./settings.ts"
 
 const notRunning = {
   state: "not-running",
@@ -78,7 +78,7 @@ const stop = command({
   flags: {
     force: flag.switch("force", "Cancel the active runs"),
     timeoutMs: flag.count("timeout-ms", "Exit 7 after this many milliseconds"),
-    ...keyFlag,
+    ...ignoredKeyFlag("stops any host that has started since"),
   },
   run: ({ force, timeoutMs }) =>
     Effect.gen(function* () {

@@ -11,7 +11,7 @@ import { printFlat, respond } from "../output/records.ts"
 import { type Commands, command } from "../parsing/command.ts"
 import { flag, operand } from "../parsing/flags.ts"
 import { runLong, whileTicking } from "./long-work.ts"
-import { keyFlag } from "./settings.ts"
+import { ignoredKeyFlag } from "./settings.ts"
 
 const LINES_SHOWN = 20
 
@@ -28,7 +28,10 @@ const importCommand = command({
   details: "It never changes its source, and importing again adds only what is new.",
   examples: ["import handoff.zip", "import --from claude"],
   operands: { paths: operand.any("PATH") },
-  flags: { from: flag.choice("from", "AGENT", historySources, "Read this agent's own history"), ...keyFlag },
+  flags: {
+    from: flag.choice("from", "AGENT", historySources, "Read this agent's own history"),
+    ...ignoredKeyFlag("adds only what is new"),
+  },
   run: ({ paths, from }) =>
     Effect.gen(function* () {
       const input = {
@@ -83,7 +86,7 @@ const clean = command({
     includeSessions: flag.switch("include-sessions", "Also sessions that could be resumed"),
     sessionId: flag.text("session", "ID", "Just this session, whatever its age"),
     apply: flag.switch("apply", "Erase, rather than show"),
-    ...keyFlag,
+    ...ignoredKeyFlag("erases what is eligible by then"),
   },
   run: ({ olderThanMs, includeSessions, sessionId, apply }) =>
     whileTicking("Cleaning", query("clean", { olderThanMs, includeSessions, sessionId, apply })).pipe(

@@ -1,5 +1,6 @@
 import * as Effect from "effect/Effect"
 import { Output } from "../output/output.ts"
+import type { Command } from "../parsing/command.ts"
 import { type Commands, command } from "../parsing/command.ts"
 import { operand } from "../parsing/flags.ts"
 import { accessCommands } from "./access.ts"
@@ -35,14 +36,30 @@ export const groupSummaries: Readonly<Record<string, string>> = {
 
 const completions = command({
   summary: "Print a completion script for bash, zsh or fish",
-  examples: ["completions bash >> ~/.bashrc", "completions fish > ~/.config/fish/completions/drover.fish"],
+  details: "For zsh, load it after compinit.",
+  examples: [
+    "completions bash >> ~/.bashrc",
+    "completions zsh >> ~/.zshrc",
+    "completions fish > ~/.config/fish/completions/drover.fish",
+  ],
   operands: { shell: operand.choice("SHELL", ["bash", "zsh", "fish"]) },
   run: ({ shell }) =>
     Effect.gen(function* () {
-      const { completionScript } = yield* Effect.promise(() => import("../parsing/completions.ts"))
-      yield* (yield* Output).out.write(yield* completionScript(commands, groupSummaries, shell))
+      const { scripts } = yield* Effect.promise(() => import("../completion/scripts.ts"))
+      yield* (yield* Output).out.write(scripts[shell])
     }),
 })
+
+/** The hidden command that those scripts call, with the words up to the cursor. */
+export const completing = (words: ReadonlyArray<string>): Command =>
+  command({
+    summary: "List what may be typed next",
+    run: () =>
+      Effect.gen(function* () {
+        const { complete } = yield* Effect.promise(() => import("../completion/candidates.ts"))
+        yield* (yield* Output).out.write(yield* complete(commands, groupSummaries, words))
+      }),
+  })
 
 /** The text of docs/guide.md, which the build puts here. */
 declare const DROVER_GUIDE: string

@@ -5,8 +5,10 @@ import { formatBytes, limits } from "../../domain/limits.ts"
 import type { CallerEnvironment, Message } from "../../domain/operations/control.ts"
 import { asRefusal, messageOf, Refusal, refusal } from "../../domain/refusal.ts"
 import { isOwner } from "../client/credentials.ts"
+import { reasonOf } from "../client/file-errors.ts"
 import { exactlyOne, given } from "../parsing/alternatives.ts"
 import type { ValuesOf } from "../parsing/command.ts"
+import type { Flag } from "../parsing/flags.ts"
 import { flag } from "../parsing/flags.ts"
 import { usageError } from "../parsing/parse.ts"
 
@@ -38,7 +40,7 @@ export const readText = (file: string | undefined): Effect.Effect<string, Refusa
       return text
     },
     catch: (cause) =>
-      cause instanceof Refusal ? cause : refusal("file_unreadable", `Cannot read ${name}: ${messageOf(cause)}`),
+      cause instanceof Refusal ? cause : refusal("file_unreadable", `Cannot read ${name}: ${reasonOf(cause)}.`),
   })
 }
 
@@ -115,13 +117,13 @@ export const readMessage = (flags: ValuesOf<typeof messageFlags>): Effect.Effect
 
 /** Splits NAME=VALUE at its first equals sign. The value may be a secret, so an error never quotes it. */
 export const splitAssignment = (
-  flagName: string,
+  { name, placeholder }: Flag<unknown>,
   assignment: string,
 ): Effect.Effect<readonly [string, string], Refusal> => {
   const at = assignment.indexOf("=")
   return at > 0
     ? Effect.succeed([assignment.slice(0, at), assignment.slice(at + 1)])
-    : usageError(`${flagName} takes NAME=VALUE.`)
+    : usageError(`--${name} takes ${placeholder}.`)
 }
 
 export const environmentFlags = {
@@ -151,7 +153,7 @@ export const readEnvironment = ({
       return isGiven ? yield* refusal("owner_only", "Only the owner can give an agent an environment.") : undefined
     }
     const files = yield* Effect.forEach(envFile, readEnvFile)
-    const assignments = yield* Effect.forEach(env, (assignment) => splitAssignment("--env", assignment))
+    const assignments = yield* Effect.forEach(env, (assignment) => splitAssignment(environmentFlags.env, assignment))
     const overrides = Object.fromEntries([...files.flatMap((variables) => Object.entries(variables)), ...assignments])
     return { inherited: process.env as Record<string, string>, connection, overrides, allowHostDocker }
   })

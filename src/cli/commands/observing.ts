@@ -5,7 +5,7 @@ import type { ProcessView, WaitSnapshot } from "../../domain/operations/views.ts
 import { exitCodeOfWaitState } from "../../domain/vocabulary.ts"
 import { query, withTimeLeft } from "../client/client.ts"
 import { watchLog } from "../client/watching.ts"
-import { Output, styled, type Text } from "../output/output.ts"
+import { Output, styled, type Text, whileRead } from "../output/output.ts"
 import { ago, cost, nextStep, pausedQueue, stateCell } from "../output/phrases.ts"
 import { printFlat } from "../output/records.ts"
 import { table } from "../output/table.ts"
@@ -35,7 +35,7 @@ const wait = command({
   flags: {
     exactRun: flag.switch("run", "Take the id as a run's, to pin a session's first run"),
     after: flag.count("after", "Look only past this sequence"),
-    timeout: flag.delay("timeout", "SECONDS", "Give up after this long"),
+    timeout: flag.seconds("timeout", "Give up after this long"),
     all: flag.switch("all", "Wait for each of the ids, not just the first"),
   },
   run: ({ ids, exactRun, after, all, timeout }) =>
@@ -153,7 +153,7 @@ const ps = command({
     watch: flag.switch("watch", "Keep the table up to date"),
   },
   run: ({ all, watch }) =>
-    watch ? watchProcesses(all) : Effect.flatMap(loadProcesses(all), ({ rows }) => showProcesses(rows)),
+    watch ? whileRead(watchProcesses(all)) : Effect.flatMap(loadProcesses(all), ({ rows }) => showProcesses(rows)),
 })
 
 export const observingCommands: Commands = { wait, attach, ps }

@@ -13,7 +13,7 @@ import { table } from "../output/table.ts"
 import { type Action, type Commands, command } from "../parsing/command.ts"
 import { flag, operand } from "../parsing/flags.ts"
 import { runLong, whileTicking } from "./long-work.ts"
-import { keyFlag } from "./settings.ts"
+import { ignoredKeyFlag } from "./settings.ts"
 
 const status = command({
   summary: "Show each projection's version and position",
@@ -38,7 +38,7 @@ const eventsOf =
 const rebuild = command({
   summary: "Rebuild projections from the log while the host serves",
   operands: { names: operand.any("NAME") },
-  flags: keyFlag,
+  flags: ignoredKeyFlag("rebuilds again"),
   run: ({ names }) =>
     Effect.flatMap(
       runLong("projections-rebuild", { names: names.length > 0 ? names : undefined }, eventsOf("Rebuilding")),
@@ -81,7 +81,10 @@ const backup = command({
   summary: "Write a consistent copy of the log and the attachments",
   details: "The host goes on serving meanwhile.",
   operands: { file: operand.one("FILE") },
-  flags: { overwrite: flag.switch("overwrite", "Replace the file if it exists"), ...keyFlag },
+  flags: {
+    overwrite: flag.switch("overwrite", "Replace the file if it exists"),
+    ...ignoredKeyFlag("is refused, or with --overwrite writes a newer backup"),
+  },
   run: ({ file, overwrite }) =>
     Effect.flatMap(maintain("backup", { file: resolve(file), overwrite }, "Backing up"), (outcome) =>
       respond(
@@ -96,7 +99,7 @@ const restore = command({
   summary: "Go back to a backup",
   details: "The host must be stopped. Queues are paused, and profiles are disabled until they are rotated.",
   operands: { file: operand.one("FILE") },
-  flags: keyFlag,
+  flags: ignoredKeyFlag("restores again, and sets aside all that was done since"),
   run: ({ file }) =>
     Effect.flatMap(maintain("restore", { file: resolve(file) }, "Restoring"), (outcome) =>
       respond("host-restore", { outcome }, () => [

@@ -31,11 +31,17 @@ const list = command({
   run: ({ sessionId, includeBodies }) =>
     Effect.flatMap(query("queue-list", { sessionId, includeBodies }), (reply) => {
       const { items, queueState: state, queuePauseReason: reason, queueRevision: revision } = reply.outcome
-      const rows = items.map((item) => [item.followUpId, item.runId, ago(item.createdAt), gistOf(item)])
+      const last = includeBodies ? ["TEXT"] : items.some(gistOf) ? ["NOTE"] : []
+      const rows = items.map((item) => [
+        item.followUpId,
+        item.runId,
+        ago(item.createdAt),
+        ...last.map(() => gistOf(item)),
+      ])
       const listing =
         items.length === 0
           ? Effect.succeed("The queue is empty.")
-          : table(["FOLLOW-UP", "RUN", "QUEUED", includeBodies ? "TEXT" : ""], rows)
+          : table(["FOLLOW-UP", "RUN", "QUEUED", ...last], rows)
       return respond("queue-list", reply, () =>
         Effect.map(listing, (text) => [
           text,

@@ -5,6 +5,7 @@ import type { Reply } from "../../domain/protocol.ts"
 import { refusal } from "../../domain/refusal.ts"
 import { searchModes } from "../../domain/vocabulary.ts"
 import { query } from "../client/client.ts"
+import { clip } from "../output/clip.ts"
 import { note, Output, styled, type Text } from "../output/output.ts"
 import { ago, morePages, nextStep, plural } from "../output/phrases.ts"
 import { respond } from "../output/records.ts"
@@ -37,36 +38,50 @@ const searchOnceFresh = (input: Input): Action<Reply<"search">> =>
     }
   })
 
-const highlighted = ({ snippet = "", highlights = [] }: Partial<Excerpt>): Text => [
-  highlights.map(([start, end], index) => [
-    snippet.slice(highlights[index - 1]?.[1] ?? 0, start),
-    styled("yellow", snippet.slice(start, end)),
-  ]),
-  snippet.slice(highlights.at(-1)?.[1] ?? 0),
-]
+/** On a terminal, at most this much stands before the first match, so that cutting the line leaves the match in. */
+const LEAD_CHARACTERS = 20
 
-const itemLine = (label: string, excerpt: Partial<Excerpt>): Text => [
-  "\n  ",
-  styled("dim", `${label}  `),
-  highlighted(excerpt),
-]
-
-const describeSession = (session: Outcome["sessions"][number], matches: Outcome["matches"]): Text => {
-  const { sessionId, title, agent, updatedAt, archived, discoveryEvidence: evidence } = session
-  const state = shownState(session)
-  const facts = [agent, ago(updatedAt), archived && "archived", evidence.matchKind === "semantic" && "by meaning"]
-  const { transcriptMatch: item, snippet, matchedFields } = evidence
-  const isTitle = item === undefined && snippet === title
+const highlighted = ({ snippet = "", highlights = [] }: Partial<Excerpt>, isTerminal: boolean): Text => {
+  const from = isTerminal ? Math.max(0, (highlights[0]?.[0] ?? 0) - LEAD_CHARACTERS) : 0
   return [
-    [sessionId, "  ", isTitle ? highlighted(evidence) : styled("bold", title.replace(/\s+/g, " "))],
-    ["  ", typeof state === "string" ? state : styled(state.style, state.text)],
-    styled("dim", `, ${facts.filter(Boolean).join(", ")}`),
-    matches?.map((match) => itemLine(`#${match.createdOrder}`, match)) ??
-      (snippet === undefined || isTitle
-        ? ""
-        : itemLine(item ? `#${item.createdOrder}` : matchedFields.join(", "), evidence)),
+    from > 0 ? "…" : "",
+    highlights.map(([start, end], index) => [
+      snippet.slice(highlights[index - 1]?.[1] ?? from, start).toWellFormed(),
+      styled("yellow", snippet.slice(start, end)),
+    ]),
+    snippet.slice(highlights.at(-1)?.[1] ?? 0),
   ]
 }
+
+const describeSession = (
+  session: Outcome["sessions"][number],
+  matches: Outcome["matches"],
+): Effect.Effect<Text, never, Output> =>
+  Effect.gen(function* () {
+    const isTerminal = (yield* Output).out.isTerminal()
+    const { sessionId, title, agent, updatedAt, archived, discoveryEvidence: evidence } = session
+    const state = shownState(session)
+    const facts = [
+      "",
+      agent,
+      ago(updatedAt),
+      ...(archived ? ["archived"] : []),
+      ...(evidence.matchKind === "semantic" ? ["by meaning"] : []),
+    ].join(", ")
+    const { transcriptMatch: item, snippet, matchedFields } = evidence
+    const isTitle = item === undefined && snippet === title
+    const heading = yield* clip(
+      isTitle ? highlighted(evidence, isTerminal) : styled("bold", title.replace(/\s+/g, " ")),
+      `${sessionId}    ${state.text}${facts}`.length,
+    )
+    const excerpts: ReadonlyArray<readonly [string, Partial<Excerpt>]> =
+      matches?.map((match) => [`#${match.createdOrder}`, match]) ??
+      (snippet === undefined || isTitle ? [] : [[item ? `#${item.createdOrder}` : matchedFields.join(", "), evidence]])
+    const lines = yield* Effect.forEach(excerpts, ([label, excerpt]) =>
+      clip(["  ", styled("dim", `${label}  `), highlighted(excerpt, isTerminal)]),
+    )
+    return [sessionId, "  ", heading, "  ", state, styled("dim", facts), lines.map((line) => ["\n", line])]
+  })
 
 const quoted = (word: string): string => (/^[\w./:=-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`)
 
@@ -90,7 +105,11 @@ const widerSearch = (input: Input, isEmpty: boolean): Text => {
   )
 }
 
-const describe = (input: Input, { sessions, matches, nextCursor, semanticReadiness }: Outcome): Text => {
+const describe = (
+  input: Input,
+  { sessions, matches, nextCursor, semanticReadiness }: Outcome,
+  hits: ReadonlyArray<Text>,
+): Text => {
   if (
     input.mode === "semantic" &&
     sessions.length === 0 &&
@@ -99,18 +118,19 @@ const describe = (input: Input, { sessions, matches, nextCursor, semanticReadine
     return "Nothing was searched. To search by words, leave out --mode."
   const [best] = sessions
   const item = matches?.[0] ?? best?.discoveryEvidence.transcriptMatch
+  const isByMeaningAlone =
+    input.mode !== "semantic" && sessions.every((hit) => hit.discoveryEvidence.matchKind === "semantic")
   const hasWords = /[\p{L}\p{N}\p{So}]/u.test(input.query)
   return [
     best === undefined ? `No sessions match.${hasWords ? "" : " Punctuation alone is not searched."}` : "",
-    sessions.map((session, index) => [index > 0 ? "\n" : "", describeSession(session, matches)]),
-    best === undefined ? "" : "\n",
+    best && isByMeaningAlone
+      ? styled("yellow", "None of these has all the words. They are the nearest by meaning.\n")
+      : "",
+    hits.map((hit) => [hit, "\n"]),
     morePages(nextCursor),
     best &&
       item &&
-      nextStep(
-        "Read around the first match",
-        `sessions items ${best.sessionId} --around ${item.createdOrder} --limit 5`,
-      ),
+      nextStep("Read the first", `sessions items ${best.sessionId} --around ${item.createdOrder} --limit 5`),
     widerSearch(input, best === undefined),
   ]
 }
@@ -146,6 +166,7 @@ export const search: Command = command({
     requireFresh: flag.switch("require-fresh", "Wait for the index, the model and the vectors"),
     timeoutMs: flag.count("timeout-ms", "Wait this long for them. With --require-fresh, then exit 7"),
     ...pageFlags,
+    limit: flag.limit("At most this many sessions (20 by default), or items of one (100)"),
   },
   run: (flags) =>
     Effect.gen(function* () {
@@ -163,7 +184,13 @@ export const search: Command = command({
         ...pageOf(flags),
       }
       const reply = yield* requireFresh ? searchOnceFresh(input) : query("search", input)
-      yield* respond("search", reply, () => describe(input, reply.outcome))
+      const { sessions, matches } = reply.outcome
+      yield* respond("search", reply, () =>
+        Effect.map(
+          Effect.forEach(sessions, (session) => describeSession(session, matches)),
+          (hits) => describe(input, reply.outcome, hits),
+        ),
+      )
       if (!(yield* Output).isJson) for (const line of caveats(reply.outcome)) yield* note(styled("yellow", line))
     }),
 })

@@ -6,7 +6,7 @@ import { exitCodes } from "../../domain/refusal.ts"
 import type { Usage } from "../../domain/values.ts"
 import { usageGroupings, waitConditions } from "../../domain/vocabulary.ts"
 import { query, withTimeLeft } from "../client/client.ts"
-import { Output, styled, type Text } from "../output/output.ts"
+import { Output, styled, type Text, whileRead } from "../output/output.ts"
 import { ago, cost, morePages, nextStep, pausedQueue, plural, stateCell } from "../output/phrases.ts"
 import { recordEnvelope, respond } from "../output/records.ts"
 import { type Cell, fields, table } from "../output/table.ts"
@@ -31,7 +31,7 @@ export const placeOf = ({ project, all }: ValuesOf<typeof placeFlags>): { checko
   return all ? {} : { checkout: process.cwd() }
 }
 
-export const shownState = ({ state, lastOutcome, quarantinedAt }: SessionView): Cell =>
+export const shownState = ({ state, lastOutcome, quarantinedAt }: SessionView): Exclude<Cell, string> =>
   stateCell(quarantinedAt ? "quarantined" : state === "idle" ? (lastOutcome ?? state) : state)
 
 const list = command({
@@ -112,13 +112,13 @@ const read = command({
   operands: { sessionId },
   flags: {
     full: flag.switch("full", "Stream the whole transcript"),
-    limit: flag.count("limit", "Show this many items (20 by default)"),
+    limit: flag.limit("Show this many items (20 by default)"),
     maxBytes: pageFlags.maxBytes,
   },
   run: ({ sessionId, full, limit, maxBytes }) =>
     Effect.gen(function* () {
       yield* atMostOne({ "--full": full, "--limit or --max-bytes": limit ?? maxBytes })
-      if (full) return yield* readFull(sessionId)
+      if (full) return yield* whileRead(readFull(sessionId))
       const reply = yield* query("read", { sessionId, limit, maxBytes })
       const { session, workspace, items, error, highWaterMark } = reply.outcome
       const head = {
@@ -143,13 +143,6 @@ const read = command({
     }),
 })
 
-const usageHeadings = ["INPUT", "OUTPUT", "CACHE READ", "CACHE WRITE", "COST"]
-
-const usageCells = (used: Usage): ReadonlyArray<string> => [
-  ...[used.input_tokens, used.output_tokens, used.cache_read_tokens, used.cache_write_tokens].map(String),
-  cost(used),
-]
-
 const turns = command({
   summary: "List a session's runs, newest first",
   operands: { sessionId },
@@ -160,10 +153,13 @@ const turns = command({
         runId,
         stateCell(status),
         ago(createdAt),
-        ...usageCells(usage),
+        String(usage.input_tokens),
+        String(usage.output_tokens),
+        `${usage.cache_read_tokens}/${usage.cache_write_tokens}`,
+        cost(usage),
       ])
       return respond("turns", reply, () =>
-        Effect.map(table(["RUN", "STATUS", "STARTED", ...usageHeadings], rows), (text) => [
+        Effect.map(table(["RUN", "STATUS", "STARTED", "INPUT", "OUTPUT", "CACHE R/W", "COST"], rows), (text) => [
           text,
           morePages(reply.outcome.nextCursor),
         ]),
@@ -209,6 +205,11 @@ const wait = command({
     }),
 })
 
+const usageCells = (used: Usage): ReadonlyArray<string> => [
+  ...[used.input_tokens, used.output_tokens, used.cache_read_tokens, used.cache_write_tokens].map(String),
+  cost(used),
+]
+
 export const usage: Command = command({
   summary: "Sum tokens and cost",
   examples: ["usage --since 7d --by project"],
@@ -229,7 +230,9 @@ export const usage: Command = command({
           row.key,
           ...usageCells(row.usage),
         ])
-        return respond("usage", reply, () => table([by.toUpperCase(), ...usageHeadings], rows))
+        return respond("usage", reply, () =>
+          table([by.toUpperCase(), "INPUT", "OUTPUT", "CACHE READ", "CACHE WRITE", "COST"], rows),
+        )
       },
     ),
 })

@@ -14,6 +14,11 @@ import { splitAssignment } from "./inputs.ts"
 
 export const keyFlag = { idempotencyKey: flag.text("idempotency-key", "KEY", "Make it safe to repeat this command") }
 
+/** Scripts pass a key to every mutation, also to those that keep no receipt. */
+export const ignoredKeyFlag = (onRepeat: string): typeof keyFlag => ({
+  idempotencyKey: { ...keyFlag.idempotencyKey, description: `Ignored. A repeat ${onRepeat}` },
+})
+
 export const thinkingFlag = { thinking: flag.choice("thinking", "LEVEL", thinkingLevels, "How hard the model thinks") }
 
 export const setupFlags = {
@@ -32,7 +37,7 @@ export const readSetup = (
   flags: ValuesOf<typeof setupFlags>,
 ): Effect.Effect<InputOf<"create">, Refusal> =>
   Effect.map(
-    Effect.forEach(flags.bind, (binding) => splitAssignment("--bind", binding)),
+    Effect.forEach(flags.bind, (binding) => splitAssignment(setupFlags.bind, binding)),
     (pairs) => {
       const { agent, title, model, thinking, runtime, workspace, baseRef } = flags
       const bindings = pairs.length > 0 ? pairs.map(([name, path]) => ({ name, path: resolve(path) })) : undefined
@@ -43,7 +48,7 @@ export const readSetup = (
 export const authorizationFlags = {
   authorization: flag.choice("authorization", "MODE", authorizationModes, "How this run's permissions are answered"),
   yolo: flag.switch("yolo", "Allow every permission of this run"),
-  maxTime: flag.delay("max-time", "DURATION", "Fail the run after this long"),
+  maxTime: flag.timeLimit("max-time", "Fail the run after this long, such as 90s or 20m"),
 }
 
 export const readAuthorization = ({
@@ -56,8 +61,8 @@ export const readAuthorization = ({
     : Effect.succeed({ authorization: yolo ? "yolo" : authorization, maxTimeMs: maxTime })
 
 export const pageFlags = {
-  limit: flag.count("limit", "At most this many records (100 by default, 500 at most)"),
-  cursor: flag.text("cursor", "CURSOR", "Go on from a page's nextCursor"),
+  limit: flag.limit("At most this many records (100 by default, 500 at most)"),
+  cursor: flag.text("cursor", "CURSOR", "Go on from the cursor that the last page gave"),
   maxBytes: flag.count("max-bytes", "At most about this many bytes"),
 }
 

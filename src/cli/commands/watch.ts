@@ -3,7 +3,7 @@ import type { InputOf } from "../../domain/operations/index.ts"
 import type { WatchRecord } from "../../domain/operations/views.ts"
 import { exitCodes } from "../../domain/refusal.ts"
 import { watchLog } from "../client/watching.ts"
-import { Output, styled, type Text } from "../output/output.ts"
+import { Output, styled, type Text, whileRead } from "../output/output.ts"
 import { recordEnvelope } from "../output/records.ts"
 import { atMostOne } from "../parsing/alternatives.ts"
 import type { Action, ValuesOf } from "../parsing/command.ts"
@@ -46,13 +46,14 @@ const describeRecord = (record: WatchRecord): Text => {
 export const watchFlags = {
   afterHost: flag.text("after-host", "ID", "Resume from a cursor: its hostInstanceId"),
   afterSequence: flag.count("after-sequence", "Resume from a cursor: its sequence"),
+  pastErasures: flag.switch("past-erasures", "Resume even if sessions were erased after the cursor"),
   fromStart: flag.switch("from-start", "Replay the whole log first"),
   noFollow: flag.switch("no-follow", "Stop at the end of the log"),
 }
 
 export const printWatch = (
   filter: InputOf<"watch">,
-  { afterHost, afterSequence, fromStart, noFollow }: ValuesOf<typeof watchFlags>,
+  { afterHost, afterSequence, fromStart, noFollow, pastErasures }: ValuesOf<typeof watchFlags>,
 ): Action<number> =>
   Effect.gen(function* () {
     const { isJson, out, err } = yield* Output
@@ -61,11 +62,12 @@ export const printWatch = (
     yield* atMostOne({ "--from-start": fromStart, "--after-sequence": afterSequence })
     const after = afterHost === undefined ? undefined : { hostInstanceId: afterHost, sequence: afterSequence ?? 0 }
     let isStale = false
-    yield* watchLog({ ...filter, after, afterSequence: fromStart ? 0 : undefined, follow: !noFollow }, (records) => {
+    const input = { ...filter, after, afterSequence: fromStart ? 0 : undefined, follow: !noFollow, pastErasures }
+    yield* watchLog(input, (records) => {
       isStale = records.at(-1)?.record.kind === "resync-required"
       if (isJson) return out.write(records.map(({ json }) => recordEnvelope(json)).join(""))
       return (isStale ? err : out).write(records.map(({ record }) => describeRecord(record)))
-    })
+    }).pipe(whileRead)
     return isStale ? exitCodes.resync_required : 0
   })
 

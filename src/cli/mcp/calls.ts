@@ -57,6 +57,8 @@ const inputOf = (
     }
     const declared = operations[operation].input.fields
     if (text !== undefined) input.message = { text }
+    else if (fields.includes("message"))
+      return yield* refusal("invalid_request", "The message is missing. Give it as text.")
     if ("limit" in declared) input.limit ??= PAGE_RECORDS
     if ("timeoutMs" in declared) input.timeoutMs = Math.min(Number(input.timeoutMs ?? LONGEST_WAIT_MS), LONGEST_WAIT_MS)
     if ("environment" in declared && (yield* isOwner)) input.environment = { inherited: process.env }

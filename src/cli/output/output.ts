@@ -1,5 +1,8 @@
 import * as Context from "effect/Context"
+import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
+import * as FiberId from "effect/FiberId"
+import { constVoid } from "effect/Function"
 
 const codes = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33, cyan: 36 } as const
 export type Style = keyof typeof codes
@@ -12,6 +15,8 @@ export const styled = (style: Style, text: string): Text => ({ style, text })
 export interface Channel {
   /** Returns once the text has been taken, so that a slow reader slows the command and loses nothing. */
   readonly write: (text: Text) => Effect.Effect<void>
+  /** Resolves once a write has found the reader gone. From then on writes are dropped, and the exit code is unchanged. */
+  readonly closed: Effect.Effect<void>
   readonly isTerminal: () => boolean
   /** Infinite where it is not a terminal. */
   readonly columns: () => number
@@ -38,10 +43,9 @@ type Color = "auto" | "always" | "never"
 
 const channel = (open: () => NodeJS.WriteStream, color: Color): Channel => {
   let opened: NodeJS.WriteStream | undefined
+  const closed = Deferred.unsafeMake<void>(FiberId.none)
   // Opening a standard stream costs a millisecond, so it waits until there is something to say.
-  // A reader that has gone wants no more, which is not an error.
-  const stream = (): NodeJS.WriteStream =>
-    (opened ??= open().on("error", (cause: NodeJS.ErrnoException) => process.exit(cause.code === "EPIPE" ? 0 : 1)))
+  const stream = (): NodeJS.WriteStream => (opened ??= open().on("error", constVoid))
   const isTerminal = (): boolean => stream().isTTY === true
   const hasColor = (): boolean =>
     color === "always" || (color === "auto" && isTerminal() && !process.env.NO_COLOR && process.env.TERM !== "dumb")
@@ -52,10 +56,16 @@ const channel = (open: () => NodeJS.WriteStream, color: Color): Channel => {
     return hasColor() ? `\x1b[${codes[text.style]}m${render(text.text)}\x1b[0m` : render(text.text)
   }
   const put = (raw: () => string | Uint8Array): Effect.Effect<void> =>
-    Effect.async((resume) => void stream().write(raw(), (error) => error || resume(Effect.void)))
+    Effect.async((resume) => {
+      stream().write(raw(), (error?: NodeJS.ErrnoException | null) => {
+        if (error && error.code !== "EPIPE") process.exit(1)
+        resume(error ? Effect.asVoid(Deferred.succeed(closed, undefined)) : Effect.void)
+      })
+    })
   return {
     write: (text) => put(() => render(text)),
     raw: (content) => put(() => content),
+    closed: Deferred.await(closed),
     isTerminal,
     columns: () => (isTerminal() && stream().columns) || Number.POSITIVE_INFINITY,
   }
@@ -66,6 +76,10 @@ export const makeOutput = (isJson: boolean, color: Color): OutputService => ({
   out: channel(() => process.stdout, color),
   err: channel(() => process.stderr, color),
 })
+
+/** For long or endless output: it stops, with nothing, once stdout has no reader. */
+export const whileRead = <A, E, R>(work: Effect.Effect<A, E, R>): Effect.Effect<A | undefined, E, R | Output> =>
+  Effect.flatMap(Output, ({ out }) => Effect.raceFirst(work, Effect.as(out.closed, undefined)))
 
 export const print = (...text: ReadonlyArray<Text>): Effect.Effect<void, never, Output> =>
   Effect.flatMap(Output, ({ out }) => out.write([text, "\n"]))

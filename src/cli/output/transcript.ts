@@ -17,7 +17,7 @@ type ToolItem = Pick<Item, "text" | "tool" | "failed">
 
 export const toolCall = ({ tool, text }: ToolItem): Text => [
   styled("cyan", `→ ${tool}`),
-  text === tool ? "" : ` ${text}`,
+  text === tool ? "" : ` ${text.startsWith(`${tool}: `) ? text.slice(`${tool}: `.length) : text}`,
 ]
 
 export const toolResult = ({ tool, text, failed }: ToolItem, isWhole = false): Text => [

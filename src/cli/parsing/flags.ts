@@ -4,6 +4,7 @@ import * as Options from "@effect/cli/Options"
 import * as ValidationError from "@effect/cli/ValidationError"
 import * as Effect from "effect/Effect"
 import { limits } from "../../domain/limits.ts"
+import { didYouMean } from "./suggest.ts"
 
 /** A flag is plain data until it is typed, so that a command pays only for the parsers that it uses. */
 export interface Flag<A> {
@@ -12,6 +13,7 @@ export interface Flag<A> {
   /** What the help shows for its value. A flag without one is a switch. */
   readonly placeholder?: string
   readonly isRepeatable?: boolean
+  readonly choices?: ReadonlyArray<string>
   readonly absent: A
   /** Parses one occurrence. */
   readonly parser: () => Options.Options<unknown>
@@ -19,8 +21,14 @@ export interface Flag<A> {
 
 export interface Operand<A> {
   readonly usage: string
+  readonly choices?: ReadonlyArray<string>
   readonly parser: () => Args.Args<A>
 }
+
+const mismatch = (expected: string, text: string, hint = ""): HelpDoc.HelpDoc =>
+  HelpDoc.p(`expected ${expected}, and got "${text.slice(0, 80)}".${hint}`)
+
+const oneOf = (values: ReadonlyArray<string>): string => `one of ${values.join(", ")}`
 
 const parsed = <A>(
   name: string,
@@ -28,6 +36,7 @@ const parsed = <A>(
   description: string,
   expected: string,
   parse: (text: string) => A | undefined,
+  hint?: (text: string) => string,
 ): Flag<A | undefined> => ({
   name,
   placeholder,
@@ -37,7 +46,7 @@ const parsed = <A>(
     Options.mapEffect(Options.text(name), (text) => {
       const value = parse(text)
       return value === undefined
-        ? Effect.fail(ValidationError.invalidValue(HelpDoc.p(`expected ${expected}, and got "${text}"`)))
+        ? Effect.fail(ValidationError.invalidValue(mismatch(expected, text, hint?.(text))))
         : Effect.succeed(value)
     }),
 })
@@ -52,10 +61,15 @@ const MS_PER_UNIT: Readonly<Record<string, number>> = {
 }
 
 const parseDuration = (text: string): number | undefined => {
-  const [, amount, unit = "s"] = /^(\d+(?:\.\d+)?|\.\d+)(ms|s|m|h|d|w)?$/.exec(text) ?? []
+  const [, amount, unit = ""] = /^(\d+(?:\.\d+)?|\.\d+)(ms|s|m|h|d|w)$/.exec(text) ?? []
   const ms = Math.round(Number(amount) * (MS_PER_UNIT[unit] ?? 0))
   return Number.isSafeInteger(ms) ? ms : undefined
 }
+
+const parseCount = (text: string): number | undefined => (/^\d{1,15}$/.test(text) ? Number(text) : undefined)
+
+const within = (value: number | undefined, least: number, most: number): number | undefined =>
+  value !== undefined && value >= least && value <= most ? value : undefined
 
 export const flag = {
   switch: (name: string, description: string): Flag<boolean> => ({
@@ -84,24 +98,40 @@ export const flag = {
     placeholder: string,
     values: ReadonlyArray<Value>,
     description: string,
+    hint = (text: string): string => didYouMean(text, values),
   ): Flag<Value | undefined> => ({
-    name,
-    placeholder,
-    description: `${description}: ${values.join(", ")}`,
-    absent: undefined,
-    parser: () => Options.choice(name, values),
+    ...parsed(
+      name,
+      placeholder,
+      `${description}: ${values.join(", ")}`,
+      oneOf(values),
+      (text) => values.find((value) => value === text),
+      hint,
+    ),
+    choices: values,
   }),
   count: (name: string, description: string): Flag<number | undefined> =>
-    parsed(name, "N", description, "a whole number", (text) => (/^\d{1,15}$/.test(text) ? Number(text) : undefined)),
-  /** In milliseconds. A bare number is seconds. */
+    parsed(name, "N", description, "a whole number", parseCount),
+  /** The size of a page. */
+  limit: (description: string): Flag<number | undefined> =>
+    parsed("limit", "N", description, `a whole number from 1 to ${limits.pageRecords}`, (text) =>
+      within(parseCount(text), 1, limits.pageRecords),
+    ),
+  /** In milliseconds, like the two below. It needs a unit, since `--older-than 30` could mean seconds or days. */
   duration: (name: string, description: string): Flag<number | undefined> =>
-    parsed(name, "DURATION", description, "a duration such as 90s, 5m, 12h, 7d or 4w", parseDuration),
-  /** A duration that a timer has to hold. */
-  delay: (name: string, placeholder: string, description: string): Flag<number | undefined> =>
-    parsed(name, placeholder, description, "seconds, or a duration such as 5m, of at most 24 days", (text) => {
-      const ms = parseDuration(text)
-      return ms !== undefined && ms <= limits.timerMs ? ms : undefined
-    }),
+    parsed(name, "DURATION", description, "a duration with its unit, such as 90s, 5m, 12h, 7d or 4w", parseDuration),
+  timeLimit: (name: string, description: string): Flag<number | undefined> =>
+    parsed(
+      name,
+      "DURATION",
+      description,
+      "a duration with its unit, such as 90s or 5m, above zero and at most 24d",
+      (text) => within(parseDuration(text), 1, limits.timerMs),
+    ),
+  seconds: (name: string, description: string): Flag<number | undefined> =>
+    parsed(name, "SECONDS", description, "seconds, or a duration such as 5m, of at most 24 days", (text) =>
+      within(parseDuration(text.replace(/\d$/, "$&s")), 0, limits.timerMs),
+    ),
 }
 
 /** A flag that a command cannot do without. */
@@ -136,10 +166,13 @@ export const operand = {
   }),
   choice: <const Value extends string>(name: string, values: ReadonlyArray<Value>): Operand<Value> => ({
     usage: name,
+    choices: values,
     parser: () =>
-      Args.choice(
-        values.map((value): [string, Value] => [value, value]),
-        { name },
-      ),
+      Args.mapEffect(Args.text({ name }), (text) => {
+        const value = values.find((choice) => choice === text)
+        return value === undefined
+          ? Effect.fail(mismatch(oneOf(values), text, didYouMean(text, values)))
+          : Effect.succeed(value)
+      }),
   }),
 }
