@@ -5,14 +5,13 @@ import type { ExportView } from "../../domain/operations/portability.ts"
 import { exitCodes } from "../../domain/refusal.ts"
 import { exportFormats, exportScopes } from "../../domain/vocabulary.ts"
 import { query, stream, withTimeLeft } from "../client/client.ts"
-import { Output, styled, type Text } from "../output/output.ts"
-import { ago, nextStep, stateCell } from "../output/phrases.ts"
+import { control } from "../output/control.ts"
+import { Output, styled, type Text, whileRead } from "../output/output.ts"
+import { ago, morePages, nextStep, stateCell } from "../output/phrases.ts"
 import { respond } from "../output/records.ts"
 import { table } from "../output/table.ts"
 import { type Command, type Commands, command } from "../parsing/command.ts"
 import { flag, operand, required } from "../parsing/flags.ts"
-import { control } from "./session-control.ts"
-import { morePages } from "./session-queries.ts"
 import { keyFlag, pageFlags, pageOf } from "./settings.ts"
 import { printWatch, watchFlags } from "./watch.ts"
 
@@ -28,12 +27,21 @@ const toStdout = command({
   summary: "Print a session as Markdown or JSONL, or manage exports to files",
   examples: ["sessions export dr_4f > conversation.md", "sessions export create dr_4f handoff.zip --format bundle"],
   operands: { sessionId },
-  flags: { format: flag.choice("format", "FORMAT", ["markdown", "jsonl"], "Markdown by default"), ...contentFlags },
+  flags: {
+    format: flag.choice(
+      "format",
+      "FORMAT",
+      ["markdown", "jsonl"],
+      "Markdown by default",
+      () => "\nA bundle goes to a file: drover sessions export create ID FILE --format bundle",
+    ),
+    ...contentFlags,
+  },
   run: ({ sessionId, format, scope, includeQueueBodies }) =>
     Effect.flatMap(Output, ({ isJson, out }) => {
       const input = { sessionId, scope, includeQueueBodies, format: format ?? (isJson ? "jsonl" : "markdown") } as const
       const render = (line: string): string => (input.format === "jsonl" ? `${line}\n` : JSON.parse(line).markdown)
-      return stream("export", input, (lines) => out.write(lines.map(render).join("")), "unrepeatable")
+      return stream("export", input, (lines) => out.write(lines.map(render).join("")), "unrepeatable").pipe(whileRead)
     }),
 })
 
@@ -127,7 +135,10 @@ const cancel = command({
 const watch = command({
   summary: "Print a session's export events",
   operands: { sessionId },
-  flags: { ...watchFlags, includeQueueBodies },
+  flags: {
+    ...watchFlags,
+    includeQueueBodies: { ...includeQueueBodies, description: "Ignored: these events hold no queued text" },
+  },
   run: ({ sessionId, ...flags }) =>
     printWatch(
       {

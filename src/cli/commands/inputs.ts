@@ -5,7 +5,10 @@ import { formatBytes, limits } from "../../domain/limits.ts"
 import type { CallerEnvironment, Message } from "../../domain/operations/control.ts"
 import { asRefusal, messageOf, Refusal, refusal } from "../../domain/refusal.ts"
 import { isOwner } from "../client/credentials.ts"
+import { reasonOf } from "../client/file-errors.ts"
+import { exactlyOne, given } from "../parsing/alternatives.ts"
 import type { ValuesOf } from "../parsing/command.ts"
+import type { Flag } from "../parsing/flags.ts"
 import { flag } from "../parsing/flags.ts"
 import { usageError } from "../parsing/parse.ts"
 
@@ -37,27 +40,9 @@ export const readText = (file: string | undefined): Effect.Effect<string, Refusa
       return text
     },
     catch: (cause) =>
-      cause instanceof Refusal ? cause : refusal("file_unreadable", `Cannot read ${name}: ${messageOf(cause)}`),
+      cause instanceof Refusal ? cause : refusal("file_unreadable", `Cannot read ${name}: ${reasonOf(cause)}.`),
   })
 }
-
-type Sources<A> = Readonly<Record<string, Effect.Effect<A, Refusal> | false | undefined>>
-
-/** The one source that was given. The keys say how each is typed. */
-export const exactlyOne = <A>(what: string, sources: Sources<A>): Effect.Effect<A, Refusal> => {
-  const [first, second] = Object.entries(sources).filter(([, source]) => source)
-  if (first?.[1] && second === undefined) return first[1]
-  return usageError(
-    first && second
-      ? `Give the ${what} once: both ${first[0]} and ${second[0]} give it.`
-      : `The ${what} is missing. Give one of: ${Object.keys(sources).join(", ")}.`,
-  )
-}
-
-export const given = <A, B>(
-  value: A | undefined,
-  read: (value: A) => Effect.Effect<B, Refusal>,
-): Effect.Effect<B, Refusal> | undefined => (value === undefined ? undefined : read(value))
 
 const isTooDeep = (value: unknown, depth: number): boolean =>
   typeof value === "object" &&
@@ -132,13 +117,13 @@ export const readMessage = (flags: ValuesOf<typeof messageFlags>): Effect.Effect
 
 /** Splits NAME=VALUE at its first equals sign. The value may be a secret, so an error never quotes it. */
 export const splitAssignment = (
-  flagName: string,
+  { name, placeholder }: Flag<unknown>,
   assignment: string,
 ): Effect.Effect<readonly [string, string], Refusal> => {
   const at = assignment.indexOf("=")
   return at > 0
     ? Effect.succeed([assignment.slice(0, at), assignment.slice(at + 1)])
-    : usageError(`${flagName} takes NAME=VALUE.`)
+    : usageError(`--${name} takes ${placeholder}.`)
 }
 
 export const environmentFlags = {
@@ -168,7 +153,7 @@ export const readEnvironment = ({
       return isGiven ? yield* refusal("owner_only", "Only the owner can give an agent an environment.") : undefined
     }
     const files = yield* Effect.forEach(envFile, readEnvFile)
-    const assignments = yield* Effect.forEach(env, (assignment) => splitAssignment("--env", assignment))
+    const assignments = yield* Effect.forEach(env, (assignment) => splitAssignment(environmentFlags.env, assignment))
     const overrides = Object.fromEntries([...files.flatMap((variables) => Object.entries(variables)), ...assignments])
     return { inherited: process.env as Record<string, string>, connection, overrides, allowHostDocker }
   })

@@ -2,6 +2,7 @@ import * as Effect from "effect/Effect"
 import type { OutcomeOf } from "../../domain/operations/index.ts"
 import type { FollowUpView } from "../../domain/operations/views.ts"
 import { query } from "../client/client.ts"
+import { control } from "../output/control.ts"
 import { styled, type Text } from "../output/output.ts"
 import { ago, pausedQueue, plural } from "../output/phrases.ts"
 import { respond } from "../output/records.ts"
@@ -9,7 +10,6 @@ import { table } from "../output/table.ts"
 import { type Commands, command } from "../parsing/command.ts"
 import { flag, operand, required } from "../parsing/flags.ts"
 import { environmentFlags, messageFlags, readEnvironment, readMessage } from "./inputs.ts"
-import { control } from "./session-control.ts"
 import { keyFlag } from "./settings.ts"
 
 const sessionId = operand.one("ID")
@@ -31,11 +31,17 @@ const list = command({
   run: ({ sessionId, includeBodies }) =>
     Effect.flatMap(query("queue-list", { sessionId, includeBodies }), (reply) => {
       const { items, queueState: state, queuePauseReason: reason, queueRevision: revision } = reply.outcome
-      const rows = items.map((item) => [item.followUpId, item.runId, ago(item.createdAt), gistOf(item)])
+      const last = includeBodies ? ["TEXT"] : items.some(gistOf) ? ["NOTE"] : []
+      const rows = items.map((item) => [
+        item.followUpId,
+        item.runId,
+        ago(item.createdAt),
+        ...last.map(() => gistOf(item)),
+      ])
       const listing =
         items.length === 0
           ? Effect.succeed("The queue is empty.")
-          : table(["FOLLOW-UP", "RUN", "QUEUED", includeBodies ? "TEXT" : ""], rows)
+          : table(["FOLLOW-UP", "RUN", "QUEUED", ...last], rows)
       return respond("queue-list", reply, () =>
         Effect.map(listing, (text) => [
           text,
