@@ -4,38 +4,14 @@ import { once } from "node:events"
 import { writeFileSync } from "node:fs"
 import type { RequestOptions } from "node:http"
 import { join } from "node:path"
+import { opencodeConfig, opencodeVariables } from "../../test/agents/opencode-settings.ts"
 import { type Records, recordsOf, send, textOf } from "../http.ts"
 import { Sandbox } from "../sandbox.ts"
 import { until } from "../timing.ts"
 import { peerFile } from "./install.ts"
 
-const SWITCHES = [
-  "PURE",
-  "DISABLE_AUTOUPDATE",
-  "DISABLE_MODELS_FETCH",
-  "DISABLE_DEFAULT_PLUGINS",
-  "DISABLE_LSP_DOWNLOAD",
-  "DISABLE_CLAUDE_CODE",
-]
-
-const configFor = (modelPort: number): object => ({
-  model: "mock/m1",
-  small_model: "mock/m1",
-  enabled_providers: ["mock"],
-  autoupdate: false,
-  share: "disabled",
-  lsp: false,
-  formatter: false,
-  snapshot: false,
-  provider: {
-    mock: {
-      npm: "@ai-sdk/openai-compatible",
-      options: { baseURL: `http://127.0.0.1:${modelPort}/v1`, apiKey: "dummy" },
-      // The context is so large that no reply sets off a compaction.
-      models: { m1: { limit: { context: 100_000_000, output: 1_000_000 } } },
-    },
-  },
-})
+/** The context is so large that no reply sets off a compaction. */
+const models = { m1: { limit: { context: 100_000_000, output: 1_000_000 } } }
 
 interface Part {
   readonly type: string
@@ -64,10 +40,13 @@ export class OpenCode extends Sandbox {
     )
     const model = this.start([this.bundle("scripted-model")], ["ignore", "inherit", "inherit", "ipc"])
     const [{ port }] = await once(model, "message")
-    writeFileSync(join(this.work, "opencode.json"), JSON.stringify(configFor(port)))
+    writeFileSync(join(this.work, "opencode.json"), JSON.stringify(opencodeConfig(`http://127.0.0.1:${port}`, models)))
     const password = randomUUID()
-    for (const name of SWITCHES) this.env[`OPENCODE_${name}`] = "1"
-    Object.assign(this.env, { OPENCODE_SERVER_PASSWORD: password, npm_config_offline: "true", TMPDIR: this.root })
+    Object.assign(this.env, opencodeVariables, {
+      OPENCODE_PURE: "1",
+      OPENCODE_SERVER_PASSWORD: password,
+      TMPDIR: this.root,
+    })
 
     const server = this.start([
       peerFile("opencode-ai/bin/opencode.exe"),

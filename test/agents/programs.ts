@@ -1,5 +1,6 @@
 import { mkdirSync, writeFileSync } from "node:fs"
 import { dirname, join } from "node:path"
+import { opencodeConfig, opencodeVariables } from "./opencode-settings.ts"
 
 /** Holds `claude`, `codex`, `opencode` and `pi` once install.ts has run. */
 export const programsFolder = join(import.meta.dirname, "node_modules/.programs")
@@ -102,33 +103,12 @@ const opencode = {
   otherModel: "mock/other-model",
   history: ".local/share/opencode",
   settings: (url) => ({
-    env: {
-      OPENCODE_DISABLE_AUTOUPDATE: "1",
-      OPENCODE_DISABLE_CLAUDE_CODE: "1",
-      OPENCODE_DISABLE_DEFAULT_PLUGINS: "1",
-      OPENCODE_DISABLE_LSP_DOWNLOAD: "1",
-      OPENCODE_DISABLE_MODELS_FETCH: "1",
-      // It tries to install its plugin package at each start.
-      npm_config_offline: "true",
-    },
+    env: opencodeVariables,
     files: {
-      ".config/opencode/opencode.json": {
-        $schema: "https://opencode.ai/config.json",
-        model: "mock/mock-model",
-        small_model: "mock/mock-model",
-        enabled_providers: ["mock"],
-        share: "disabled",
-        lsp: false,
-        formatter: false,
-        snapshot: false,
-        provider: {
-          mock: {
-            npm: "@ai-sdk/openai-compatible",
-            options: { baseURL: `${url}/v1`, apiKey: "dummy" },
-            models: { "mock-model": opencodeModel, "other-model": opencodeModel },
-          },
-        },
-      },
+      ".config/opencode/opencode.json": opencodeConfig(url, {
+        "mock-model": opencodeModel,
+        "other-model": opencodeModel,
+      }),
     },
   }),
   tools: {
