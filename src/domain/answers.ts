@@ -2,8 +2,10 @@ import type { Response } from "./operations/control.ts"
 import { refusal } from "./refusal.ts"
 import type { Answers, Question } from "./values.ts"
 
-const isAnswers = (value: unknown): value is Answers =>
-  Array.isArray(value) && value.every((row) => Array.isArray(row) && row.every((cell) => typeof cell === "string"))
+export const isAnswers = (value: unknown): value is Answers =>
+  Array.isArray(value) &&
+  value.length > 0 &&
+  value.every((row) => Array.isArray(row) && row.every((cell) => typeof cell === "string"))
 
 /** Typed text is the JSON form only if it opens like one, so that "[x] done" stays an answer. */
 const typedAnswers = (text: string): Answers => {

@@ -13,11 +13,14 @@ export interface RestoreResult {
   readonly replaced: string | undefined
 }
 
-export interface Check {
-  readonly name: string
+export interface Finding {
   readonly status: "ok" | "warning" | "problem"
   /** What was found and, unless all is well, the fix. */
   readonly message: string
+}
+
+export interface Check extends Finding {
+  readonly name: string
 }
 
 export interface EntryTasks {

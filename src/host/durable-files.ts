@@ -1,4 +1,14 @@
-import { closeSync, fsyncSync, linkSync, openSync, renameSync, rmSync } from "node:fs"
+import {
+  closeSync,
+  existsSync,
+  fsyncSync,
+  linkSync,
+  mkdirSync,
+  openSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs"
 import { dirname } from "node:path"
 import { type Refusal, refusal } from "../domain/refusal.ts"
 
@@ -26,4 +36,21 @@ export const install = (draft: string, destination: string, overwrite: boolean):
   }
   rmSync(draft, { force: true })
   syncToDisk(dirname(destination))
+}
+
+const makeFolder = (folder: string): void => {
+  if (existsSync(folder)) return
+  makeFolder(dirname(folder))
+  mkdirSync(folder, { mode: 0o700 })
+  syncToDisk(dirname(folder))
+}
+
+/** Writes a file for the owner alone. A crash or a power cut leaves the old content or the new. */
+export const writeDurably = (file: string, content: string | Uint8Array): void => {
+  const draft = `${file}.new`
+  makeFolder(dirname(file))
+  // A draft that was left behind would keep its own mode.
+  rmSync(draft, { force: true })
+  writeFileSync(draft, content, { mode: 0o600, flush: true })
+  install(draft, file, true)
 }

@@ -1,5 +1,3 @@
-import { homedir } from "node:os"
-import { resolve } from "node:path"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
@@ -13,7 +11,7 @@ import { EventLog } from "../eventlog/event-log.ts"
 import { Writer } from "../eventlog/writer.ts"
 import { readSettingsFile } from "./agents/settings-file.ts"
 import { Config, type Settings } from "./config.ts"
-import { Home, type HomeService } from "./home.ts"
+import { configuredPath, Home, type HomeService } from "./home.ts"
 
 const SESSIONS_REMEMBERED = 1024
 
@@ -43,7 +41,7 @@ export const readConnection = (
       `There is no connection "${name}". Add it to ${home.file("config")}: ${example}`,
     )
   }
-  const file = resolve(home.path, path.replace(/^~(?=\/)/, homedir()))
+  const file = configuredPath(home, path)
   return parseEnvFile(readSettingsFile(file), file)
 }
 

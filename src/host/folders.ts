@@ -1,4 +1,4 @@
-import { existsSync, readlinkSync, realpathSync, statSync } from "node:fs"
+import { existsSync, readdirSync, readlinkSync, realpathSync, statSync } from "node:fs"
 import { basename, dirname, isAbsolute, join, sep } from "node:path"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
@@ -7,6 +7,9 @@ import type { Workspace } from "../domain/values.ts"
 import { git } from "./workspaces/git.ts"
 
 export const isFolder = (path: string): boolean => existsSync(path) && statSync(path).isDirectory()
+
+/** A folder that is missing counts as empty. */
+export const namesIn = (folder: string): ReadonlyArray<string> => (existsSync(folder) ? readdirSync(folder) : [])
 
 const LINKS_FOLLOWED = 40
 

@@ -1,9 +1,9 @@
-import { chmodSync, mkdirSync, rmSync, statfsSync, statSync, truncateSync } from "node:fs"
-import Sqlite, { type Database } from "better-sqlite3"
+import { chmodSync, mkdirSync, rmSync, statfsSync, statSync } from "node:fs"
 import * as Effect from "effect/Effect"
 import type { Scope } from "effect/Scope"
 import { type Refusal, refusal } from "../domain/refusal.ts"
 import { explainFault } from "../eventlog/storage-faults.ts"
+import { lock } from "./file-lock.ts"
 import type { HomeService } from "./home.ts"
 
 const PRIVATE = 0o700
@@ -40,29 +40,7 @@ const makePrivateFolder = (path: string): void => {
   if ((mode & 0o077) !== 0) chmodSync(path, mode & PRIVATE)
 }
 
-const hasCode = (cause: unknown, pattern: RegExp): boolean =>
-  cause instanceof Sqlite.SqliteError && pattern.test(cause.code)
-
-export const lock = (file: string, waitMs = LOCK_WAIT_MS): Database => {
-  const db = new Sqlite(file, { timeout: waitMs })
-  try {
-    // Nothing is ever written, so the lock needs no journal and no free space.
-    db.pragma("journal_mode = MEMORY")
-    db.exec("BEGIN EXCLUSIVE")
-    return db
-  } catch (cause) {
-    db.close()
-    if (hasCode(cause, /^SQLITE_BUSY/)) throw refusal("host_running", "Another host is running in this home.")
-    if (!hasCode(cause, /^SQLITE_(NOTADB|CORRUPT)/)) throw cause
-    truncateSync(file)
-    return lock(file, waitMs)
-  }
-}
-
-/**
- * Makes this process the home's only host until the scope closes.
- * The lock is an open transaction, so the operating system frees it however the process ends.
- */
+/** Makes this process the home's only host until the scope closes. */
 export const lockHome = (home: HomeService): Effect.Effect<void, Refusal, Scope> =>
   Effect.acquireRelease(
     Effect.try({
@@ -70,7 +48,7 @@ export const lockHome = (home: HomeService): Effect.Effect<void, Refusal, Scope>
         makePrivateFolder(home.path)
         if (process.platform === "linux") requireLocalDisk(home.path, statfsSync(home.path).type)
         makePrivateFolder(home.file("run"))
-        const db = lock(home.file("lock"))
+        const db = lock(home.file("lock"), LOCK_WAIT_MS)
         for (const leftover of ["socket", "staging"] as const)
           rmSync(home.file(leftover), { recursive: true, force: true })
         return db

@@ -6,7 +6,7 @@ import { stateAfter } from "../domain/delegation.ts"
 import type { DelegationState } from "../domain/vocabulary.ts"
 import type { Read } from "../eventlog/reader.ts"
 import type { Projection } from "./projection.ts"
-import { sessionWithinScope } from "./sessions.ts"
+import { sessionWithinScope } from "./scope.ts"
 
 const OBJECTIVE_CHARACTERS = 1000
 

@@ -6,7 +6,8 @@ import type { Event } from "../domain/events.ts"
 import { CANDIDATES_SHOWN } from "../domain/ids.ts"
 import type { Read } from "../eventlog/reader.ts"
 import type { Projection } from "./projection.ts"
-import { pastPrefix, sessionWithinScope } from "./sessions.ts"
+import { sessionWithinScope } from "./scope.ts"
+import { pastPrefix } from "./sessions.ts"
 
 export interface RunRow {
   readonly runId: string

@@ -6,7 +6,7 @@ import type { Usage } from "../domain/values.ts"
 import type { usageGroupings } from "../domain/vocabulary.ts"
 import type { Read } from "../eventlog/reader.ts"
 import type { Projection } from "./projection.ts"
-import { withinScope } from "./sessions.ts"
+import { withinScope } from "./scope.ts"
 
 /** Tokens and cost: one row for each report, as a difference. */
 export const usage: Projection = {

@@ -61,7 +61,7 @@ test("bad input gets its exit class and its cause, and stores nothing", async ()
     [["send", sessionId, "--task-file", "/dev/zero"], 2, "4 MiB"],
     [["send", sessionId, "--task-file", "latin1"], 2, "UTF-8"],
     [["send", sessionId, "--task-file", "absent"], 2, "absent: no such file or directory."],
-    [["send", sessionId, "x", "--attach", "small", "--attach", "absent"], 2, "absent"],
+    [["send", sessionId, "x", "--attach", "small", "--attach", "absent"], 2, "absent: it does not exist."],
     [["kill", sessionId], 6, "no active run"],
     [["agents", "validate"], 2, "odd.md"],
   ]

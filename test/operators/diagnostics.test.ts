@@ -1,4 +1,4 @@
-import { existsSync, readFileSync, statSync } from "node:fs"
+import { existsSync, readFileSync, rmSync, statSync } from "node:fs"
 import { join } from "node:path"
 import { expect, test } from "vitest"
 import { script, TestHome } from "../support/home.ts"
@@ -30,6 +30,11 @@ test("doctor starts no host, and names each problem", async () => {
   home.define("absent", { runner: "acp", command: ["no-such-program"] })
   const warned = await home.cli("doctor")
   expect([warned.code, warned.stdout]).toEqual([0, expect.stringMatching(/is sound[\s\S]*no-such-program.*Install it/)])
+
+  home.define("boxed", { runner: "acp", command: ["only-in-the-image"], runtime: "docker" })
+  home.configure({ containerEngine: ["true"] })
+  expect((await home.cli("doctor")).stdout).toMatch(/Installed: .*boxed/)
+  rmSync(join(home.path, "agents/boxed.md"))
 
   const definition = home.define("broken", { runner: "nonsense" })
   home.configure({ connections: { work: "missing.env" } })

@@ -1,16 +1,11 @@
 import * as Effect from "effect/Effect"
+import { isAnswers } from "../../domain/answers.ts"
 import type { Response } from "../../domain/operations/control.ts"
 import { type Refusal, refusal } from "../../domain/refusal.ts"
-import type { Answers } from "../../domain/values.ts"
 import { parseJson, readText } from "./inputs.ts"
 
 /** Also in a Markdown fence. Text such as "[x] done", a number or `true` is an answer as it stands. */
 const OPENS_LIKE_JSON = /^\s*(```\w*\s+)?(\{\s*["}]|\[\s*(["[\]{]|(-?[\d.]+|true|false|null)\s*(,|\]\s*$))|"[^"]*"\s*$)/
-
-const isAnswers = (value: unknown): value is Answers =>
-  Array.isArray(value) &&
-  value.length > 0 &&
-  value.every((row) => Array.isArray(row) && row.every((cell) => typeof cell === "string"))
 
 /** An answer from a file, or stdin without one. It cannot be taken back, so a slip is refused. */
 export const readAnswer = (file: string | undefined): Effect.Effect<Response, Refusal> =>

@@ -1,9 +1,9 @@
 import { resolve } from "node:path"
 import * as Effect from "effect/Effect"
-import { historySources } from "../../domain/history-sources.ts"
 import { formatBytes } from "../../domain/limits.ts"
 import type { OutcomeOf } from "../../domain/operations/index.ts"
 import type { Amounts, Skipped } from "../../domain/operations/portability.ts"
+import { codingAgents } from "../../domain/runner-names.ts"
 import { query } from "../client/client.ts"
 import { styled, type Text } from "../output/output.ts"
 import { nextStep, plural } from "../output/phrases.ts"
@@ -29,7 +29,7 @@ const importCommand = command({
   examples: ["import handoff.zip", "import --from claude"],
   operands: { paths: operand.any("PATH") },
   flags: {
-    from: flag.choice("from", "AGENT", historySources, "Read this agent's own history"),
+    from: flag.choice("from", "AGENT", codingAgents, "Read this agent's own history"),
     ...ignoredKeyFlag("adds only what is new"),
   },
   run: ({ paths, from }) =>

@@ -1,4 +1,5 @@
 import * as Effect from "effect/Effect"
+import { optionNumbered } from "../../domain/answers.ts"
 import type { Response } from "../../domain/operations/control.ts"
 import type { RequestView } from "../../domain/operations/views.ts"
 import type { Question } from "../../domain/values.ts"
@@ -50,12 +51,6 @@ const confirm = (offersAlways: boolean): Effect.Effect<Choice | undefined, never
     }
   })
 
-/** A number picks that option, unless it is itself one of the options. */
-const interpret = ({ options = [], multiple }: Question, line: string): ReadonlyArray<string> =>
-  (multiple ? line.split(",").map((part) => part.trim()) : [line]).map((part) =>
-    /^\d+$/.test(part) && !options.includes(part) ? (options[Number(part) - 1] ?? part) : part,
-  )
-
 const answerQuestions = (questions: ReadonlyArray<Question>): Effect.Effect<Choice | undefined, never, Output> =>
   Effect.gen(function* () {
     const answers: Array<ReadonlyArray<string>> = []
@@ -63,7 +58,8 @@ const answerQuestions = (questions: ReadonlyArray<Question>): Effect.Effect<Choi
       yield* note(styled("yellow", "Question: "), describeQuestion(question))
       const line = yield* readLine(question.multiple ? "Answers, with commas between: " : "Answer: ")
       if (line === undefined) return undefined
-      answers.push(interpret(question, line))
+      const parts = question.multiple ? line.split(",") : [line]
+      answers.push(parts.map((part) => optionNumbered(question, part.trim())))
     }
     return { response: { kind: "answers", answers } }
   })

@@ -3,6 +3,7 @@ import type { InputOf, OutcomeOf } from "../../domain/operations/index.ts"
 import type { Excerpt } from "../../domain/operations/search.ts"
 import type { Reply } from "../../domain/protocol.ts"
 import { refusal } from "../../domain/refusal.ts"
+import { shellLine } from "../../domain/shell-words.ts"
 import { searchModes } from "../../domain/vocabulary.ts"
 import { query } from "../client/client.ts"
 import { clip } from "../output/clip.ts"
@@ -83,8 +84,6 @@ const describeSession = (
     return [sessionId, "  ", heading, "  ", state, styled("dim", facts), lines.map((line) => ["\n", line])]
   })
 
-const quoted = (word: string): string => (/^[\w./:=-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`)
-
 /** The same search with each limit lifted that it has. */
 const widerSearch = (input: Input, isEmpty: boolean): Text => {
   const { fullTranscript, sessionId, query: words } = input
@@ -101,7 +100,7 @@ const widerSearch = (input: Input, isEmpty: boolean): Text => {
   const flags = ["--full-transcript", ...(goesEverywhere ? ["--all", "--include-archived"] : here)]
   return nextStep(
     goesEverywhere ? "Search every transcript" : "Search whole transcripts",
-    ["search", ...flags, ...(words.startsWith("-") ? ["--"] : []), words].map(quoted).join(" "),
+    shellLine(["search", ...flags, ...(words.startsWith("-") ? ["--"] : []), words]),
   )
 }
 

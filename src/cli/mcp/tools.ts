@@ -1,6 +1,6 @@
 import * as JSONSchema from "effect/JSONSchema"
 import type * as Schema from "effect/Schema"
-import type { Needs } from "../../domain/operations/declare.ts"
+import { isMet } from "../../domain/operations/declare.ts"
 import { type InputOf, type NameOfKind, type OutcomeOf, operations } from "../../domain/operations/index.ts"
 
 export type Callable = NameOfKind<"command" | "query" | "task">
@@ -52,11 +52,6 @@ export const defaultsOf = (
   if (operation === "spawn") return { wake: true, sessionId }
   if (operation === "report") return { sessionId }
   return operation === "delegations-submit" ? { delegationId } : {}
-}
-
-const isAllowed = (needs: Needs, { capabilities }: Self): boolean => {
-  const has = (capability: string): boolean => capabilities.includes(capability)
-  return needs !== "owner" && ("oneOf" in needs ? needs.oneOf.some(has) : needs.every(has))
 }
 
 export interface Tool {
@@ -112,7 +107,7 @@ const toolOf = (name: string, actions: ReadonlyMap<string, ToolAction>, self: Se
 export const toolsFor = (self: Self): ReadonlyArray<Tool> =>
   Object.entries(tools).flatMap(([name, all]) => {
     const actions = new Map(
-      Object.entries(all).filter(([, [operation]]) => isAllowed(operations[operation].needs, self)),
+      Object.entries(all).filter(([, [operation]]) => isMet(operations[operation].needs, self.capabilities)),
     )
     return actions.size === 0 ? [] : toolOf(name, actions, self)
   })

@@ -1,4 +1,3 @@
-import type { DataOf, TextOf } from "../events.ts"
 import { pickByPrefix } from "../ids.ts"
 import { limits } from "../limits.ts"
 import { type RefusalBody, refusal } from "../refusal.ts"
@@ -56,24 +55,4 @@ export const finishExport = (decision: Decision, exportOperationId: string, resu
       ? { type: "export.failed", data: { exportOperationId, code: result.code }, text: { message: result.message } }
       : { type: "export.completed", data: { exportOperationId, ...result } },
   )
-}
-
-export interface ImportedItem {
-  readonly runId: string | undefined
-  readonly timestampMs: number
-  readonly data: Omit<DataOf<"item.imported">, "createdOrder">
-  readonly text: TextOf<"item.imported">
-}
-
-/** Adds the items that the session does not have yet, at their own times, and gives how many that was. */
-export const importItems = (decision: Decision, items: ReadonlyArray<ImportedItem>): number => {
-  const taken = decision.session.importedThrough ?? 0
-  const fresh = items.filter(({ data }) => data.position > taken)
-  for (const { runId, timestampMs, data, text } of fresh) {
-    decision.record(
-      { type: "item.imported", runId, data: { createdOrder: decision.session.itemCount + 1, ...data }, text },
-      timestampMs,
-    )
-  }
-  return fresh.length
 }

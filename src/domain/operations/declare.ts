@@ -8,6 +8,12 @@ type Fields = Schema.Struct.Fields
 /** What a caller must hold: all of a list, one of a list, or the owner's secret. */
 export type Needs = ReadonlyArray<Capability> | { readonly oneOf: ReadonlyArray<Capability> } | "owner"
 
+/** Whether a caller other than the owner holds what is needed. */
+export const isMet = (needs: Needs, held: ReadonlyArray<string>): boolean => {
+  const has = (capability: Capability): boolean => held.includes(capability)
+  return needs !== "owner" && ("oneOf" in needs ? needs.oneOf.some(has) : needs.every(has))
+}
+
 interface Traits<Input extends Fields> {
   readonly description: string
   readonly needs: Needs

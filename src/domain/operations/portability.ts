@@ -1,5 +1,5 @@
 import * as Schema from "effect/Schema"
-import { historySources } from "../history-sources.ts"
+import { codingAgents } from "../runner-names.ts"
 import { ExportFormat, ExportScope, RunError, Strings, Workspace } from "../values.ts"
 import { effect } from "./control.ts"
 import {
@@ -174,7 +174,7 @@ export const portabilityOperations = {
     description: "Add Drover's own exports, or an agent's history. Only what is new is added.",
     needs: "owner",
     input: {
-      from: Schema.optional(Schema.Literal(...historySources)),
+      from: Schema.optional(Schema.Literal(...codingAgents)),
       paths: Schema.Array(AbsolutePath),
       variables: Schema.optional(Schema.Record({ key: Schema.String, value: Schema.String })),
     },

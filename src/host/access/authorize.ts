@@ -1,5 +1,6 @@
 import * as Effect from "effect/Effect"
 import { type Caller, can, isOwner } from "../../domain/authority.ts"
+import { isMet } from "../../domain/operations/declare.ts"
 import { type OperationName, operations } from "../../domain/operations/index.ts"
 import { type Refusal, refusal } from "../../domain/refusal.ts"
 import type { Capability } from "../../domain/vocabulary.ts"
@@ -18,7 +19,7 @@ export const authorize = (
   if (needs === "owner") return refusal("owner_only", "This is for the owner alone.")
   if (input.environment !== undefined) return refusal("owner_only", "Only the owner can give an agent an environment.")
   const lacks = (capability: Capability): boolean => !can(caller, capability)
-  if ("oneOf" in needs ? needs.oneOf.every(lacks) : needs.some(lacks)) {
+  if (!isMet(needs, caller.capabilities)) {
     return missing("oneOf" in needs ? needs.oneOf.join(" or ") : needs.filter(lacks).join(" and "))
   }
   for (const [field, capability] of Object.entries<Capability>(fieldNeeds)) {

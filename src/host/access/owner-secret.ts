@@ -1,6 +1,7 @@
 import { randomBytes, timingSafeEqual } from "node:crypto"
-import { readFileSync, renameSync, statSync, writeFileSync } from "node:fs"
+import { readFileSync, statSync } from "node:fs"
 import { sha256 } from "../digest.ts"
+import { writeDurably } from "../durable-files.ts"
 
 const SECRET = /^[\w-]{43}$/
 
@@ -14,9 +15,8 @@ const readIntact = (file: string): string | undefined => {
 export const ensureOwnerSecret = (file: string): string => {
   const intact = readIntact(file)
   if (intact !== undefined) return intact
-  const [secret, draft] = [randomBytes(32).toString("base64url"), `${file}.${randomBytes(4).toString("hex")}`]
-  writeFileSync(draft, secret, { mode: 0o600 })
-  renameSync(draft, file)
+  const secret = randomBytes(32).toString("base64url")
+  writeDurably(file, secret)
   return secret
 }
 

@@ -1,15 +1,17 @@
-import { existsSync, readdirSync } from "node:fs"
+import { existsSync } from "node:fs"
 import { basename, join } from "node:path"
 import * as Effect from "effect/Effect"
-import which from "which"
 import type { DefinitionProblem } from "../../domain/operations/administration.ts"
 import { homeFiles } from "../../domain/protocol.ts"
 import { type Refusal, refusal } from "../../domain/refusal.ts"
 import { codingAgents, type RunnerName, runnerNames } from "../../domain/runner-names.ts"
 import type { AgentDefinition } from "../../domain/values.ts"
 import { Config } from "../config.ts"
+import { namesIn } from "../folders.ts"
 import { Home } from "../home.ts"
+import { findProgram } from "../programs.ts"
 import { type RunnerCatalog, Runners } from "../runners/runner.ts"
+import { findEngine } from "../runtimes/docker/engine.ts"
 import { parseSettingsFile } from "./settings-file.ts"
 
 type Lookup<A> = Effect.Effect<A, Refusal, Home | Config | Runners>
@@ -27,8 +29,8 @@ const projectFolder = (checkout: string): string => join(checkout, ".drover", ho
 export const readDefinition = (file: string, source: "user" | "project"): Effect.Effect<AgentDefinition, Refusal> =>
   parseSettingsFile(file, ({ parseDefinition }, text) => parseDefinition(text, file, source))
 
-const namesIn = (folder: string): ReadonlyArray<string> =>
-  (existsSync(folder) ? readdirSync(folder) : [])
+const agentNamesIn = (folder: string): ReadonlyArray<string> =>
+  namesIn(folder)
     .filter((file) => file.endsWith(".md"))
     .map((file) => basename(file, ".md"))
     .filter((name) => AGENT_NAME.test(name))
@@ -37,8 +39,8 @@ const allNames = (checkout: string | undefined): Lookup<ReadonlyArray<string>> =
   Effect.map(Effect.all([Home, Runners]), ([home, runners]) => [
     ...new Set([
       ...builtIns(runners).map(({ name }) => name),
-      ...namesIn(home.file("agents")),
-      ...(checkout === undefined ? [] : namesIn(projectFolder(checkout))),
+      ...agentNamesIn(home.file("agents")),
+      ...(checkout === undefined ? [] : agentNamesIn(projectFolder(checkout))),
     ]),
   ])
 
@@ -61,21 +63,33 @@ export const findAgent = (name: string, checkout: string | undefined): Lookup<Ag
     )
   })
 
-export const isInstalled = (
+const isOnPath = (
   runners: RunnerCatalog,
   definition: Pick<AgentDefinition, "runner" | "command">,
-  path = "",
+  path: string | undefined,
 ): boolean => {
   const program = definition.command?.[0] ?? runners[definition.runner].builtIn?.program
-  return program !== undefined && which.sync(program, { path: path || "/usr/bin:/bin", nothrow: true }) !== null
+  return program !== undefined && findProgram(program, path) !== undefined
 }
+
+/** A contained agent's program is in its image, so only what this machine needs for the runtime is looked for. */
+export const installationCheck = (
+  path: string | undefined,
+): Effect.Effect<(definition: AgentDefinition) => boolean, never, Config | Runners> =>
+  Effect.gen(function* () {
+    const [config, runners] = yield* Effect.all([Config, Runners])
+    const settings = yield* Effect.orElseSucceed(config.refresh, config.current)
+    const hasEngine = yield* Effect.isSuccess(findEngine(settings, { PATH: path }))
+    return (definition) =>
+      definition.runtime === "docker" ? hasEngine : definition.runtime === "e2b" || isOnPath(runners, definition, path)
+  })
 
 /** `defaultAgent` of config.json, else the first coding agent on the caller's PATH. It is never a project's, nor `shell` unasked. */
 export const defaultAgent = (path: string | undefined): Lookup<AgentDefinition> =>
   Effect.gen(function* () {
     const [config, runners] = yield* Effect.all([Config, Runners])
     const name =
-      (yield* config.refresh).defaultAgent ?? codingAgents.find((runner) => isInstalled(runners, { runner }, path))
+      (yield* config.refresh).defaultAgent ?? codingAgents.find((runner) => isOnPath(runners, { runner }, path))
     if (name !== undefined)
       return yield* Effect.mapError(findAgent(name, undefined), (error) =>
         error.is("agent_not_found")

@@ -4,29 +4,20 @@ import type { AgentView } from "../../domain/operations/administration.ts"
 import { refusal } from "../../domain/refusal.ts"
 import type { AgentDefinition } from "../../domain/values.ts"
 import type { Handler } from "../api/handler.ts"
-import { Config } from "../config.ts"
 import { checkoutOf } from "../folders.ts"
 import { Home } from "../home.ts"
 import { Runners } from "../runners/runner.ts"
-import { findEngine } from "../runtimes/docker/engine.ts"
 import type { Services } from "../services.ts"
-import { defaultAgent, findAgent, isInstalled, readDefinition, surveyAgents } from "./catalog.ts"
+import { defaultAgent, findAgent, installationCheck, readDefinition, surveyAgents } from "./catalog.ts"
 
 const viewer = (path: string | undefined): Effect.Effect<(definition: AgentDefinition) => AgentView, never, Services> =>
   Effect.gen(function* () {
     const runners = yield* Runners
     const chosen = Option.getOrUndefined(yield* Effect.option(defaultAgent(path)))
-    const config = yield* Config
-    const settings = yield* Effect.orElseSucceed(config.refresh, config.current)
-    const hasEngine = yield* Effect.isSuccess(findEngine(settings, { PATH: path }))
-    // A contained agent's program is in its image, so only what this machine needs for the runtime is looked for.
-    const isAtHand = (definition: AgentDefinition): boolean =>
-      definition.runtime === "docker"
-        ? hasEngine
-        : definition.runtime === "e2b" || isInstalled(runners, definition, path)
+    const isInstalled = yield* installationCheck(path)
     return (definition) => ({
       ...definition,
-      installed: isAtHand(definition),
+      installed: isInstalled(definition),
       default: definition.name === chosen?.name,
       capabilities: runners[definition.runner].capabilities,
     })

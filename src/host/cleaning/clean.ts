@@ -1,127 +1,22 @@
-import { existsSync, readdirSync } from "node:fs"
-import { lstat, readdir, rm } from "node:fs/promises"
-import { join } from "node:path"
-import { setImmediate as nextTurn } from "node:timers/promises"
-import * as Clock from "effect/Clock"
+import { rm } from "node:fs/promises"
 import * as Effect from "effect/Effect"
 import { owner } from "../../domain/authority.ts"
-import type { InputOf } from "../../domain/operations/index.ts"
-import type { Amounts } from "../../domain/operations/portability.ts"
 import type { Refusal } from "../../domain/refusal.ts"
-import type { Session } from "../../domain/session.ts"
-import { LogDatabase } from "../../eventlog/database.ts"
-import { textBytesOf } from "../../eventlog/erasure.ts"
 import { Writer } from "../../eventlog/writer.ts"
 import { delegations } from "../../projections/delegations.ts"
-import { exportOperations, exportsBefore } from "../../projections/exports.ts"
 import { Projections } from "../../projections/projections.ts"
 import { SessionStates } from "../../projections/session-states.ts"
-import { sessions, sessionsInactiveSince } from "../../projections/sessions.ts"
+import { sessions } from "../../projections/sessions.ts"
 import type { Handler } from "../api/handler.ts"
 import { Pipeline } from "../commands/pipeline.ts"
-import { Home } from "../home.ts"
 import { Lifetime } from "../lifetime.ts"
-import { REPLACED_PREFIX } from "../operator/backups.ts"
-import { resolveSessionId } from "../queries/resolve.ts"
-import { fromSnapshot } from "../queries/snapshot.ts"
 import { AgentPool } from "../reactors/agent-pool.ts"
-import { removeLeftovers, type Stray, selectLeftovers } from "../runtimes/leftovers.ts"
-import { scratchFolder } from "../runtimes/scratch.ts"
+import { removeLeftovers } from "../runtimes/leftovers.ts"
 import type { Services } from "../services.ts"
 import { removeWorktree } from "../workspaces/worktrees.ts"
+import { amountsOf, copiesOf, type Doomed, makePlan } from "./plan.ts"
 import { purgeErased } from "./purge.ts"
 import { protectionOf } from "./selection.ts"
-
-const DEFAULT_AGE_MS = 30 * 86_400_000
-
-/** What a runtime needs in order to resume a session, such as the agent's own context. */
-const KEPT_SCRATCH = "kept"
-
-interface Doomed {
-  readonly id: string
-  /** It is undefined for a session that is quarantined. */
-  readonly session: Session | undefined
-  readonly bytes: number
-}
-
-interface Plan {
-  readonly doomed: ReadonlyArray<Doomed>
-  readonly scratch: ReadonlyArray<{ readonly path: string; readonly bytes: number }>
-  readonly strays: ReadonlyArray<Stray>
-  readonly protected: ReadonlyArray<{ readonly id: string; readonly reason: string }>
-}
-
-const sizeOf = async (path: string): Promise<number> => {
-  const stats = await lstat(path).catch(() => undefined)
-  let bytes = stats?.isFile() ? stats.size : 0
-  for (const name of stats?.isDirectory() ? await readdir(path) : []) bytes += await sizeOf(join(path, name))
-  return bytes
-}
-
-const namesIn = (folder: string): ReadonlyArray<string> => (existsSync(folder) ? readdirSync(folder) : [])
-
-const makePlan = ({
-  olderThanMs = DEFAULT_AGE_MS,
-  includeSessions,
-  sessionId,
-}: InputOf<"clean">): Effect.Effect<Plan, Refusal, Services> =>
-  Effect.gen(function* () {
-    const [db, states, home, pool] = yield* Effect.all([LogDatabase, SessionStates, Home, AgentPool])
-    const only = sessionId && (yield* resolveSessionId(owner, sessionId))
-    const rows = only
-      ? [{ sessionId: only, resumable: 0 }]
-      : sessionsInactiveSince(db, (yield* Clock.currentTimeMillis) - olderThanMs)
-    const plan = {
-      doomed: [] as Array<Doomed>,
-      scratch: [] as Array<Plan["scratch"][number]>,
-      protected: [] as Array<Plan["protected"][number]>,
-    }
-    const [leaving, withScratch] = [new Set<string>(), new Set(namesIn(home.file("scratch")))]
-
-    // Newest first, so that a Worker is judged before the parent whose worktree it uses.
-    for (const [index, { sessionId: id, resumable }] of rows.entries()) {
-      const isWanted = includeSessions || !resumable
-      if (isWanted || index % 1000 === 0) yield* Effect.promise(() => nextTurn())
-      const session = isWanted ? states.getUnlessQuarantined(id) : undefined
-      const unreadable = only ? undefined : "It is quarantined. To erase it, name it with --session."
-      const reason = isWanted
-        ? session
-          ? yield* protectionOf(session, leaving)
-          : unreadable
-        : "It can be resumed. To erase it, add --include-sessions."
-      if (reason === undefined) {
-        const folders = [scratchFolder(home, id), session?.setup.worktree?.path ?? ""]
-        const sizes = yield* Effect.promise(() => Promise.all(folders.map(sizeOf)))
-        plan.doomed.push({ id, session, bytes: sizes.reduce((sum, size) => sum + size, textBytesOf(db, id)) })
-        leaving.add(id)
-        continue
-      }
-      plan.protected.push({ id, reason })
-      if (!withScratch.has(id) || pool.isAlive(id) || states.getUnlessQuarantined(id)?.run !== undefined) continue
-      for (const name of namesIn(scratchFolder(home, id)).filter((entry) => entry !== KEPT_SCRATCH)) {
-        const path = join(scratchFolder(home, id), name)
-        plan.scratch.push({ path, bytes: yield* Effect.promise(() => sizeOf(path)) })
-      }
-    }
-    for (const name of only ? [] : namesIn(home.file("worktrees"))) {
-      if (states.getUnlessQuarantined(name) !== undefined) continue
-      plan.protected.push({
-        id: join(home.file("worktrees"), name),
-        reason: "This worktree has no session to say what it began from. Look at it, and remove it with git.",
-      })
-    }
-    const strays = yield* selectLeftovers({ leaving, only, isAlive: pool.isAlive }, (one) => plan.protected.push(one))
-    return { ...plan, strays }
-  })
-
-const amountsOf = ({ doomed, scratch, strays }: Omit<Plan, "protected">): Amounts => ({
-  sessions: doomed.length,
-  worktrees: doomed.filter(({ session }) => session?.worktree?.status === "ready").length,
-  containers: strays.filter(({ runtime }) => runtime === "docker").length,
-  sandboxes: strays.filter(({ runtime }) => runtime === "e2b").length,
-  bytes: [...doomed, ...scratch].reduce((sum, { bytes }) => sum + bytes, 0),
-  sessionIds: doomed.map(({ id }) => id),
-})
 
 /** Erases one session, unless it has been used since it was chosen. */
 const erase = ({ id, session }: Doomed): Effect.Effect<boolean, Refusal, Services> =>
@@ -144,29 +39,6 @@ const erase = ({ id, session }: Doomed): Effect.Effect<boolean, Refusal, Service
       states.forget(id)
       return true
     })
-  })
-
-const copiesOf = (doomed: ReadonlyArray<Doomed>): Effect.Effect<ReadonlyArray<string>, Refusal, Services> =>
-  Effect.gen(function* () {
-    if (doomed.length === 0) return []
-    const home = yield* Home
-    const { rows } = yield* fromSnapshot([exportOperations], ({ head }) =>
-      Effect.map(
-        Effect.forEach(doomed, ({ id }) => exportsBefore(id, "", head + 1, head)),
-        (found) => ({ rows: found.flat() }),
-      ),
-    )
-    const agents = new Set(doomed.flatMap(({ session }) => (session?.context?.contextId ? session.setup.agent : [])))
-    return [
-      "Any export or backup that you made",
-      ...new Set(
-        rows.flatMap(({ status, request }) => (status === "completed" ? `The export ${request.destination}` : [])),
-      ),
-      ...namesIn(home.path).flatMap((name) =>
-        name.startsWith(REPLACED_PREFIX) ? `The log that a restore set aside in ${join(home.path, name)}` : [],
-      ),
-      ...[...agents].map((agent) => `The history that ${agent} keeps itself`),
-    ]
   })
 
 export const clean: Handler<"clean"> = (input) =>

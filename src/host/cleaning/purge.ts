@@ -1,6 +1,4 @@
-import { existsSync, readdirSync, rmSync } from "node:fs"
 import { rm } from "node:fs/promises"
-import { join } from "node:path"
 import * as Effect from "effect/Effect"
 import type { Scope } from "effect/Scope"
 import { host } from "../../domain/authority.ts"
@@ -10,6 +8,7 @@ import { purgeTexts } from "../../eventlog/erasure.ts"
 import { Writer } from "../../eventlog/writer.ts"
 import { Projections } from "../../projections/projections.ts"
 import { sessionsWithUnsettled } from "../../projections/unsettled.ts"
+import { removeUnusedAttachments } from "../attachments.ts"
 import { Pipeline } from "../commands/pipeline.ts"
 import { Home } from "../home.ts"
 import { Lifetime } from "../lifetime.ts"
@@ -33,13 +32,7 @@ export const purgeErased: Effect.Effect<void, Refusal, Services> = Effect.gen(fu
   )
   // A table that is half rebuilt, or half dropped, may still hold a title.
   yield* projections.alone(
-    writer.hold(
-      Effect.map(purgeTexts(db.name, sessionIds), (used) => {
-        const folder = home.file("attachments")
-        for (const name of existsSync(folder) ? readdirSync(folder) : [])
-          if (!used.has(name)) rmSync(join(folder, name))
-      }),
-    ),
+    writer.hold(Effect.map(purgeTexts(db.name, sessionIds), (used) => removeUnusedAttachments(home, used))),
   )
   yield* (yield* Search).purge
   yield* writer.transact(() => {

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto"
-import { constants, mkdirSync, renameSync } from "node:fs"
+import { constants } from "node:fs"
 import { mkdir, open, rm, writeFile } from "node:fs/promises"
 import { basename, join } from "node:path"
 import * as Effect from "effect/Effect"
@@ -14,8 +14,8 @@ import { messageOf, Refusal, refusal } from "../../domain/refusal.ts"
 import type { Attachment } from "../../domain/values.ts"
 import { explainFault } from "../../eventlog/storage-faults.ts"
 import { realPathOf, requireOutsideHome, requireWithinRoots } from "../access/roots.ts"
+import { keepAttachments } from "../attachments.ts"
 import { sha256 } from "../digest.ts"
-import { syncToDisk } from "../durable-files.ts"
 import { resolveLinks } from "../folders.ts"
 import { Home, type HomeService } from "../home.ts"
 
@@ -23,9 +23,6 @@ export interface StagedMessage extends PreparedMessage {
   /** Moves the attachments into the store. Call it only once the command is accepted, so that a refusal stores nothing. */
   readonly keep: () => void
 }
-
-export const attachmentFile = (home: HomeService, { sha256 }: Attachment): string =>
-  join(home.file("attachments"), sha256)
 
 const readAttachment = (path: string, check: (real: string) => void): Effect.Effect<Buffer, Refusal> =>
   Effect.tryPromise({
@@ -47,8 +44,11 @@ const readAttachment = (path: string, check: (real: string) => void): Effect.Eff
         await file.close()
       }
     },
-    catch: (cause) =>
-      cause instanceof Refusal ? cause : refusal("file_unreadable", `Cannot attach ${path}: ${messageOf(cause)}`),
+    catch: (cause) => {
+      if (cause instanceof Refusal) return cause
+      const isMissing = (cause as NodeJS.ErrnoException).code === "ENOENT"
+      return refusal("file_unreadable", `Cannot attach ${path}: ${isMissing ? "it does not exist." : messageOf(cause)}`)
+    },
   })
 
 interface Staged {
@@ -74,17 +74,6 @@ const stage = (home: HomeService, path: string, caller: Caller): Effect.Effect<S
     const mediaType = mime.getType(path) ?? "application/octet-stream"
     return { file, attachment: { name: basename(path), mediaType, bytes: content.length, sha256: sha256(content) } }
   })
-
-/** Moves staged files into the store, durably. */
-export const keepAttachments = (
-  home: HomeService,
-  staged: ReadonlyArray<{ readonly file: string; readonly sha256: string }>,
-): void => {
-  if (staged.length === 0) return
-  if (mkdirSync(home.file("attachments"), { recursive: true }) !== undefined) syncToDisk(home.path)
-  for (const { file, sha256: name } of staged) renameSync(file, join(home.file("attachments"), name))
-  syncToDisk(home.file("attachments"))
-}
 
 /** Checks a message against the limits, and copies its attachments aside, so that later edits of them change nothing. */
 export const stageMessage = (message: Message, caller: Caller): Effect.Effect<StagedMessage, Refusal, Home | Scope> =>

@@ -8,7 +8,7 @@ import { type BundleManifest, bundleFiles, type Manifest } from "../../domain/op
 import type { Refusal } from "../../domain/refusal.ts"
 import type { Attachment } from "../../domain/values.ts"
 import type { Write } from "../api/handler.ts"
-import { attachmentFile } from "../commands/messages.ts"
+import { attachmentFile } from "../attachments.ts"
 import { Home } from "../home.ts"
 import type { Services } from "../services.ts"
 import { writeExportText } from "./contents.ts"

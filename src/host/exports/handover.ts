@@ -4,8 +4,8 @@ import type { Handover } from "../../domain/decisions/command.ts"
 import { KiB, limits } from "../../domain/limits.ts"
 import type { Item } from "../../domain/operations/views.ts"
 import { itemsIn, transcript } from "../../projections/transcript.ts"
+import { leadingBytes } from "../bounded-text.ts"
 import { type Answer, fromSession } from "../queries/snapshot.ts"
-import { leadingBytes } from "../reactors/text-stream.ts"
 
 /** About 100,000 tokens, which leaves most models room to work. */
 const HANDOVER_BYTES = 400 * KiB

@@ -1,8 +1,8 @@
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import { titleFrom } from "../../domain/decisions/inputs.ts"
-import type { HistorySource } from "../../domain/history-sources.ts"
 import { asRefusal, type Refusal } from "../../domain/refusal.ts"
+import type { CodingAgent } from "../../domain/runner-names.ts"
 import type { Session } from "../../domain/session.ts"
 import type { Variables } from "../../domain/values.ts"
 import { type RunRow, runs, runsBefore } from "../../projections/runs.ts"
@@ -46,7 +46,7 @@ const countedItems = (session: Session | undefined): number =>
   session?.importedThrough !== undefined && session.importedThrough <= session.itemCount ? session.importedThrough : 0
 
 export const importHistory = (
-  source: HistorySource,
+  source: CodingAgent,
   read: HistoryReader,
   path: string | undefined,
   variables: Variables,

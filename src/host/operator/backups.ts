@@ -5,8 +5,6 @@ import {
   linkSync,
   mkdirSync,
   mkdtempSync,
-  readdirSync,
-  readFileSync,
   rmSync,
   statSync,
   writeFileSync,
@@ -18,6 +16,7 @@ import { attempt, type Refusal, refusal } from "../../domain/refusal.ts"
 import { type BackupFile, unpackBackup, writeBackup } from "../../eventlog/backup.ts"
 import { requireNotTruncated } from "../../eventlog/database.ts"
 import { explainFault, storageFault } from "../../eventlog/storage-faults.ts"
+import { attachmentsOf } from "../attachments.ts"
 import { sha256 } from "../digest.ts"
 import { destinationExists, install, syncToDisk } from "../durable-files.ts"
 import { requireFolder, resolveLinks } from "../folders.ts"
@@ -25,12 +24,6 @@ import type { HomeService } from "../home.ts"
 import { lockHome } from "../home-lock.ts"
 
 export const REPLACED_PREFIX = "replaced-"
-
-function* attachmentsOf(home: HomeService): Iterable<BackupFile> {
-  const folder = home.file("attachments")
-  for (const name of existsSync(folder) ? readdirSync(folder) : [])
-    yield { name, content: readFileSync(join(folder, name)) }
-}
 
 /** Runs beside the host, in a process of its own, so that it costs the host nothing and works with any version of it. */
 export const backUp = (home: HomeService, file: string, overwrite: boolean): Effect.Effect<BackupResult, Refusal> =>

@@ -2,14 +2,14 @@ import { accessSync, constants, existsSync, statfsSync, statSync } from "node:fs
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { formatBytes, MiB } from "../../domain/limits.ts"
-import type { Check } from "../../domain/maintenance.ts"
+import type { Check, Finding } from "../../domain/maintenance.ts"
 import type { Refusal } from "../../domain/refusal.ts"
 import { damageIn, openReadOnly, using } from "../../eventlog/backup.ts"
 import { decodeEvent, type EventRow } from "../../eventlog/codec.ts"
 import { requireNotTruncated, requireWritable } from "../../eventlog/database.ts"
 import { checkFormat } from "../../eventlog/format.ts"
 import { damagedLog, explainFault } from "../../eventlog/storage-faults.ts"
-import { defaultAgent, isInstalled, surveyAgents } from "../agents/catalog.ts"
+import { defaultAgent, installationCheck, surveyAgents } from "../agents/catalog.ts"
 import { Config } from "../config.ts"
 import { readConnection } from "../environments.ts"
 import { checkoutOf } from "../folders.ts"
@@ -23,7 +23,6 @@ import { examineSearch } from "../search/health.ts"
 const LOW_SPACE_BYTES = 200 * MiB
 const UNDECODABLE_SHOWN = 10
 
-type Finding = Omit<Check, "name">
 type Examination = Effect.Effect<ReadonlyArray<Finding>, Refusal, Home | Config | Runners>
 
 const ok = (message: string): Finding => ({ status: "ok", message })
@@ -91,7 +90,7 @@ const examineConfig: Examination = Effect.gen(function* () {
 const examineAgents = (directory: string): Examination =>
   Effect.gen(function* () {
     const { definitions, problems } = yield* surveyAgents(checkoutOf(directory))
-    const installed = definitions.filter((definition) => isInstalled(runnerCatalog, definition, process.env.PATH))
+    const installed = definitions.filter(yield* installationCheck(process.env.PATH))
     const local = definitions.filter(({ runtime = "local" }) => runtime === "local")
     const absent = local.filter((definition) => definition.file !== undefined && !installed.includes(definition))
     return [

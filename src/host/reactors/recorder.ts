@@ -6,12 +6,13 @@ import type { Report } from "../../domain/decisions/reports.ts"
 import type { EventOf } from "../../domain/events.ts"
 import { MiB } from "../../domain/limits.ts"
 import type { Session } from "../../domain/session.ts"
+import { boundedToolText, leadingBytes } from "../bounded-text.ts"
 import { Ids } from "../ids.ts"
 import { type RunFailure, runFailure } from "../run-failure.ts"
 import type { AgentEvent, AgentRequest, Answer } from "../runners/runner.ts"
 import { Outbox } from "./outbox.ts"
 import { classifyRequest } from "./permissions.ts"
-import { boundedToolText, leadingBytes, TextStream } from "./text-stream.ts"
+import { TextStream } from "./text-stream.ts"
 
 const FLUSH_MS = 1000
 const LABEL_BYTES = 2000

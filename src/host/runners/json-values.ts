@@ -1,14 +1,13 @@
+import { isRecord } from "effect/Predicate"
+
 // An agent's messages change from release to release. These read a field of any shape as the shape that is expected.
 
 export type JsonObject = Readonly<Record<string, unknown>>
 
-export const isJsonObject = (value: unknown): value is JsonObject =>
-  typeof value === "object" && value !== null && !Array.isArray(value)
-
-export const asObject = (value: unknown): JsonObject => (isJsonObject(value) ? value : {})
+export const asObject = (value: unknown): JsonObject => (isRecord(value) ? value : {})
 
 export const asObjects = (value: unknown): ReadonlyArray<JsonObject> =>
-  Array.isArray(value) ? value.filter(isJsonObject) : []
+  Array.isArray(value) ? value.filter(isRecord) : []
 
 export const asStrings = (value: unknown): ReadonlyArray<string> =>
   Array.isArray(value) ? value.filter((entry) => typeof entry === "string") : []
@@ -23,7 +22,7 @@ export const asCount = (value: unknown): number =>
 export const parseObject = (json: string): JsonObject | undefined => {
   try {
     const value: unknown = JSON.parse(json)
-    return isJsonObject(value) ? value : undefined
+    return isRecord(value) ? value : undefined
   } catch {
     return undefined
   }

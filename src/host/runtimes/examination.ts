@@ -1,5 +1,5 @@
 import * as Effect from "effect/Effect"
-import type { Check } from "../../domain/maintenance.ts"
+import type { Finding } from "../../domain/maintenance.ts"
 import type { Refusal } from "../../domain/refusal.ts"
 import { surveyAgents } from "../agents/catalog.ts"
 import { Config, type Settings } from "../config.ts"
@@ -8,8 +8,6 @@ import type { RunFailure } from "../run-failure.ts"
 import type { Runners } from "../runners/runner.ts"
 import { DEFAULT_IMAGE, findEngine, requireImage } from "./docker/engine.ts"
 import { call, findAccounts } from "./e2b/service.ts"
-
-type Finding = Omit<Check, "name">
 
 const findingOf = (check: Effect.Effect<string, RunFailure>): Effect.Effect<Finding> =>
   Effect.match(check, {

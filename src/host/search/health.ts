@@ -1,14 +1,12 @@
 import { existsSync } from "node:fs"
 import { isAbsolute } from "node:path"
-import type { Check } from "../../domain/maintenance.ts"
+import type { Finding } from "../../domain/maintenance.ts"
 import { messageOf } from "../../domain/refusal.ts"
 import { peekState } from "../../projections/search/index-file.ts"
 import type { Settings } from "../config.ts"
 import type { HomeService } from "../home.ts"
 import { findModel, MODEL_LAYOUT } from "./model-files.ts"
 import { type ModelSettings, modelSettings, searchFiles } from "./settings.ts"
-
-type Finding = Omit<Check, "name">
 
 const examineIndex = (file: string): Finding => {
   if (!existsSync(file)) return { status: "ok", message: "The index will be built from the log when it is needed." }

@@ -1,7 +1,7 @@
 import { mkdirSync } from "node:fs"
 import { messageOf } from "../../domain/refusal.ts"
 import { isDamage, removeIndex } from "../../projections/search/index-file.ts"
-import { lock } from "../home-lock.ts"
+import { lock } from "../file-lock.ts"
 import { invocationOfThisProcess, serveParent } from "./channel.ts"
 import { Indexer, type IndexerApi } from "./indexer.ts"
 import type { SearchFiles } from "./settings.ts"

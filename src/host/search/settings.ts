@@ -1,7 +1,6 @@
-import { homedir } from "node:os"
-import { join, resolve } from "node:path"
+import { join } from "node:path"
 import type { Settings } from "../config.ts"
-import type { HomeService } from "../home.ts"
+import { configuredPath, type HomeService } from "../home.ts"
 
 /** Of the well-tried sentence models it is the smallest (23 MB) and the fastest without native code. */
 const DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
@@ -17,7 +16,7 @@ export interface ModelSettings {
 export const modelSettings = (home: HomeService, { semantic = {} }: Settings): ModelSettings | undefined => {
   const { enabled = true, model = DEFAULT_MODEL, idleSeconds = DEFAULT_IDLE_SECONDS } = semantic
   const isHubName = /^\w[\w.-]*\/\w[\w.-]*$/.test(model)
-  const name = isHubName ? model : resolve(home.path, model.replace(/^~(?=\/)/, homedir))
+  const name = isHubName ? model : configuredPath(home, model)
   return enabled ? { name, idleMs: idleSeconds * 1000 } : undefined
 }
 

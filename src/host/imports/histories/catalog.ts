@@ -1,4 +1,4 @@
-import type { HistorySource } from "../../../domain/history-sources.ts"
+import type { CodingAgent } from "../../../domain/runner-names.ts"
 import type { HistoryReader } from "../source.ts"
 
 /** A reader's code is loaded by the import that needs it. */
@@ -7,7 +7,7 @@ const lazily = (load: () => Promise<{ readonly read: HistoryReader }>): HistoryR
     yield* (await load()).read(request)
   }
 
-export const historyReaders: Readonly<Record<HistorySource, HistoryReader>> = {
+export const historyReaders: Readonly<Record<CodingAgent, HistoryReader>> = {
   claude: lazily(() => import("./claude.ts")),
   codex: lazily(() => import("./codex.ts")),
   opencode: lazily(() => import("./opencode.ts")),

@@ -1,4 +1,5 @@
 import * as Record from "effect/Record"
+import { shellLine } from "../../../domain/shell-words.ts"
 import { callCompleted, callOf, callStarted } from "../../runners/codex/items.ts"
 import { asObject, asStrings, asText, type JsonObject, parseObject } from "../../runners/json-values.ts"
 import { outputOf, toolStarted } from "../../runners/native/tool-calls.ts"
@@ -21,9 +22,7 @@ const camelCase = (name: unknown): string =>
     .replace(/^./, (first) => first.toLowerCase())
     .replace(/_(.)/g, (_, first: string) => first.toUpperCase())
 
-const quoted = (word: string): string => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`)
-
-const commandLine = (command: unknown): string => asText(command) || asStrings(command).map(quoted).join(" ")
+const commandLine = (command: unknown): string => asText(command) || shellLine(asStrings(command))
 
 /** A saved tool call in the shape in which the app server sends it, which the runner knows. */
 const asSent = (item: JsonObject): JsonObject => ({

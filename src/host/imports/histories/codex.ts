@@ -1,5 +1,6 @@
 import { join } from "node:path"
-import { asObject, asText, isJsonObject, type JsonObject } from "../../runners/json-values.ts"
+import { isRecord } from "effect/Predicate"
+import { asObject, asText, type JsonObject } from "../../runners/json-values.ts"
 import { programs } from "../../runners/native/programs.ts"
 import type { HistoryReader } from "../source.ts"
 import { type Calls, itemEntries, legacyEventEntries, legacyModelEntries } from "./codex-items.ts"
@@ -25,7 +26,7 @@ const translator = (): ((row: JsonObject) => Entries) => {
   let isPaginated: boolean | undefined
   return ({ type, payload }) => {
     if (BOOKKEEPING.has(type)) return []
-    if (!isJsonObject(payload)) return misshapen
+    if (!isRecord(payload)) return misshapen
     switch (type) {
       case "session_meta":
         isPaginated ??= payload.history_mode === "paginated"

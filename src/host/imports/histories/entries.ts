@@ -1,4 +1,5 @@
-import { asText, isJsonObject, type JsonObject } from "../../runners/json-values.ts"
+import { isRecord } from "effect/Predicate"
+import { asText, type JsonObject } from "../../runners/json-values.ts"
 import type { AgentEvent, TextKind } from "../../runners/runner.ts"
 import type { SourceItem } from "../source.ts"
 
@@ -36,9 +37,7 @@ export const toolResult = (callId: unknown, tool: string, output: string, failed
 /** Reads a message's content, which is a string or content blocks as the model APIs have them. */
 export const fromBlocks = (content: unknown, read: (block: JsonObject) => Entries): Entries => {
   if (typeof content === "string") return read({ type: "text", text: content })
-  return Array.isArray(content)
-    ? content.flatMap((block) => (isJsonObject(block) ? read(block) : misshapen))
-    : misshapen
+  return Array.isArray(content) ? content.flatMap((block) => (isRecord(block) ? read(block) : misshapen)) : misshapen
 }
 
 /** An image or a document keeps its place in a message, by a mark. */

@@ -1,4 +1,5 @@
-import { asCount, asObject, asObjects, asStrings, asText, isJsonObject, type JsonObject } from "../json-values.ts"
+import { isRecord } from "effect/Predicate"
+import { asCount, asObject, asObjects, asStrings, asText, type JsonObject } from "../json-values.ts"
 import { programs } from "../native/programs.ts"
 import { cutShort, modelFailure, type Signals, type TurnEnding, textSignals, wholeText } from "../native/signals.ts"
 import { UnreadSteers } from "../native/steers.ts"
@@ -31,7 +32,7 @@ export const isSignInError = (message: string): boolean =>
   /^401\b|No API key|No models? (available|selected)|Authentication failed|\/login\b/i.test(message)
 
 const usageSignals = (usage: unknown): Signals => {
-  if (!isJsonObject(usage) || asCount(usage.totalTokens) === 0) return []
+  if (!isRecord(usage) || asCount(usage.totalTokens) === 0) return []
   const counts = {
     input_tokens: asCount(usage.input),
     output_tokens: asCount(usage.output),

@@ -1,11 +1,10 @@
 import { join, relative, sep } from "node:path"
 import * as Effect from "effect/Effect"
+import { isInside } from "../../../domain/authority.ts"
 import type { Session } from "../../../domain/session.ts"
 import { resolveLinks } from "../../folders.ts"
 import type { HomeService } from "../../home.ts"
 import { type RunFailure, runFailure } from "../../run-failure.ts"
-
-export const isWithin = (folder: string, path: string): boolean => relative(folder, path).split(sep)[0] !== ".."
 
 /** The workspace and the bindings, which a contained agent finds under the same paths. */
 export const sharedFolders = (
@@ -22,7 +21,7 @@ export const sharedFolders = (
   return Effect.forEach(new Set([workspace, ...setup.bindings.map(({ path }) => path)]), (folder) => {
     const refuse = (why: string): RunFailure =>
       runFailure("workspace_unavailable", `${folder} cannot be given to a contained agent: ${why}.`)
-    if (isWithin(resolveLinks(home.path), folder) && worktreeOf(folder) === undefined)
+    if (isInside(resolveLinks(home.path), folder) && worktreeOf(folder) === undefined)
       return refuse("it is part of Drover's home. Use another folder")
     // An agent can put a link in the place of a binding that lies inside its workspace.
     return resolveLinks(folder) === folder

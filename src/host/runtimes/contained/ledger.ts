@@ -1,9 +1,11 @@
-import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs"
-import { dirname, join } from "node:path"
+import { readFileSync, rmSync } from "node:fs"
+import { join } from "node:path"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import { type Refusal, refusal } from "../../../domain/refusal.ts"
 import { fingerprint } from "../../digest.ts"
+import { writeDurably } from "../../durable-files.ts"
+import { namesIn } from "../../folders.ts"
 import type { HomeService } from "../../home.ts"
 import type { RunFailure } from "../../run-failure.ts"
 import type { Leftover } from "../runtime.ts"
@@ -19,11 +21,7 @@ export const readRecord = <Entry>(file: string): Entry | undefined =>
   Either.getOrUndefined(Either.try((): Entry => JSON.parse(readFileSync(file, "utf8"))))
 
 export const writeRecord = (file: string, entry: unknown): Effect.Effect<void, RunFailure> =>
-  onDisk(`write ${file}`, () => {
-    mkdirSync(dirname(file), { recursive: true, mode: 0o700 })
-    writeFileSync(`${file}.new`, JSON.stringify(entry), { mode: 0o600 })
-    renameSync(`${file}.new`, file)
-  })
+  onDisk(`write ${file}`, () => writeDurably(file, JSON.stringify(entry)))
 
 /** A set of notes that outlives the host. They hold no secret. */
 export interface Ledger<Entry> {
@@ -39,7 +37,7 @@ export const ledger = <Entry>(home: HomeService, name: string): Ledger<Entry> =>
     add: (entry) => writeRecord(fileOf(entry), entry),
     remove: (entry) => rmSync(fileOf(entry), { force: true }),
     entries: () =>
-      (existsSync(folder) ? readdirSync(folder) : [])
+      namesIn(folder)
         .filter((file) => file.endsWith(".json"))
         .flatMap((file) => readRecord<Entry>(join(folder, file)) ?? []),
   }

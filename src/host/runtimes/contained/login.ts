@@ -1,10 +1,11 @@
-import { existsSync, mkdirSync, readFileSync, realpathSync, renameSync, writeFileSync } from "node:fs"
-import { dirname, join, posix } from "node:path"
+import { existsSync, readFileSync, realpathSync } from "node:fs"
+import { join, posix } from "node:path"
 import * as Effect from "effect/Effect"
 import { formatBytes, KiB, MiB } from "../../../domain/limits.ts"
 import { codingAgents } from "../../../domain/runner-names.ts"
 import type { Session } from "../../../domain/session.ts"
 import { sha256 } from "../../digest.ts"
+import { writeDurably } from "../../durable-files.ts"
 import type { HomeService } from "../../home.ts"
 import type { RunFailure } from "../../run-failure.ts"
 import { keptFolder, onDisk } from "../scratch.ts"
@@ -66,9 +67,7 @@ export const lendLogin = (
         : Effect.zipRight(copy, writeRecord(lastExchanged, sha256(login)))
     const save = (login: Buffer): void => {
       JSON.parse(login.toString())
-      mkdirSync(dirname(shared), { recursive: true, mode: 0o700 })
-      writeFileSync(`${shared}.new`, login, { mode: 0o600 })
-      renameSync(`${shared}.new`, shared)
+      writeDurably(shared, login)
     }
 
     const login = yield* onDisk(`read ${shared}`, () => (existsSync(shared) ? readFileSync(shared) : Buffer.alloc(0)))

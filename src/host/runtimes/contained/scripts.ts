@@ -1,8 +1,7 @@
+import { quoted } from "../../../domain/shell-words.ts"
 import type { Variables } from "../../../domain/values.ts"
 
 // What runs inside a container or a sandbox. It is POSIX shell, since that is all that an image is sure to have.
-
-export const quoted = (text: string): string => `'${text.replaceAll("'", `'\\''`)}'`
 
 /** Begins a lane's own reports among a program's output. No UTF-8 text holds this byte. */
 export const REPORT_BYTE = 0xff

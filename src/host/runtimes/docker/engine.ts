@@ -1,12 +1,12 @@
 import { execFile } from "node:child_process"
 import { join } from "node:path"
 import * as Effect from "effect/Effect"
-import which from "which"
 import { MiB } from "../../../domain/limits.ts"
+import { quoted, shellLine } from "../../../domain/shell-words.ts"
 import type { Variables } from "../../../domain/values.ts"
 import type { Settings } from "../../config.ts"
+import { findProgram } from "../../programs.ts"
 import { type RunFailure, runFailure } from "../../run-failure.ts"
-import { quoted } from "../contained/scripts.ts"
 import { pickVariables } from "../contained/variables.ts"
 
 export const DEFAULT_IMAGE = "drover-agents"
@@ -28,8 +28,8 @@ export const findEngine = (
 ): Effect.Effect<Engine, RunFailure> => {
   const variables = pickVariables(caller, (name) => CLIENT_VARIABLE.test(name))
   for (const [name = "", ...args] of containerEngine ? [containerEngine] : [["docker"], ["podman"]]) {
-    const program = which.sync(name, { path: variables.PATH || "/usr/bin:/bin", nothrow: true })
-    if (program !== null) return Effect.succeed({ command: [program, ...args], variables })
+    const program = findProgram(name, variables.PATH)
+    if (program !== undefined) return Effect.succeed({ command: [program, ...args], variables })
   }
   return runFailure(
     "runtime_unavailable",
@@ -39,9 +39,6 @@ export const findEngine = (
   )
 }
 
-const commandLine = ({ command }: Engine): string =>
-  command.map((word) => (/^[\w./=-]+$/.test(word) ? word : quoted(word))).join(" ")
-
 export const ask = (engine: Engine, ...args: ReadonlyArray<string>): Effect.Effect<string, RunFailure> =>
   Effect.async((resume, signal) => {
     const [program = "", ...leading] = engine.command
@@ -49,7 +46,7 @@ export const ask = (engine: Engine, ...args: ReadonlyArray<string>): Effect.Effe
     execFile(program, [...leading, ...args], { ...options, killSignal: "SIGKILL" }, (error, stdout, stderr) => {
       if (error === null) return resume(Effect.succeed(stdout))
       const why = error.killed ? `no answer in ${ANSWER_MS / 1000} s` : stderr.trim() || error.message
-      resume(runFailure("runtime_unavailable", `${commandLine(engine)} ${args[0]} failed: ${why}`))
+      resume(runFailure("runtime_unavailable", `${shellLine(engine.command)} ${args[0]} failed: ${why}`))
     })
   })
 
@@ -63,7 +60,7 @@ const inquire = (engine: Engine): Effect.Effect<EngineInfo, RunFailure> =>
   ask(engine, "info", "--format", "{{json .}}").pipe(
     Effect.tryMap({
       try: (text): EngineInfo => JSON.parse(text),
-      catch: () => runFailure("runtime_unavailable", `${commandLine(engine)} is neither Docker nor Podman.`),
+      catch: () => runFailure("runtime_unavailable", `${shellLine(engine.command)} is neither Docker nor Podman.`),
     }),
     // Some Docker clients exit with 0 when their engine is down.
     Effect.tap(({ ServerErrors }) => ServerErrors?.[0] && runFailure("runtime_unavailable", ServerErrors[0])),
@@ -85,8 +82,8 @@ export const userFlags = (engine: Engine): Effect.Effect<ReadonlyArray<string>, 
 
 const wayToGet = (engine: Engine, image: string): string =>
   image === DEFAULT_IMAGE
-    ? `Build it with: ${commandLine(engine)} build -t ${image} - < ${quoted(join(__dirname, "../docs/Containerfile"))}`
-    : `Build it, or fetch it with: ${commandLine(engine)} pull ${image}`
+    ? `Build it with: ${shellLine(engine.command)} build -t ${image} - < ${quoted(join(__dirname, "../docs/Containerfile"))}`
+    : `Build it, or fetch it with: ${shellLine(engine.command)} pull ${image}`
 
 /** Fails with the fix if the engine is down or lacks the image. */
 export const requireImage = (engine: Engine, image: string): Effect.Effect<void, RunFailure> =>

@@ -1,10 +1,11 @@
 import { existsSync, mkdirSync, statSync } from "node:fs"
 import { dirname, join, relative } from "node:path"
 import * as Effect from "effect/Effect"
+import { isInside } from "../../../domain/authority.ts"
 import { isCheckout, resolveLinks } from "../../folders.ts"
 import type { HomeService } from "../../home.ts"
 import { type RunFailure, runFailure } from "../../run-failure.ts"
-import { isWithin, sharedFolders } from "../contained/folders.ts"
+import { sharedFolders } from "../contained/folders.ts"
 import { AGENT_HOME } from "../contained/interior.ts"
 import type { Site } from "../runtime.ts"
 import { keptFolder, onDisk } from "../scratch.ts"
@@ -40,7 +41,7 @@ const foldersAbove = (path: string, isShared: (path: string) => boolean): Readon
 /** An empty folder to lay over the home. It has only the mount points of the worktrees that are to show through. */
 const coverFor = (homePath: string, kept: string, writable: ReadonlyArray<string>): Mount => {
   const source = join(kept, "cover")
-  for (const path of [homePath, ...writable.filter((folder) => isWithin(homePath, folder))])
+  for (const path of [homePath, ...writable.filter((folder) => isInside(homePath, folder))])
     mkdirSync(join(source, relative(homePath, path)), { recursive: true })
   return { source, target: homePath, isReadOnly: true }
 }
@@ -73,7 +74,7 @@ export const planMounts = (home: HomeService, site: Site): Effect.Effect<Mounts,
     const [homePath, kept] = [resolveLinks(home.path), keptFolder(home, site.session.id)]
     const writable = [...shared, ...repositories.flatMap((access) => access.writable)]
     const isShared = (path: string): boolean =>
-      writable.some((folder) => isWithin(folder, path) && isWithin(homePath, folder) === isWithin(homePath, path))
+      writable.some((folder) => isInside(folder, path) && isInside(homePath, folder) === isInside(homePath, path))
 
     const mounts = yield* onDisk(`prepare ${kept}`, (): ReadonlyArray<Mount> => {
       mkdirSync(join(kept, "home"), { recursive: true, mode: 0o700 })
@@ -83,9 +84,9 @@ export const planMounts = (home: HomeService, site: Site): Effect.Effect<Mounts,
         .map((path) => resolveLinks(path))
         .filter((path) => isShared(path) && !writable.includes(path))
         .map((path) => inPlace(path, true))
-      if (writable.some((folder) => isWithin(folder, homePath))) guarded.push(coverFor(homePath, kept, writable))
+      if (writable.some((folder) => isInside(folder, homePath))) guarded.push(coverFor(homePath, kept, writable))
       const pinned = guarded.flatMap(({ target }) => foldersAbove(target, isShared))
-      const isGuarded = (path: string): boolean => guarded.some(({ source }) => isWithin(source, path))
+      const isGuarded = (path: string): boolean => guarded.some(({ source }) => isInside(source, path))
       return [
         ...[...writable, ...pinned.filter((path) => !isGuarded(path))].map((path) => inPlace(path, false)),
         ...guarded,

@@ -2,9 +2,9 @@ import { existsSync, lstatSync, mkdirSync, readdirSync, readFileSync } from "nod
 import { basename, dirname, join, resolve } from "node:path"
 import type * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
+import { isInside as isWithin } from "../../../domain/authority.ts"
 import { isFolder, resolveLinks } from "../../folders.ts"
 import type { RunFailure } from "../../run-failure.ts"
-import { isWithin } from "../contained/folders.ts"
 import { onDisk } from "../scratch.ts"
 
 /** What git needs in a container, and what must not change there because git on the host would run it. */

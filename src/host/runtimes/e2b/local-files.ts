@@ -4,10 +4,10 @@ import { copyFile, mkdir, readdir, readlink, rename, rm, rmdir, symlink } from "
 import { basename, dirname, join, relative, sep } from "node:path"
 import { pipeline } from "node:stream/promises"
 import * as Effect from "effect/Effect"
+import { isInside as isWithin } from "../../../domain/authority.ts"
 import { checkoutOf, isCheckout, isFolder, resolveLinks } from "../../folders.ts"
 import { type RunFailure, runFailure } from "../../run-failure.ts"
 import { git, records } from "../../workspaces/git.ts"
-import { isWithin } from "../contained/folders.ts"
 import { onDisk } from "../scratch.ts"
 
 // The user's side of the folders that a sandbox has a copy of. Paths are absolute, and no link is ever followed.

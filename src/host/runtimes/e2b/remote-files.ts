@@ -4,9 +4,9 @@ import { dirname, join, resolve } from "node:path"
 import { Transform } from "node:stream"
 import { pipeline } from "node:stream/promises"
 import * as Effect from "effect/Effect"
+import { isInside } from "../../../domain/authority.ts"
 import { formatBytes, MiB } from "../../../domain/limits.ts"
 import type { RunFailure } from "../../run-failure.ts"
-import { isWithin } from "../contained/folders.ts"
 import type { Interior } from "../contained/interior.ts"
 import { onDisk } from "../scratch.ts"
 
@@ -49,7 +49,7 @@ const parseListing = (listing: string, folders: ReadonlyArray<string>): Readonly
     !folders.includes(path) && dirname(path) !== path && (ignored.has(path) || isIgnored(dirname(path)))
   // A binding inside the workspace is wanted, whatever the workspace's repository says of it.
   const isInOther = (folder: string, path: string): boolean =>
-    folders.some((other) => !isWithin(other, folder) && isWithin(other, path))
+    folders.some((other) => !isInside(other, folder) && isInside(other, path))
   for (const [, stamp = "", path = "", detail = ""] of listing.matchAll(/([^\0]*)\0([^\0]*)\0([^\0]*)\0/gy)) {
     if (stamp !== "ignored") files.set(path, { stamp, link: detail || undefined, isIgnored: isIgnored(path) })
     else if (!isInOther(path, resolve(path, detail))) ignored.add(resolve(path, detail))
