@@ -14,8 +14,14 @@ import {
 } from "node:fs"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
+import { homeAt } from "../src/host/home.ts"
+import { searchFiles } from "../src/host/search/settings.ts"
+import { feed } from "../src/projections/search/feed.ts"
+import { openLogSource } from "../src/projections/search/log-source.ts"
+import { SearchIndex } from "../src/projections/search/search-index.ts"
 import { type Contents, type Plan, writeCorpus } from "./corpus-writer.ts"
 import { wordAt } from "./prose.ts"
+import { timed } from "./timing.ts"
 
 export const FULL_SIZE_SESSIONS = 100_000
 const MESSAGES_PER_SESSION = 100
@@ -24,9 +30,11 @@ const COMMON_WORDS = 10
 
 /** What decides the stored bytes. A change in any of these makes a new corpus. */
 const FORMAT_SOURCES =
-  /^(src\/(eventlog|projections(?!\/search)|domain\/(decisions|events|values|session))|bench\/(corpus|prose)).*\.ts$/
+  /^(src\/(eventlog|projections|domain\/(decisions|events|values|session))|bench\/(corpus|prose)).*\.ts$/
 
 export interface Corpus extends Plan, Contents {
+  /** How long its search index took to build. */
+  readonly indexMs: number
   /** The cached home, which no host may open. Give a host a `copyCorpus` of it. */
   readonly home: string
 }
@@ -48,6 +56,16 @@ const formatHash = (): string => {
   return hash.digest("hex").slice(0, 12)
 }
 
+/** A home in use has its index. Without one, the indexer would be at work all through the benchmark. */
+export const indexCorpus = (home: string): void => {
+  const files = searchFiles(homeAt(home))
+  mkdirSync(files.folder, { recursive: true, mode: 0o700 })
+  const log = openLogSource(files.log)
+  const index = SearchIndex.open(files.index, log)
+  while (!feed(index, log.head()));
+  index.db.close()
+}
+
 /** A home with this many sessions, of 100 messages on average. It is written once, and then found in the cache. */
 export const corpus = async (
   sessions: number,
@@ -63,13 +81,15 @@ export const corpus = async (
     console.error(`Writing a corpus of ${sessions} sessions and ${messages} messages to ${folder}`)
     const draft = mkdtempSync(`${folder}.draft-`)
     try {
-      writeFileSync(join(draft, "contents.json"), JSON.stringify(await writeCorpus(join(draft, "home"), plan)))
+      const contents = await writeCorpus(join(draft, "home"), plan)
+      const indexMs = await timed(() => indexCorpus(join(draft, "home")))
+      writeFileSync(join(draft, "contents.json"), JSON.stringify({ ...contents, indexMs }))
       if (!existsSync(folder)) renameSync(draft, folder)
     } finally {
       rmSync(draft, { recursive: true, force: true })
     }
   }
-  const contents: Contents = JSON.parse(readFileSync(join(folder, "contents.json"), "utf8"))
+  const contents: Omit<Corpus, keyof Plan | "home"> = JSON.parse(readFileSync(join(folder, "contents.json"), "utf8"))
   return { ...plan, ...contents, home: join(folder, "home") }
 }
 

@@ -25,7 +25,6 @@ export interface Latency {
 export interface Speed {
   readonly sessions: number
   readonly messages: number
-  readonly indexSeconds: number
   readonly indexBytesPerMessage: number
   readonly commandP99WhileEmbeddingMs: number
   readonly latencies: ReadonlyArray<Latency>
@@ -96,7 +95,7 @@ export const measureSpeed = async (corpus: Corpus): Promise<Speed> => {
   const drover = await openWithModel(corpus)
   const caughtUp = (): Promise<unknown> =>
     drover.api("search", { query: wordAt(0), mode: "lexical", requireFresh: true })
-  const indexMs = await timed(caughtUp)
+  await caughtUp()
   for (const { word, sessionId } of corpus.needles) {
     const { sessions } = await drover.api("search", { query: word, fullTranscript: true, includeArchived: true })
     assert.deepEqual(
@@ -124,7 +123,6 @@ export const measureSpeed = async (corpus: Corpus): Promise<Speed> => {
   return {
     sessions: corpus.sessions,
     messages: corpus.messages,
-    indexSeconds: indexMs / 1000,
     indexBytesPerMessage: statSync(searchFiles(drover.home).index).size / corpus.messages,
     commandP99WhileEmbeddingMs,
     latencies: works.map(([work, kind], at) => {

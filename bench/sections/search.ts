@@ -11,7 +11,8 @@ export const search: Section = async ({ sessions, seed }) => {
   const quality = await measureQuality()
   const hybrid = quality.find(({ mode }) => mode === "hybrid")
   assert(hybrid && quality.every(({ recallAt10, mrr }) => hybrid.recallAt10 >= recallAt10 && hybrid.mrr >= mrr))
-  const speed = await measureSpeed(await corpus(sessions, seed))
+  const written = await corpus(sessions, seed)
+  const speed = await measureSpeed(written)
   return [
     quality.map(({ mode, queries, recallAt10, mrr }) => ({
       Mode: mode,
@@ -24,7 +25,7 @@ export const search: Section = async ({ sessions, seed }) => {
         capped(`${work}, p95`, p95Ms, ms, goalsMs[kind][0], goalsMs[kind][1]),
       ),
       capped("command p99 while embedding", speed.commandP99WhileEmbeddingMs, ms, 50, 20),
-      capped("building the index", speed.indexSeconds * 1000, ms),
+      capped("building the index", written.indexMs, ms),
       capped("index and vectors for each message", speed.indexBytesPerMessage, kibibytes),
     ],
   ]

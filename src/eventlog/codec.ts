@@ -68,3 +68,26 @@ export const encodeJson = (value: unknown): string => {
   // JSON.stringify escapes only the surrogates that stand alone.
   return json.includes("\\ud") ? JSON.stringify(value, wellFormed) : json
 }
+
+export const COLUMNS = "sequence, timestamp, type, version, caller, sessionId, runId, textAt, data"
+
+/** A row of `COLUMNS`, and its text where the query adds that. */
+export type Values = [
+  number,
+  number,
+  string,
+  number,
+  string,
+  string | null,
+  string | null,
+  number | null,
+  string,
+  string?,
+]
+
+/** The driver builds arrays twice as fast as objects, which a rebuild feels. */
+export const decodeValues = (values: Values): Event => {
+  const [sequence, timestamp, type, version, caller, sessionId, runId, textAt, data, body] = values
+  const row: EventRow = { sequence, timestamp, type, version, caller, sessionId, runId, textAt, data, body }
+  return decodeEvent(row)
+}

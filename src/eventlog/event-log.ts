@@ -2,7 +2,7 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import type { Event, EventType, TextOf } from "../domain/events.ts"
-import { currentVersion, decodeEvent, type EventRow, encodeJson, PROFILE_MARK } from "./codec.ts"
+import { COLUMNS, currentVersion, decodeValues, encodeJson, PROFILE_MARK, type Values } from "./codec.ts"
 import { LogDatabase } from "./database.ts"
 import { Writer } from "./writer.ts"
 
@@ -32,17 +32,6 @@ export interface EventLogService {
   /** The text stored under a sequence, unless it has been erased. */
   readonly text: <Type extends EventType>(textAt: number) => TextOf<Type> | undefined
   readonly hadRequest: (sessionId: string, prefix: string) => boolean
-}
-
-const COLUMNS = "sequence, timestamp, type, version, caller, sessionId, runId, textAt, data"
-
-type Values = [number, number, string, number, string, string | null, string | null, number | null, string, string?]
-
-/** The driver builds arrays twice as fast as objects, which a rebuild feels. */
-const decodeValues = (values: Values): Event => {
-  const [sequence, timestamp, type, version, caller, sessionId, runId, textAt, data, body] = values
-  const row: EventRow = { sequence, timestamp, type, version, caller, sessionId, runId, textAt, data, body }
-  return decodeEvent(row)
 }
 
 const listOf = (types: ReadonlyArray<EventType>): string => types.map((type) => `'${type}'`).join(", ")

@@ -11,6 +11,9 @@ import { DeltaBacklog } from "./delta-backlog.ts"
 /** How long a watch of some sessions lets the others' events gather, before it prints a checkpoint past them. */
 const CHECKPOINT_DELAY_MS = 200
 
+/** Chunks that come faster than a screen can show them go out as one delta. */
+const DELTA_GAP_MS = 10
+
 /** One watcher's view of what is new. */
 export interface Subscription {
   /** Like `after`, but it also returns for a delta, and a little while after any other session has moved. */
@@ -53,6 +56,12 @@ const make = Effect.gen(function* () {
       waiters.delete(waiter)
       waiter.resume(Effect.void)
     }
+  }
+
+  let deltasSentAt = 0
+  const wakeForDeltas = (): void => {
+    ;[areDeltasDue, deltasSentAt] = [false, performance.now()]
+    wake(({ backlog }) => backlog?.isEmpty === false)
   }
 
   const isBehind = ({ backlog, after }: Waiter): boolean => backlog !== undefined && after < log.head()
@@ -98,12 +107,8 @@ const make = Effect.gen(function* () {
     publishDelta: (delta) => {
       for (const receive of subscribers) receive(delta)
       if (areDeltasDue || subscribers.size === 0) return
-      // Chunks that are read in one turn of the event loop go out as one delta.
       areDeltasDue = true
-      setImmediate(() => {
-        areDeltasDue = false
-        wake(({ backlog }) => backlog?.isEmpty === false)
-      })
+      setTimeout(wakeForDeltas, Math.max(0, deltasSentAt + DELTA_GAP_MS - performance.now()))
     },
     close: Effect.sync(() => {
       isClosed = true

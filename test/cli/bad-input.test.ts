@@ -71,7 +71,7 @@ test("bad input gets its exit class and its cause, and stores nothing", async ()
   }
   expect(await home.events()).toEqual(before)
   expect(existsSync(join(home.path, "attachments"))).toBe(false)
-  expect(readdirSync(join(home.path, "run/staging"))).toEqual([])
+  await expect.poll(() => readdirSync(join(home.path, "run/staging")), { timeout: 10_000 }).toEqual([])
 })
 
 test("a broken config.json stops new work, names its fault, and is read again once mended", async () => {

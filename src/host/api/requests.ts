@@ -1,8 +1,8 @@
-import * as HttpIncomingMessage from "@effect/platform/HttpIncomingMessage"
 import type { HttpServerRequest } from "@effect/platform/HttpServerRequest"
+import { toIncomingMessage } from "@effect/platform-node/NodeHttpServerRequest"
+import * as NodeStream from "@effect/platform-node/NodeStream"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
-import * as Option from "effect/Option"
 import { ArrayFormatter } from "effect/ParseResult"
 import * as Schema from "effect/Schema"
 import { formatBytes, limits } from "../../domain/limits.ts"
@@ -18,8 +18,10 @@ const tooLarge = (): Refusal =>
 const readJson = (request: HttpServerRequest): Effect.Effect<unknown, Refusal> =>
   Number(request.headers["content-length"]) > limits.requestBodyBytes
     ? tooLarge()
-    : HttpIncomingMessage.withMaxBodySize(request.text, Option.some(limits.requestBodyBytes)).pipe(
-        Effect.mapError(tooLarge),
+    : NodeStream.toString(() => toIncomingMessage(request), {
+        maxBytes: limits.requestBodyBytes,
+        onFailure: tooLarge,
+      }).pipe(
         Effect.flatMap((text) =>
           Effect.try({
             try: () => JSON.parse(text || "{}"),

@@ -72,9 +72,7 @@ const respondToUnknown = (
   )
 
 /** The `HttpApi`, with every endpoint served in the same way. */
-export const httpApp = (
-  ownerSecret: string,
-): Effect.Effect<HttpApp.Default<never, Services | Scope>, never, Services | Scope> =>
+export const httpApp = (ownerSecret: string): Effect.Effect<HttpApp.Default<never, Scope>, never, Services | Scope> =>
   Effect.gen(function* () {
     const ownerVerifier = sha256(ownerSecret)
     // The builder's type ticks endpoints off one by one, which a loop cannot show. `handlers` is checked for completeness instead.
@@ -101,5 +99,8 @@ export const httpApp = (
     const unknown = orErrorResponse(
       Effect.flatMap(HttpServerRequest, (request) => respondToUnknown(request, ownerVerifier)),
     )
-    return Effect.catchAllCause(app, (cause) => (Cause.isInterrupted(cause) ? Effect.failCause(cause) : unknown))
+    const services = yield* Effect.context<Services>()
+    return Effect.catchAllCause(app, (cause) =>
+      Cause.isInterrupted(cause) ? Effect.failCause(cause) : Effect.provide(unknown, services),
+    )
   })

@@ -2,6 +2,7 @@ import { createServer, type Server } from "node:http"
 import type { Socket } from "node:net"
 import { withTracerDisabledWhenEffect } from "@effect/platform/HttpMiddleware"
 import * as NodeHttpServer from "@effect/platform-node/NodeHttpServer"
+import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import type { Scope } from "effect/Scope"
 import { homeFiles, routeOf } from "../../domain/protocol.ts"
@@ -36,8 +37,11 @@ export const listen: Effect.Effect<Listener, Refusal, Services | Scope> = Effect
     try: () => ensureOwnerSecret(secretFile),
     catch: (cause) => explainFault(secretFile, cause),
   })
-  // Even with no tracer, the platform would prepare a span for each request.
-  const handle = yield* withTracerDisabledWhenEffect(NodeHttpServer.makeHandler(yield* httpApp(secret)), () => true)
+  // The platform would prepare a span for each request even with no tracer, and copy the services several times over.
+  const handle = yield* NodeHttpServer.makeHandler(yield* httpApp(secret)).pipe(
+    withTracerDisabledWhenEffect(() => true),
+    Effect.mapInputContext((_: Context.Context<never>) => Context.empty()),
+  )
 
   let [connections, requests, quietSince] = [0, 0, performance.now()]
   // A timeout on idle connections would race with the next request on them.

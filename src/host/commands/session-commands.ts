@@ -1,6 +1,7 @@
 import { basename } from "node:path"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
+import type { Scope } from "effect/Scope"
 import type { Caller } from "../../domain/authority.ts"
 import type { CommandOf, SessionCommandName } from "../../domain/decisions/command.ts"
 import { type Decided, decide } from "../../domain/decisions/decide.ts"
@@ -78,7 +79,7 @@ export const runSessionCommand = <Name extends SessionCommandName>(
   input: InputOf<Name>,
   caller: Caller,
   key: string,
-): Effect.Effect<Acted<Decided<Name>>, Refusal, Services> =>
+): Effect.Effect<Acted<Decided<Name>>, Refusal, Services | Scope> =>
   Effect.gen(function* () {
     const [pipeline, states, environments] = [yield* Pipeline, yield* SessionStates, yield* Environments]
     const { environment: givenEnvironment, message: givenMessage, ...named } = input as CommonInput
@@ -125,4 +126,4 @@ export const runSessionCommand = <Name extends SessionCommandName>(
       givenMessage.attachments?.map((path) => basename(path)) ?? [],
     ]
     return yield* actOnce({ caller: caller.id, key }, [name, fields, said], prepare, staged?.content.attachments)
-  }).pipe(Effect.scoped)
+  })

@@ -88,7 +88,9 @@ class Batch {
   #addPiece(session: IndexedSession, piece: Piece, { sequence, data }: Event): void {
     const { createdOrder, kind } = piece
     const id = documentId(session.number, createdOrder)
-    const { first, text: before, replaces } = this.#items.get(id) ?? this.#storedItem(id, sequence)
+    const isContinued = "offset" in data && data.offset > 0
+    const earlier = isContinued ? (this.#items.get(id) ?? this.#storedItem(id)) : undefined
+    const { first, text: before, replaces } = earlier ?? { first: sequence, text: "", replaces: false }
     const text = before + piece.text
     this.#items.set(id, { first, last: sequence, text, replaces, isProse: searchedPartOf[kind] === "prose" })
     this.characters += piece.text.length
@@ -99,10 +101,9 @@ class Batch {
     if (createdOrder === session.latestReply) this.#setField(session, "latestReply", text)
   }
 
-  #storedItem(id: number, sequence: number): Rewrite & { readonly first: number } {
+  #storedItem(id: number): (Rewrite & { readonly first: number }) | undefined {
     const span = this.index.spanOf(id)
-    if (span === undefined) return { first: sequence, text: "", replaces: false }
-    return { first: span.first, text: this.index.text("transcript", id) ?? "", replaces: true }
+    return span && { first: span.first, text: this.index.text("transcript", id) ?? "", replaces: true }
   }
 }
 

@@ -3,7 +3,7 @@ import type { Event } from "../../domain/events.ts"
 import type { TranscriptMatch } from "../../domain/operations/search.ts"
 import type { Cursor, InputText } from "../../domain/values.ts"
 import type { ItemKind } from "../../domain/vocabulary.ts"
-import { decodeEvent, type EventRow } from "../../eventlog/codec.ts"
+import { COLUMNS, decodeValues, type Values } from "../../eventlog/codec.ts"
 
 /** A piece of an item, with as much of its text as may be searched. */
 export interface Piece extends TranscriptMatch {
@@ -46,12 +46,16 @@ export const openLogSource = (file: string): LogSource => {
     `SELECT data ->> 'hostInstanceId' AS hostInstanceId FROM events
      WHERE type = 'host.started' AND sequence <= ? AND json_valid(data) ORDER BY sequence DESC LIMIT 1`,
   )
-  const selectPage = db.prepare<[number, number, number], EventRow>(
-    "SELECT * FROM events WHERE sequence > ? AND sequence <= ? ORDER BY sequence LIMIT ?",
-  )
-  const selectOfSession = db.prepare<[string, number, number], EventRow>(
-    "SELECT * FROM events WHERE sessionId = ? AND sequence BETWEEN ? AND ? ORDER BY sequence",
-  )
+  const selectPage = db
+    .prepare<[number, number, number], Values>(
+      `SELECT ${COLUMNS} FROM events WHERE sequence > ? AND sequence <= ? ORDER BY sequence LIMIT ?`,
+    )
+    .raw()
+  const selectOfSession = db
+    .prepare<[string, number, number], Values>(
+      `SELECT ${COLUMNS} FROM events WHERE sessionId = ? AND sequence BETWEEN ? AND ? ORDER BY sequence`,
+    )
+    .raw()
   const selectErasures = db.prepare<[number, number], Erasure>(
     `SELECT sessionId, sequence FROM events INDEXED BY events_by_type
      WHERE type = 'session.erased' AND sequence > ? AND sequence <= ?`,
@@ -89,8 +93,8 @@ export const openLogSource = (file: string): LogSource => {
       const instance = sequence <= head() ? selectInstance.get(sequence) : undefined
       return instance && { ...instance, sequence }
     },
-    page: (after, through, limit) => selectPage.all(after, through, limit).map((row) => decodeEvent(row)),
-    ofSession: (sessionId, first, last) => selectOfSession.all(sessionId, first, last).map((row) => decodeEvent(row)),
+    page: (after, through, limit) => selectPage.all(after, through, limit).map(decodeValues),
+    ofSession: (sessionId, first, last) => selectOfSession.all(sessionId, first, last).map(decodeValues),
     erasures: (after, through) => selectErasures.all(after, through),
     title: (textAt) => selectField.get("title", textAt) ?? "",
     pieceOf,
