@@ -10,7 +10,7 @@ import {
   writeFileSync,
 } from "node:fs"
 import { tmpdir } from "node:os"
-import { dirname, join } from "node:path"
+import { dirname, join, relative } from "node:path"
 import * as Effect from "effect/Effect"
 import fc from "fast-check"
 import { expect, onTestFinished, test, vi } from "vitest"
@@ -111,6 +111,22 @@ test("nothing comes back outside the folders, through a link, or into git's file
   ])
   await step("push")
   expect([...there.values()]).not.toContain("secret")
+})
+
+test("a forged listing cannot write through the folder of conflicts", async () => {
+  const { root, work, there, notes, step } = mirrored()
+  const outside = join(root, "outside")
+  mkdirSync(outside)
+  write(join(work, "a/x"), "ours")
+  await step("push")
+  there.set(join(work, "a"), { link: outside })
+  there.set(join(work, "a/x/y"), "theirs")
+  there.set(relative(".", join(work, "b")), { link: "a relative path, which could climb out" })
+  await step("pull")
+  expect(readdirSync(outside)).toEqual([])
+  const [heading, ...paths] = notes[0].split("\n")
+  expect(paths).toEqual([join(work, "a"), join(work, "a/x/y")])
+  expect(readFileSync(join(heading.match(/under (.*), unless/)[1], work, "a"), "utf8")).toBe(outside)
 })
 
 test("a shell's reports are told from any output, however the stream is cut", () => {

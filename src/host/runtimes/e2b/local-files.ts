@@ -1,7 +1,7 @@
 import { createHash, randomUUID } from "node:crypto"
 import { createReadStream, lstatSync, readdirSync, type Stats } from "node:fs"
-import { copyFile, mkdir, readdir, readlink, rename, rm, rmdir, symlink } from "node:fs/promises"
-import { basename, dirname, join, relative, sep } from "node:path"
+import { copyFile, mkdir, readdir, readlink, rename, rm, rmdir, symlink, writeFile } from "node:fs/promises"
+import { basename, dirname, join, relative, resolve, sep } from "node:path"
 import { pipeline } from "node:stream/promises"
 import * as Effect from "effect/Effect"
 import { checkoutOf, isCheckout, isFolder, resolveLinks } from "../../folders.ts"
@@ -19,7 +19,7 @@ export type Content = { readonly file: string } | { readonly link: string }
 export const travelRule =
   (folders: ReadonlyArray<string>, homePath: string) =>
   (path: string): boolean =>
-    path === join(path) &&
+    path === resolve(path) &&
     folders.some(
       (folder) =>
         isWithin(folder, path) &&
@@ -103,6 +103,14 @@ export const put = async (path: string, content: Content): Promise<void> => {
   } finally {
     await rm(draft, { force: true })
   }
+}
+
+/** Saves a version that lost a conflict. A link becomes a file that holds its target, so that nothing is written through it. */
+export const setAside = async (path: string, content: Content): Promise<void> => {
+  // Only a forged listing has a file and a folder at one path.
+  if (look(path) === "blocked") return
+  await mkdir(dirname(path), { recursive: true })
+  await ("link" in content ? writeFile(path, content.link) : copyFile(content.file, path))
 }
 
 /** Removes a file, and as git does, the folders that it leaves empty. */

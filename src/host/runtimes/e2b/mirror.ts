@@ -16,6 +16,7 @@ import {
   isTracked,
   look,
   put,
+  setAside,
   spellingCheck,
   stampOf,
   takeAway,
@@ -95,7 +96,7 @@ export const makeMirror = ({ home, sessionId, sandboxId, folders, tell }: Mirror
     const isNews = digest !== before && digest !== ours
     if (isNews && ours === before) await (theirs ? put(path, theirs) : takeAway(path, folders))
     const isConflict = isNews && ours !== before
-    if (isConflict && theirs) await put(join(conflicts, path), theirs)
+    if (isConflict && theirs) await setAside(join(conflicts, path), theirs)
     if (theirs) agreed.set(path, { digest, remoteStamp })
     else agreed.delete(path)
     return isConflict
@@ -114,7 +115,7 @@ export const makeMirror = ({ home, sessionId, sandboxId, folders, tell }: Mirror
     const wanted = changed.flatMap(([path, { link }]) => (link === undefined ? path : []))
     if (wanted.length > 0) yield* remote.fetch(wanted, folder)
 
-    const conflicts = join(kept, "conflicts", new Date().toISOString())
+    const conflicts = resolveLinks(join(kept, "conflicts", new Date().toISOString()))
     const met: Array<string> = []
     yield* onDisk("bring the sandbox's changes back", async () => {
       for (const path of removed) if (await takeOver(conflicts, path)) met.push(path)
