@@ -1,13 +1,32 @@
 import { execFileSync } from "node:child_process"
-import { readdirSync, readFileSync } from "node:fs"
+import { mkdtempSync, readdirSync, readFileSync } from "node:fs"
 import { join, relative } from "node:path"
-import { TestHome } from "../support/home.ts"
+import { afterAll, beforeAll, beforeEach } from "vitest"
+import { SessionHome } from "../support/session-home.ts"
 
 /** A home whose workspace is a git repository with one commit. */
-export class RepositoryHome extends TestHome {
+export class RepositoryHome extends SessionHome {
+  /** One host for all the tests of a file, with a new repository for each. */
+  static shared() {
+    const home = new RepositoryHome({ cleanUp: afterAll })
+    beforeAll(() => home.ok("host", "start"))
+    beforeEach(() => home.newRepository())
+    return home
+  }
+
   constructor(options = {}) {
     super(options)
     this.write(join(this.env.HOME, ".gitconfig"), "[user]\nname = Test\nemail = test@example.com\n")
+    this.#commitFiles()
+  }
+
+  /** Moves the workspace to another repository. */
+  newRepository() {
+    this.work = mkdtempSync(join(this.root, "work-"))
+    this.#commitFiles()
+  }
+
+  #commitFiles() {
     this.write("a.txt", "one\ntwo\nthree\nfour\nfive\n")
     this.write("b.txt", "bee\n")
     this.write(".gitignore", "*.local\n")
@@ -22,7 +41,7 @@ export class RepositoryHome extends TestHome {
 
   /** Commits a submodule `lib`, which has the file `conf` and which git is told to ignore. */
   addSubmodule() {
-    const source = this.folder("library")
+    const source = `${this.work}-library`
     this.write(join(source, "conf"), "1\n")
     for (const args of [
       ["init", "-q"],
@@ -47,6 +66,35 @@ export class RepositoryHome extends TestHome {
       .map((entry) => relative(this.work, join(entry.parentPath, entry.name)))
       .filter((path) => !path.startsWith(".git/") || path === ".git/index")
     return Object.fromEntries(files.map((path) => [path, readFileSync(join(this.work, path), "base64")]))
+  }
+
+  /** The same as `inWorktree`, through the API of a host that is running. */
+  async worked(command, settings = {}) {
+    const environment = { inherited: this.env }
+    const id = await this.begin("shell", command, {
+      workspace: "new-worktree",
+      authorization: "yolo",
+      environment,
+      ...settings,
+    })
+    return this.#completed(id)
+  }
+
+  /** Runs one more command in a session. */
+  async again(sessionId, text) {
+    await this.call("start", {
+      sessionId,
+      message: { text },
+      authorization: "yolo",
+      environment: { inherited: this.env },
+    })
+    return this.#completed(sessionId)
+  }
+
+  async #completed(id) {
+    const snapshot = await this.boundary(id)
+    if (snapshot.state !== "completed") throw new Error(`The command did not complete: ${JSON.stringify(snapshot)}`)
+    return id
   }
 
   /** Runs a shell command to its end in a new worktree, and gives the session's id. */

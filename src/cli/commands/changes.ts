@@ -11,7 +11,7 @@ import { keyFlag } from "./settings.ts"
 
 const statRow = ({ path, added, removed }: ChangedFile): ReadonlyArray<Cell> =>
   added === null
-    ? ["binary", "", path]
+    ? [path.endsWith("/") ? "repository" : "binary", "", path]
     : [{ style: "green", text: `+${added}` }, { style: "red", text: `-${removed}` }, path]
 
 const diff = command({

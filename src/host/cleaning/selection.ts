@@ -11,13 +11,15 @@ import { openWorkersOf } from "../../projections/delegations.ts"
 import { SessionStates } from "../../projections/session-states.ts"
 import { sessionsWorkingIn } from "../../projections/sessions.ts"
 import type { Home } from "../home.ts"
+import type { Lifetime } from "../lifetime.ts"
+import { unlessForced } from "../workspaces/forced-stop.ts"
 import { commitNamed, git } from "../workspaces/git.ts"
 import { hasUnpushed, nestedIn } from "../workspaces/nested.ts"
 import { snapshotOf } from "../workspaces/snapshots.ts"
 import { branchOf, mergedRefOf, placeOf, repositoryOf } from "../workspaces/worktrees.ts"
 
-/** Why a session's own state forbids erasing it. It is asked again in the commit that erases. */
-export const busyReason = ({ run, queue, delegation, exports, worktree }: Session): string | undefined => {
+/** Why a session's own state forbids erasing it. */
+const busyReason = ({ run, queue, delegation, exports, worktree }: Session): string | undefined => {
   if (run !== undefined) return "It has an active run."
   if (queue.entries.length > 0) return "It has queued follow-ups."
   if (delegation !== undefined && isOpen(delegation)) return "Its delegation is open."
@@ -52,17 +54,24 @@ const unsavedWork = (
     const files = snapshot?.tree
     const isMerged = files !== undefined && files === merged
     // Only the snapshot sees an edit that the index hides, and only the status sees one that is staged and then undone.
+    // The status must stay out of nested repositories, where git would obey their config.
     if (
       files !== undefined &&
       !isMerged &&
       ((head !== undefined && files !== (yield* treeOf(head))) ||
-        (yield* git(placeOf(worktree), "status", "--porcelain", "--untracked-files=all")) !== "")
+        (yield* git(
+          placeOf(worktree),
+          "status",
+          "--porcelain",
+          "--untracked-files=all",
+          "--ignore-submodules=dirty",
+        )) !== "")
     ) {
       return "Its worktree has uncommitted or untracked files."
     }
     for (const commit of new Set([head, tip])) {
       if (commit === undefined || (isMerged && commit === head) || (yield* treeOf(commit)) === merged) continue
-      const elsewhere = ["--not", workspace.baseCommit ?? "", "--exclude=drover/*", "--branches", "--remotes", "--tags"]
+      const elsewhere = [`^${workspace.baseCommit}`, "--not", "--exclude=drover/*", "--branches", "--remotes", "--tags"]
       if ((yield* git(repository, "rev-list", "--max-count=1", commit, ...elsewhere)) !== "")
         return "Its worktree has unmerged commits."
     }
@@ -73,7 +82,7 @@ const unsavedWork = (
 export const protectionOf = (
   session: Session,
   leaving: ReadonlySet<string>,
-): Effect.Effect<string | undefined, never, Home | LogDatabase | SessionStates> =>
+): Effect.Effect<string | undefined, never, Home | Lifetime | LogDatabase | SessionStates> =>
   Effect.gen(function* () {
     const [db, states, { id, setup }] = [yield* LogDatabase, yield* SessionStates, session]
     const reason =
@@ -89,7 +98,7 @@ export const protectionOf = (
     })
     if (user !== undefined) return `Its worktree is in use by ${user}.`
     return yield* Effect.orElseSucceed(
-      unsavedWork(id, worktree, setup),
+      Effect.flatten(unlessForced(unsavedWork(id, worktree, setup))),
       () => "Its worktree cannot be checked for unsaved work.",
     )
   })

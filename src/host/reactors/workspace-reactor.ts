@@ -2,6 +2,7 @@ import { join } from "node:path"
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as FiberSet from "effect/FiberSet"
+import * as Option from "effect/Option"
 import type { Scope } from "effect/Scope"
 import { asRefusal, type Refusal, refusal } from "../../domain/refusal.ts"
 import type { Session } from "../../domain/session.ts"
@@ -11,13 +12,12 @@ import { LogDatabase } from "../../eventlog/database.ts"
 import { EventLog } from "../../eventlog/event-log.ts"
 import { SessionStates } from "../../projections/session-states.ts"
 import { sessionsWithUnsettled } from "../../projections/unsettled.ts"
-import { resolveLinks } from "../folders.ts"
-import { Home } from "../home.ts"
+import type { Home } from "../home.ts"
 import { Lifetime } from "../lifetime.ts"
-import { endFamily } from "../runtimes/process-family.ts"
+import { endGit, unlessForced } from "../workspaces/forced-stop.ts"
 import { git } from "../workspaces/git.ts"
 import { workOutMerge, writeMerge } from "../workspaces/merges.ts"
-import { createWorktree, gitFamilyOf, removeWorktree } from "../workspaces/worktrees.ts"
+import { createWorktree, removeWorktree } from "../workspaces/worktrees.ts"
 import { AgentPool } from "./agent-pool.ts"
 import { Outbox } from "./outbox.ts"
 
@@ -54,20 +54,26 @@ const askForMerge = (
     yield* outbox.flushed(id)
   })
 
-/** Makes worktrees and carries merges out, once their intent is committed. After a crash it does them again from the start. */
+/**
+ * Makes worktrees and carries merges out, once their intent is committed.
+ * After a crash or a forced stop it does them again from the start.
+ */
 export const reactToWorkspaces: Effect.Effect<void, never, Needs | LogDatabase | EventLog | SessionStates | Scope> =
   Effect.gen(function* () {
-    const [db, log, states, outbox, lifetime, home] = yield* Effect.all([
+    const [db, log, states, outbox, lifetime] = yield* Effect.all([
       LogDatabase,
       EventLog,
       SessionStates,
       Outbox,
       Lifetime,
-      Home,
     ])
     const fork = yield* FiberSet.makeRuntime<Needs>()
-    // Git's own locks fail rather than wait.
-    const alone = (yield* Effect.makeSemaphore(1)).withPermits(1)
+    // Git's own locks fail rather than wait, so each repository does one thing at a time.
+    const turnsOf = yield* Effect.cachedFunction((_gitDirectory: string) => Effect.makeSemaphore(1))
+    const alone = <R>(
+      { gitDirectory }: Worktree,
+      work: Effect.Effect<void, Refusal, R>,
+    ): Effect.Effect<void, Refusal, R> => Effect.flatMap(turnsOf(gitDirectory), (turns) => turns.withPermits(1)(work))
 
     const carryOut = (
       type: "worktree.finish" | "merge.finish",
@@ -78,7 +84,8 @@ export const reactToWorkspaces: Effect.Effect<void, never, Needs | LogDatabase |
       if (session?.setup.worktree === undefined) return
       const reporting = work(session, session.setup.worktree).pipe(
         Effect.matchCause({ onSuccess: () => undefined, onFailure: (cause) => asRefusal(Cause.squash(cause)).body }),
-        Effect.map((error) => outbox.send(sessionId, { type, runId: undefined, error })),
+        unlessForced,
+        Effect.map(Option.map((error) => outbox.send(sessionId, { type, runId: undefined, error }))),
         Effect.zipRight(outbox.flushed(sessionId)),
       )
       fork(lifetime.hold(reporting))
@@ -86,7 +93,10 @@ export const reactToWorkspaces: Effect.Effect<void, never, Needs | LogDatabase |
 
     const create = (sessionId: string, isRetry: boolean): void =>
       carryOut("worktree.finish", sessionId, ({ setup }, worktree) =>
-        alone(Effect.zipRight(isRetry ? removeWorktree(worktree) : Effect.void, createWorktree(worktree, setup))),
+        alone(
+          worktree,
+          Effect.zipRight(isRetry ? removeWorktree(worktree) : Effect.void, createWorktree(worktree, setup)),
+        ),
       )
 
     const merge = (sessionId: string): void =>
@@ -96,6 +106,7 @@ export const reactToWorkspaces: Effect.Effect<void, never, Needs | LogDatabase |
           if (pending === undefined) return
           yield* askForMerge(session, worktree, pending)
           yield* alone(
+            worktree,
             Effect.scoped(
               Effect.flatMap(workOutMerge(worktree, session.setup, pending.tree), (worked) =>
                 writeMerge(worktree, worked),
@@ -106,8 +117,7 @@ export const reactToWorkspaces: Effect.Effect<void, never, Needs | LogDatabase |
       )
 
     const [cutWorktrees, cutMerges] = [sessionsWithUnsettled(db, "worktree"), sessionsWithUnsettled(db, "merge")]
-    if (cutWorktrees.length + cutMerges.length > 0)
-      yield* endFamily({ id: gitFamilyOf(resolveLinks(home.file("worktrees"))), known: [] })
+    if (cutWorktrees.length + cutMerges.length > 0) yield* endGit
     for (const sessionId of cutWorktrees) create(sessionId, true)
     cutMerges.forEach(merge)
 

@@ -10,6 +10,7 @@ import { resolveSession } from "../queries/resolve.ts"
 import { DIFF_TREES, git, gitBytes, records } from "./git.ts"
 import { nestedIn } from "./nested.ts"
 import { snapshotOf } from "./snapshots.ts"
+import { openUntrusted } from "./untrusted.ts"
 import { placeOf, worktreeAround } from "./worktrees.ts"
 
 const changedFile = (record: string): ChangedFile => {
@@ -27,13 +28,16 @@ export const diff: Handler<"diff"> = ({ sessionId, stat }, caller) =>
     const { path, baseCommit = null } = setup.workspace
     if (!isFolder(path)) return yield* refusal("workspace_unavailable", `The session's folder ${path} is gone.`)
     const worktree = yield* worktreeAround(setup)
-    const checkout = worktree ? placeOf(worktree) : { cwd: checkoutOf(path) }
-    if (!isCheckout(checkout.cwd))
+    // A repository that has appeared since the session began may be the agent's work, with its config.
+    const root = worktree?.path ?? (baseCommit === null ? checkoutOf(path) : setup.checkoutPath)
+    if (!isCheckout(root))
       return yield* refusal(
         "not_a_repository",
         `${path} is not in a git repository, so there is nothing to compare with.`,
       )
 
+    const known = worktree ? placeOf(worktree) : baseCommit === null ? undefined : { cwd: root }
+    const checkout = known ?? (yield* openUntrusted(join(root, ".git"), root))
     const snapshot = yield* snapshotOf(checkout, "discard")
     const { tree, place } = snapshot
     const base = baseCommit ?? (yield* git(place, "hash-object", "-t", "tree", "/dev/null"))
@@ -41,7 +45,13 @@ export const diff: Handler<"diff"> = ({ sessionId, stat }, caller) =>
     const isConfined =
       caller.scope.kind === "projects" &&
       !inScope(caller.scope, id, { ...setup, workspace: { path: setup.projectPath } })
-    const range = [base, tree, "--", ...(isConfined ? [`:(literal)${relative(checkout.cwd, path) || "."}`] : [])]
+    const range = [
+      "--end-of-options",
+      base,
+      tree,
+      "--",
+      ...(isConfined ? [`:(literal)${relative(checkout.cwd, path) || "."}`] : []),
+    ]
     const nested = snapshot.nested.filter((one) => !isConfined || isInside(path, join(checkout.cwd, one.path)))
     const { edited } = yield* nestedIn({ ...snapshot, nested })
     const files = [

@@ -9,7 +9,7 @@ export interface GitPlace {
   readonly cwd: string
   readonly env?: Variables | undefined
   readonly settings?: ReadonlyArray<string>
-  readonly input?: string
+  readonly input?: string | Buffer
   /** How much git may print. By default it is what fits in one record. */
   readonly outputBytes?: number
 }

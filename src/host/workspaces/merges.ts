@@ -52,13 +52,16 @@ interface Change {
 }
 
 const changesBetween = (place: GitPlace, from: string, to: string): Effect.Effect<ReadonlyArray<Change>, Refusal> =>
-  Effect.map(git(place, ...DIFF_TREES, "-z", from, to), (output) =>
+  Effect.map(git(place, ...DIFF_TREES, "-z", "--end-of-options", from, to), (output) =>
     records(output).flatMap((record, index, all) => {
       const [before, after, , , status = ""] = record.slice(1).split(" ")
       const isNested = before === GITLINK_MODE || after === GITLINK_MODE
       return index % 2 === 0 ? { isNested, status, path: all[index + 1] ?? "" } : []
     }),
   )
+
+const nestedAmong = (changes: ReadonlyArray<Change>): ReadonlyArray<string> =>
+  changes.flatMap(({ path, isNested }) => (isNested ? path : []))
 
 /** Git would overwrite an ignored file that is in the way of a new one, or of one of its folders. */
 const inTheWay = (checkout: string, changes: ReadonlyArray<Change>): ReadonlyArray<string> => {
@@ -102,11 +105,21 @@ const workOut = (
     const { place } = origin
     const base = merged ?? workspace.baseCommit ?? ""
     const commit = (files: string): Effect.Effect<string, Refusal> =>
-      git(place, "commit-tree", "-p", base, "-m", "Drover merge", files)
-    const [ours, theirs] = yield* Effect.all([commit(origin.tree), commit(tree)], { concurrency: 2 })
+      git(place, "commit-tree", "-p", base, "-m", "Drover merge", "--end-of-options", files)
+    const [ours, theirs, made] = yield* Effect.all(
+      [commit(origin.tree), commit(tree), changesBetween(place, base, tree)],
+      { concurrency: 3 },
+    )
+    // To merge two commits of a submodule git opens it, and may fetch with a command from its config.
+    const moved = new Set(nestedAmong(made))
+    const apart =
+      moved.size === 0
+        ? []
+        : nestedAmong(yield* changesBetween(place, origin.tree, tree)).filter((path) => moved.has(path))
+    if (apart.length > 0) return yield* conflict(NESTED, apart)
     const result = yield* mergeTrees(place, ours, theirs)
     const changes = yield* changesBetween(place, origin.tree, result)
-    const nested = changes.flatMap(({ path, isNested }) => (isNested ? path : []))
+    const nested = nestedAmong(changes)
     if (nested.length > 0) return yield* conflict(NESTED, nested)
     // Only the checkout's index could record such a deletion, and a merge leaves that alone.
     const unseen = changes.flatMap(({ path, status }) => (status === "D" && origin.skipped.has(path) ? path : []))

@@ -8,12 +8,13 @@ import { isCheckout, isFolder } from "../folders.ts"
 import type { Home } from "../home.ts"
 import { git, runGit } from "./git.ts"
 import { type Snapshot, snapshotOf } from "./snapshots.ts"
+import { openUntrusted } from "./untrusted.ts"
 import { adminFolderOf } from "./worktrees.ts"
 
 export interface Nested {
   /** The submodules and nested repositories whose files are not those of the commit that the snapshot names. */
   readonly edited: ReadonlyArray<string>
-  /** The git directories of the others, at any depth. */
+  /** The `.git` of each of the others, at any depth. */
   readonly repositories: ReadonlyArray<string>
 }
 
@@ -24,34 +25,45 @@ export const nestedIn = ({ place, nested }: Snapshot): Effect.Effect<Nested, Ref
     const repositories: Array<string> = []
     for (const { path, commit } of nested) {
       const cwd = join(place.cwd, path)
-      if (!isFolder(cwd) || readdirSync(cwd).length === 0) continue
+      if (commit !== undefined && (!isFolder(cwd) || readdirSync(cwd).length === 0)) continue
       // A new worktree's submodules are empty folders, and git does not see what is put in one.
       if (commit === undefined || !isCheckout(cwd)) {
         edited.push(path)
         continue
       }
-      const checkout = { cwd, env: { GIT_DIR: join(cwd, ".git"), GIT_WORK_TREE: cwd } }
+      const marker = join(cwd, ".git")
+      const checkout = yield* openUntrusted(marker, cwd)
       const named = yield* runGit(checkout, ["rev-parse", `${commit}^{tree}`])
-      const files = yield* snapshotOf(checkout, "discard")
-      const deeper = yield* nestedIn(files)
-      if (files.tree !== named.stdout.toString().trim() || deeper.edited.length > 0) edited.push(path)
-      else repositories.push(checkout.env.GIT_DIR, ...deeper.repositories)
+      // Without the commit, or without a way to read it, nothing shows that the files are saved.
+      const files = named.status === 0 ? yield* snapshotOf(checkout, "discard") : undefined
+      const deeper = files?.tree === named.stdout.toString().trim() ? yield* nestedIn(files) : undefined
+      if (deeper?.edited.length === 0) repositories.push(marker, ...deeper.repositories)
+      else edited.push(path)
     }
     return { edited, repositories }
   })
 
-/** A submodule's name may have slashes, and it may have submodules of its own. */
-const modulesIn = (folder: string): ReadonlyArray<string> => {
-  if (!isFolder(folder)) return []
-  if (existsSync(join(folder, "HEAD"))) return [folder, ...modulesIn(join(folder, "modules"))]
-  return readdirSync(folder).flatMap((name) => modulesIn(join(folder, name)))
-}
+/** The git folders of a repository's submodules, and of theirs. A name may have slashes, so they lie at any depth. */
+export const submoduleGitFolders = (modules: string): ReadonlyArray<string> =>
+  (isFolder(modules) ? readdirSync(modules, { withFileTypes: true }) : [])
+    .filter((entry) => entry.isDirectory())
+    .map(({ name }) => join(modules, name))
+    .flatMap((path) =>
+      existsSync(join(path, "HEAD"))
+        ? [path, ...submoduleGitFolders(join(path, "modules"))]
+        : submoduleGitFolders(path),
+    )
 
 /** Whether commits or stashes that no remote has would go with a worktree, which has its own clone of each submodule. */
-export const hasUnpushed = (worktree: Worktree, repositories: ReadonlyArray<string>): Effect.Effect<boolean, Refusal> =>
-  Effect.exists([...repositories, ...modulesIn(join(adminFolderOf(worktree), "modules"))], (GIT_DIR) => {
-    // The folder that a submodule's own settings name may be gone.
-    const place = { cwd: worktree.gitDirectory, env: { GIT_DIR, GIT_WORK_TREE: worktree.gitDirectory } }
-    const unpushed = git(place, "rev-list", "--max-count=1", "--exclude=refs/tags/*", "--all", "--not", "--remotes")
-    return Effect.map(unpushed, (commit) => commit !== "")
-  })
+export const hasUnpushed = (
+  worktree: Worktree,
+  repositories: ReadonlyArray<string>,
+): Effect.Effect<boolean, Refusal, Home | Scope> =>
+  Effect.exists([...repositories, ...submoduleGitFolders(join(adminFolderOf(worktree), "modules"))], (marker) =>
+    openUntrusted(marker, worktree.gitDirectory).pipe(
+      Effect.flatMap((place) =>
+        git(place, "rev-list", "--max-count=1", "--exclude=refs/tags/*", "--all", "--not", "--remotes"),
+      ),
+      Effect.map((commit) => commit !== ""),
+    ),
+  )

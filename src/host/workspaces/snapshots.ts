@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto"
 import { existsSync, lstatSync, mkdirSync, rmSync, type Stats, statSync, utimesSync } from "node:fs"
 import { copyFile } from "node:fs/promises"
 import { join } from "node:path"
+import { chunksOf, partition, partitionMap } from "effect/Array"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import type { Scope } from "effect/Scope"
@@ -9,7 +10,7 @@ import { type Refusal, refusal } from "../../domain/refusal.ts"
 import { explainFault } from "../../eventlog/storage-faults.ts"
 import { isFolder } from "../folders.ts"
 import { Home } from "../home.ts"
-import { type GitPlace, git, records } from "./git.ts"
+import { type GitPlace, git, gitBytes, records, runGit } from "./git.ts"
 
 export const GITLINK_MODE = "160000"
 
@@ -36,17 +37,37 @@ export interface Snapshot {
 export const statsAt = (folder: string, path: string): Stats | undefined =>
   Either.getOrUndefined(Either.try(() => lstatSync(join(folder, path), { throwIfNoEntry: false })))
 
-/** Git adds nothing if a nested repository has no commit. Then the new repositories are left out, and their paths given. */
+/**
+ * Does the work of `git add --all`, which would run git inside each nested repository, under a config that an agent can write.
+ * It leaves untracked repositories out, and gives their paths. Names pass through as Latin-1, which keeps every byte.
+ */
 const addAll = (place: GitPlace): Effect.Effect<ReadonlyArray<string>, Refusal> =>
-  Effect.catchAll(Effect.as(git(place, "add", "--all"), []), (failure) =>
-    Effect.gen(function* () {
-      const untracked = records(yield* git(place, "ls-files", "-z", "--others", "--exclude-standard"))
-      const repositories = untracked.flatMap((path) => (path.endsWith("/") ? path.slice(0, -1) : []))
-      if (repositories.length === 0) return yield* failure
-      yield* git(place, "add", "--all", "--", ".", ...repositories.map((path) => `:(exclude,literal)${path}`))
-      return repositories
-    }),
-  )
+  Effect.gen(function* () {
+    const list = (...args: ReadonlyArray<string>): Effect.Effect<ReadonlyArray<string>, Refusal> =>
+      Effect.map(gitBytes({ ...place, outputBytes: Infinity }, ...args, "-z"), (rows) =>
+        records(rows.toString("latin1")),
+      )
+    const update = (paths: ReadonlyArray<string>, ...how: ReadonlyArray<string>): Effect.Effect<unknown, Refusal> => {
+      const input = Buffer.from(`${paths.join("\0")}\0`, "latin1")
+      if (paths.length === 0) return Effect.void
+      return Effect.filterOrFail(
+        runGit({ ...place, input }, ["update-index", ...how, "-z", "--stdin"]),
+        // Git only warns of a name that it cannot store, such as `.GIT`.
+        ({ status, stderr }) => status === 0 && !stderr.includes("Ignoring path"),
+        ({ stderr }) => refusal("git_failed", `git update-index failed in ${place.cwd}: ${stderr}`),
+      )
+    }
+    const changes = chunksOf(yield* list("diff-files", "--name-status", "--ignore-submodules=dirty"), 2)
+    const [present, gone] = partitionMap(changes, ([status, path = ""]) =>
+      status === "D" ? Either.right(path) : Either.left(path),
+    )
+    yield* update(gone, "--force-remove")
+    yield* update(present, "--add", "--remove", "--replace")
+    const untracked = yield* list("ls-files", "--others", "--exclude-standard")
+    const [files, repositories] = partition(untracked, (path) => path.endsWith("/"))
+    yield* update(files, "--add", "--remove", "--replace")
+    return repositories.map((path) => Buffer.from(path.slice(0, -1), "latin1").toString())
+  })
 
 /** The rows of `ls-files -v --stage` that are not plain files. A lowercase tag is assume-unchanged, and S is skip-worktree. */
 const UNUSUAL_ENTRY = /(?<=^|\0)(?!H 1[02])(\w) ((\d+) (\w+) \d\t([^\0]+)\0)/g
@@ -73,6 +94,12 @@ const readFiles = (place: GitPlace): Effect.Effect<Snapshot, Refusal> =>
     return { tree: yield* git(place, "write-tree"), place, nested, skipped }
   })
 
+/** The path for a folder that goes when the scope closes. */
+export const stagingFolder: Effect.Effect<string, never, Home | Scope> = Effect.acquireRelease(
+  Effect.map(Home, (home) => join(home.file("staging"), randomUUID())),
+  (folder) => Effect.sync(() => rmSync(folder, { recursive: true, force: true })),
+)
+
 /**
  * Reads a checkout through a copy of its index, so that the real one is never touched.
  * Unless the objects are to be kept, they go to a scratch folder, and the repository is not written at all.
@@ -83,8 +110,7 @@ export const snapshotOf = (
 ): Effect.Effect<Snapshot, Refusal, Home | Scope> =>
   Effect.gen(function* () {
     if (!isFolder(checkout.cwd)) return yield* refusal("workspace_unavailable", `The folder ${checkout.cwd} is gone.`)
-    const folder = join((yield* Home).file("staging"), randomUUID())
-    yield* Effect.addFinalizer(() => Effect.sync(() => rmSync(folder, { recursive: true, force: true })))
+    const folder = yield* stagingFolder
     const paths = yield* git(
       checkout,
       "rev-parse",

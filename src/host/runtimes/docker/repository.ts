@@ -1,9 +1,10 @@
-import { existsSync, lstatSync, mkdirSync, readdirSync, readFileSync } from "node:fs"
+import { existsSync, lstatSync, mkdirSync, readFileSync } from "node:fs"
 import { basename, dirname, join, resolve } from "node:path"
 import type * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
-import { isFolder, resolveLinks } from "../../folders.ts"
+import { resolveLinks } from "../../folders.ts"
 import type { RunFailure } from "../../run-failure.ts"
+import { submoduleGitFolders } from "../../workspaces/nested.ts"
 import { isWithin } from "../contained/folders.ts"
 import { onDisk } from "../scratch.ts"
 
@@ -30,17 +31,6 @@ const linkedGitFolder = (marker: string, shared: ReadonlyArray<string>): string 
   const mayBeForged = shared.some((folder) => isWithin(folder, own) && !isWithin(folder, common))
   return !mayBeForged && pointedToBy(join(own, "gitdir")) === marker ? own : undefined
 }
-
-/** A submodule's name may have slashes, so its git folder can lie at any depth under `modules`. */
-const submoduleGitFolders = (folder: string): ReadonlyArray<string> =>
-  (isFolder(folder) ? readdirSync(folder, { withFileTypes: true }) : [])
-    .filter((entry) => entry.isDirectory())
-    .map(({ name }) => join(folder, name))
-    .flatMap((path) =>
-      existsSync(join(path, "HEAD"))
-        ? [path, ...submoduleGitFolders(join(path, "modules"))]
-        : submoduleGitFolders(path),
-    )
 
 const within = (folder: string, ...names: ReadonlyArray<string>): ReadonlyArray<string> =>
   names.map((name) => join(folder, name))
