@@ -126,7 +126,7 @@ export type HistoryEntry = typeof HistoryEntry.Type
 
 const ChangedFile = Schema.Struct({
   path: Schema.String,
-  /** Both are null for a binary file. */
+  /** Both are null for a binary file, and for a nested repository, whose path ends in a slash. */
   added: Schema.NullOr(Count),
   removed: Schema.NullOr(Count),
 })

@@ -1,10 +1,11 @@
-import { existsSync, lstatSync, mkdirSync, readdirSync, readFileSync } from "node:fs"
+import { existsSync, lstatSync, mkdirSync, readFileSync } from "node:fs"
 import { basename, dirname, join, resolve } from "node:path"
 import type * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
-import { isInside as isWithin } from "../../../domain/authority.ts"
-import { isFolder, resolveLinks } from "../../folders.ts"
+import { isInside } from "../../../domain/authority.ts"
+import { resolveLinks } from "../../folders.ts"
 import type { RunFailure } from "../../run-failure.ts"
+import { submoduleGitFolders } from "../../workspaces/nested.ts"
 import { onDisk } from "../scratch.ts"
 
 /** What git needs in a container, and what must not change there because git on the host would run it. */
@@ -27,20 +28,9 @@ const linkedGitFolder = (marker: string, shared: ReadonlyArray<string>): string 
   const own = pointedToBy(marker)
   if (own === undefined || basename(dirname(own)) !== "worktrees") return undefined
   const common = dirname(dirname(own))
-  const mayBeForged = shared.some((folder) => isWithin(folder, own) && !isWithin(folder, common))
+  const mayBeForged = shared.some((folder) => isInside(folder, own) && !isInside(folder, common))
   return !mayBeForged && pointedToBy(join(own, "gitdir")) === marker ? own : undefined
 }
-
-/** A submodule's name may have slashes, so its git folder can lie at any depth under `modules`. */
-const submoduleGitFolders = (folder: string): ReadonlyArray<string> =>
-  (isFolder(folder) ? readdirSync(folder, { withFileTypes: true }) : [])
-    .filter((entry) => entry.isDirectory())
-    .map(({ name }) => join(folder, name))
-    .flatMap((path) =>
-      existsSync(join(path, "HEAD"))
-        ? [path, ...submoduleGitFolders(join(path, "modules"))]
-        : submoduleGitFolders(path),
-    )
 
 const within = (folder: string, ...names: ReadonlyArray<string>): ReadonlyArray<string> =>
   names.map((name) => join(folder, name))
