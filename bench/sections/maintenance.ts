@@ -1,4 +1,7 @@
 import { join } from "node:path"
+import { setTimeout } from "node:timers/promises"
+import Sqlite from "better-sqlite3"
+import { abandonedTables } from "../../src/projections/tables.ts"
 import { bareScan } from "../bare-scan.ts"
 import { type Corpus, corpus } from "../corpus.ts"
 import { Drover } from "../drover.ts"
@@ -8,11 +11,20 @@ import { atLeast, atMost, count, ms, perSecond, type Unit } from "../table.ts"
 import { percentile } from "../timing.ts"
 import { whileServing } from "../while-serving.ts"
 
+const POLL_MS = 200
+
 const fraction: Unit = (value) => `1/${Number((1 / value).toFixed(1))}`
 
 interface Chore {
   readonly tookMs: number
   readonly row: Row
+}
+
+/** The host drops the tables that it has replaced after it has answered, and commands are timed through that too. */
+const oldTablesDropped = async ({ home }: Drover): Promise<void> => {
+  const db = new Sqlite(home.file("log"), { readonly: true })
+  while (abandonedTables(db).length > 0) await setTimeout(POLL_MS)
+  db.close()
 }
 
 const chore = async (
@@ -22,7 +34,11 @@ const chore = async (
   args: Command,
   expected: string,
 ): Promise<Chore> => {
-  const { exitedMs, delays } = await whileServing(drover, () => drover.cli(args, expected))
+  const { exitedMs, delays } = await whileServing(drover, async () => {
+    const finished = await drover.cli(args, expected)
+    await oldTablesDropped(drover)
+    return finished
+  })
   const p99 = percentile(delays, 99)
   const cells = {
     Work: work,

@@ -1,7 +1,6 @@
 import * as Context from "effect/Context"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
-import * as Fiber from "effect/Fiber"
 import * as Layer from "effect/Layer"
 import * as Schedule from "effect/Schedule"
 import type { Scope } from "effect/Scope"
@@ -64,14 +63,14 @@ const make = (catalog: ReadonlyArray<Projection>): Effect.Effect<ProjectionsServ
       state().live.find((t) => t.projection === projection)
 
     /** Repeats a step, which returns true when all is done, in transactions short enough to let commands between. */
-    const inSlices = (step: () => boolean): Effect.Effect<void, Refusal> =>
+    const inSlices = (step: () => boolean, between = rest, budgetMs = sliceMs): Effect.Effect<void, Refusal> =>
       writer
         .transact(() => {
-          const deadline = performance.now() + sliceMs
+          const deadline = performance.now() + budgetMs
           while (!step()) if (performance.now() >= deadline) return false
           return true
         })
-        .pipe(Effect.zipLeft(rest), Effect.repeat({ until: (done) => done }))
+        .pipe(Effect.zipLeft(between), Effect.repeat({ until: (done) => done }))
 
     const buildAside = (projections: ReadonlyArray<Projection>): Effect.Effect<void, Refusal> => {
       const isEssential = projections.every(({ essentialTypes }) => essentialTypes !== undefined)
@@ -99,19 +98,33 @@ const make = (catalog: ReadonlyArray<Projection>): Effect.Effect<ProjectionsServ
       change({ live: [...kept, ...state().building], building: [], builtThrough: 0 })
     })
 
-    const sweep = Effect.suspend(() => {
-      // After a failure the half-built tables are let go even if the disk is too full to commit anything.
-      reset({ ...state(), building: [], builtThrough: 0 })
-      return Effect.forEach(abandonedTables(db), (name) => Effect.ignoreLogged(inSlices(() => erodeTable(db, name))))
-    })
+    // Each deleted row changes a page of its own in an index of ids. Left to gather, those would make one long checkpoint.
+    const checkpoint = Effect.ignore(Effect.try(() => db.pragma("wal_checkpoint(PASSIVE)")))
+    const erode = (name: string): Effect.Effect<void> =>
+      Effect.ignoreLogged(inSlices(() => erodeTable(db, name), Effect.all([rest, checkpoint, rest]), sliceMs / 2))
 
-    /** Runs in the service's own scope, so that a caller who leaves does not cut it short. */
+    /** Runs in the service's own scope, so that a caller who leaves does not cut it short, nor one who stays wait for the sweep. */
     const maintain = <A>(work: Effect.Effect<A, Refusal>): Effect.Effect<A, Refusal> =>
-      Effect.acquireUseRelease(
-        Effect.sync(() => (jobs += 1)),
-        () => oneAtATime(Effect.flatten(Effect.zipLeft(Effect.either(work), sweep))),
-        () => Effect.sync(() => (jobs -= 1)),
-      ).pipe(Effect.interruptible, Effect.forkIn(scope), Effect.flatMap(Fiber.join))
+      Effect.gen(function* () {
+        const result = yield* Deferred.make<A, Refusal>()
+        const workAndSweep = Effect.gen(function* () {
+          const exit = yield* Effect.exit(work)
+          // After a failure the half-built tables are let go even if the disk is too full to commit anything.
+          reset({ ...state(), building: [], builtThrough: 0 })
+          yield* Deferred.done(result, exit)
+          yield* Effect.forEach(abandonedTables(db), erode)
+        })
+        yield* Effect.acquireUseRelease(
+          Effect.sync(() => (jobs += 1)),
+          () => oneAtATime(workAndSweep),
+          () =>
+            Effect.zipRight(
+              Effect.sync(() => (jobs -= 1)),
+              Deferred.interrupt(result),
+            ),
+        ).pipe(Effect.interruptible, Effect.forkIn(scope))
+        return yield* result
+      })
 
     const build = (projections: ReadonlyArray<Projection>): Effect.Effect<void, Refusal> =>
       projections.length === 0 ? Effect.void : Effect.zipRight(buildAside(projections), switchOver)
@@ -126,7 +139,7 @@ const make = (catalog: ReadonlyArray<Projection>): Effect.Effect<ProjectionsServ
       yield* buildAside(catalog)
       for (const rebuilt of state().building) {
         const live = liveTable(rebuilt.projection)
-        if (live !== undefined) yield* Effect.forEach(comparison(db, live, rebuilt, found), inSlices)
+        if (live !== undefined) yield* Effect.forEach(comparison(db, live, rebuilt, found), (step) => inSlices(step))
       }
       return { differenceCount, differences }
     })

@@ -2,7 +2,7 @@ import type { Database } from "better-sqlite3"
 import type { Apply, Projection } from "./projection.ts"
 
 const TABLE_PREFIX = "projected_"
-const ROWS_PER_DELETE = 200
+const ROWS_PER_DELETE = 100
 
 /** One generation of a projection. */
 export interface Table {

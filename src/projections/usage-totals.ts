@@ -50,17 +50,34 @@ export const usageTotals: Projection = {
     )
     const remove = db.prepare(`DELETE FROM ${table} WHERE sessionId = ?`)
     return (events) => {
+      // A batch's reports are summed first, since a rebuild has many for one row.
+      const rows = new Map<string, { readonly key: ReadonlyArray<unknown>; sums: ReadonlyArray<number> }>()
+      const places = new Map<string, [string, string] | undefined>()
+      const count = (key: ReadonlyArray<unknown>, values: ReadonlyArray<number>): void => {
+        const name = key.join("\0")
+        const sums = rows.get(name)?.sums.map((sum, index) => sum + (values[index] ?? 0)) ?? values
+        rows.set(name, { key, sums })
+      }
+      const write = (): void => {
+        for (const { key, sums } of rows.values()) add.run(key, sums)
+        rows.clear()
+        places.clear()
+      }
       for (const { type, sessionId = "", timestamp, data } of events) {
         if (type === "session.created") place.run(sessionId, data.projectPath, data.agent)
-        else if (type === "session.erased") for (const step of [takeOut, remove]) step.run(sessionId)
-        else if (type === "usage.updated") {
-          const where = selectPlace.get(sessionId)
+        else if (type === "session.erased") {
+          write()
+          for (const step of [takeOut, remove]) step.run(sessionId)
+        } else if (type === "usage.updated") {
+          const where = places.get(sessionId) ?? selectPlace.get(sessionId)
+          places.set(sessionId, where)
           const tokens = [data.input_tokens, data.output_tokens, data.cache_read_tokens, data.cache_write_tokens]
           const values = [1, Number(data.cost_usd !== null), ...tokens, Math.round((data.cost_usd ?? 0) * COST_UNITS)]
           for (const owner of where ? [sessionId, ""] : [])
-            add.run(owner, Math.floor(timestamp / MS_PER_DAY), ...(where ?? []), ...values)
+            count([owner, Math.floor(timestamp / MS_PER_DAY), ...(where ?? [])], values)
         }
       }
+      write()
     }
   },
 }

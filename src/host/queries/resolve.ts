@@ -73,6 +73,8 @@ export interface Target {
 /** The session or run that an id names. The first run shares its session's id, and is meant only with `exactRun`. */
 export const resolveTarget = (caller: Caller, prefix: string, exactRun: boolean): Lookup<Target> =>
   Effect.gen(function* () {
+    const named = !exactRun && isWholeId(prefix) ? (yield* SessionStates).getUnlessQuarantined(prefix) : undefined
+    if (named !== undefined && inScope(caller.scope, named.id, named.setup)) return { sessionId: named.id }
     const [sessionIds, runRows] = yield* whenReady(
       [sessions, runs],
       Effect.all([

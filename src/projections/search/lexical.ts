@@ -6,7 +6,7 @@ import type { SearchIndex } from "./search-index.ts"
 export const WINDOW_SESSIONS = 250
 
 /** Matches that lie far apart cost a seek for each term. After so many seeks, a window that can fill a page ends early. */
-const WINDOW_SEEKS = 300
+const WINDOW_SEEKS = 150
 const SMALLEST_WINDOW_SESSIONS = 25
 
 /** A term that stands in more of a session's documents than this ranks it no higher. */
@@ -24,6 +24,8 @@ export interface LexicalMatch {
   readonly score: number
   /** The documents that hold a term, with those that hold the most terms first. */
   readonly documents: ReadonlyArray<number>
+  /** Whether one document holds every term. It is undefined where those that were counted do not settle that. */
+  readonly isTogether: boolean | undefined
 }
 
 /** The ids from `newest` down to `oldest` whose documents match an expression. */
@@ -100,6 +102,14 @@ export const documentWithAll = (
   return undefined
 }
 
+const togetherIn = (idsByTerm: ReadonlyArray<ReadonlyArray<number>>): boolean | undefined => {
+  const isWhole = (ids: ReadonlyArray<number>): boolean => ids.length < DOCUMENTS_COUNTED
+  const mayHold = (ids: ReadonlyArray<number>, id: number): boolean =>
+    ids.includes(id) || (!isWhole(ids) && id < (ids.at(-1) ?? 0))
+  if (idsByTerm[0]?.some((id) => idsByTerm.every((ids) => ids.includes(id)))) return true
+  return idsByTerm.find(isWhole)?.some((id) => idsByTerm.every((ids) => mayHold(ids, id))) === false ? false : undefined
+}
+
 /** Each term counts for more the more often it stands, and terms count for more where one document has them together. */
 const scored = (corpus: Corpus, session: number, idsByTerm: ReadonlyArray<ReadonlyArray<number>>): LexicalMatch => {
   const weightOf = (id: number): number => (corpus === "discovery" ? (FIELD_WEIGHTS[slotOf(id)] ?? 1) : 1)
@@ -110,7 +120,7 @@ const scored = (corpus: Corpus, session: number, idsByTerm: ReadonlyArray<Readon
     for (const id of ids) termsIn.set(id, (termsIn.get(id) ?? 0) + 1)
   }
   const ranked = [...termsIn].sort(([a, inA], [b, inB]) => inB - inA || b - a)
-  return { session, score: score + (ranked[0]?.[1] ?? 0), documents: ranked.map(([id]) => id) }
+  return { session, score: score + (ranked[0]?.[1] ?? 0), documents: ranked.map(([id]) => id), isTogether: togetherIn(idsByTerm) }
 }
 
 export interface Window {
