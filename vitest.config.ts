@@ -18,6 +18,9 @@ export default defineConfig({
         extends: true,
         test: {
           name: "quick",
+          // Loading Effect anew for each file would take longer than most files' tests.
+          isolate: false,
+          unstubEnvs: true,
           include: ["test/**/*.test.ts"],
           exclude: ["test/agents/**", "test/containers/**", "test/install/**"],
         },

@@ -1,4 +1,4 @@
-import {
+import fs, {
   existsSync,
   mkdirSync,
   mkdtempSync,
@@ -9,20 +9,26 @@ import {
   rmSync,
   writeFileSync,
 } from "node:fs"
+import { syncBuiltinESMExports } from "node:module"
 import { tmpdir } from "node:os"
 import { dirname, join, relative } from "node:path"
 import * as Effect from "effect/Effect"
 import fc from "fast-check"
-import { expect, onTestFinished, test, vi } from "vitest"
+import { beforeAll, expect, onTestFinished, test, vi } from "vitest"
 import { homeAt } from "../../src/host/home.ts"
 import { splitReports } from "../../src/host/runtimes/contained/reports.ts"
 import { makeMirror } from "../../src/host/runtimes/e2b/mirror.ts"
 
 // For this one name, any file system then ignores case as that of macOS does.
-vi.mock("node:fs", async (original) => {
-  const fs = await original()
+beforeAll(() => {
+  const { lstatSync } = fs
   const found = (path) => (fs.existsSync(path) ? path : path.replace(/Cased$/, "cased"))
-  return { ...fs, lstatSync: (path, options) => fs.lstatSync(found(path), options) }
+  const spy = vi.spyOn(fs, "lstatSync").mockImplementation((path, options) => lstatSync(found(path), options))
+  syncBuiltinESMExports()
+  return () => {
+    spy.mockRestore()
+    syncBuiltinESMExports()
+  }
 })
 
 const write = (file, content) => {

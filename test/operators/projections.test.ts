@@ -64,7 +64,7 @@ test("a rebuild serves commands and whole answers meanwhile, and causes no effec
   expect(await home.ok("projections", "verify")).toMatchObject({ ok: true, differences: [] })
   expect((await home.ok("status")).headSequence).toBe(headSequence + 2 * created.length)
   expect(home.received).toHaveLength(1)
-  expect(strayTables(home)).toEqual([])
+  await eventually(() => strayTables(home).length === 0)
 })
 
 test("a SIGKILL in the middle of a rebuild, a new version and dropped tables are all mended from the log", async () => {
@@ -74,8 +74,8 @@ test("a SIGKILL in the middle of a rebuild, a new version and dropped tables are
     await home.ok("host", "start")
     expect(await views(home, id)).toEqual(before)
     expect((await home.json("projections", "verify")).code).toBe(0)
+    await eventually(() => strayTables(home).length === 0)
     await home.ok("host", "stop")
-    expect(strayTables(home)).toEqual([])
   }
 
   // The kill races the rebuild, so it is repeated until it has left half-built tables.

@@ -59,7 +59,8 @@ export const isRevoked = ({ authors }: Authorship, { capOf }: Pick<Facts, "capOf
 
 export const holdRevoked = (decision: Decision): void => {
   for (const entry of decision.session.queue.entries) {
-    if (entry.heldReason === "profile_revoked" || !isRevoked(entry, decision.facts)) continue
+    if (entry.authors === undefined || entry.heldReason === "profile_revoked" || !isRevoked(entry, decision.facts))
+      continue
     const { runId, inputId } = entry
     decision.record({ type: "input.held", runId, data: { inputId, reason: "profile_revoked" } })
   }

@@ -25,7 +25,8 @@ export const evidenceFor = (index: SearchIndex, { reach, query }: Sources, ranke
   if (reach.slots < SLOTS) return matched
 
   const isTogether = lexical === undefined || lexical.isTogether
-  const withAllTerms = isTogether === undefined ? documentWithAll(index, reach, terms, session) : isTogether ? documents[0] : undefined
+  const withAllTerms =
+    isTogether === undefined ? documentWithAll(index, reach, terms, session) : isTogether ? documents[0] : undefined
   const shown = withAllTerms ?? documents[0] ?? 0
   const item = index.item(corpus, shown)
   if (item === undefined) return { ...matched, ...excerptOf(index.text(corpus, shown) ?? "", terms) }

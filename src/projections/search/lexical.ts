@@ -120,7 +120,12 @@ const scored = (corpus: Corpus, session: number, idsByTerm: ReadonlyArray<Readon
     for (const id of ids) termsIn.set(id, (termsIn.get(id) ?? 0) + 1)
   }
   const ranked = [...termsIn].sort(([a, inA], [b, inB]) => inB - inA || b - a)
-  return { session, score: score + (ranked[0]?.[1] ?? 0), documents: ranked.map(([id]) => id), isTogether: togetherIn(idsByTerm) }
+  return {
+    session,
+    score: score + (ranked[0]?.[1] ?? 0),
+    documents: ranked.map(([id]) => id),
+    isTogether: togetherIn(idsByTerm),
+  }
 }
 
 export interface Window {
