@@ -27,7 +27,7 @@ const isInstallWritable = attempt(() => accessSync(__dirname, constants.W_OK) ??
 const folder = join(isInstallWritable ? __dirname : homePath(), "cache")
 
 /** V8 caches the functions that have run, so each verb has a cache of its own. */
-const verb = /^[a-z-]{1,20}$/.exec(process.argv[2] ?? "")?.[0] ?? ""
+const verb = process.argv.slice(2, 4).find((word) => /^[a-z][a-z-]{0,19}$/.test(word)) ?? ""
 const generation = `${DROVER_BUILD_ID}-`
 const cacheFile = join(folder, `${generation}${process.version}-${process.arch}-${DROVER_BUNDLE}-${verb}`)
 

@@ -4,6 +4,7 @@ import { tmpdir } from "node:os"
 import { dirname, join, resolve } from "node:path"
 import { text } from "node:stream/consumers"
 import { onTestFinished } from "vitest"
+import { namesIn } from "../../src/host/folders.ts"
 import { program, repository } from "./build-programs.ts"
 import { eventually, isAlive, Running } from "./processes.ts"
 
@@ -158,11 +159,23 @@ export class TestHome {
     await eventually(() => !isAlive(pid))
   }
 
+  /** The answer is cut as the host exits. Through the CLI this would cost every test another process. */
+  async #stop() {
+    try {
+      const response = await this.request("host-stop", { force: true })
+      await text(response).catch(() => {})
+      return response.statusCode === 200
+    } catch {
+      return false
+    }
+  }
+
   async dispose() {
     await Promise.all(this.#running.map((running) => running.kill()))
+    const wasRunning = await this.#stop()
     // After a crash, it takes a new host to end the agents.
-    if (existsSync(join(this.path, "run/processes"))) await this.cli("host", "start")
-    await this.cli("host", "stop", "--force")
+    if (!wasRunning && namesIn(join(this.path, "run/processes")).length > 0) await this.cli("host", "start")
+    if (!wasRunning) await this.#stop()
     rmSync(this.root, { recursive: true, force: true })
   }
 }
