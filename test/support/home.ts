@@ -3,10 +3,13 @@ import { request } from "node:http"
 import { tmpdir } from "node:os"
 import { dirname, join, resolve } from "node:path"
 import { text } from "node:stream/consumers"
+import { setTimeout } from "node:timers/promises"
 import { onTestFinished } from "vitest"
 import { namesIn } from "../../src/host/folders.ts"
 import { program, repository } from "./build-programs.ts"
-import { eventually, isAlive, Running } from "./processes.ts"
+import { eventually, isAlive, Printed, Running } from "./processes.ts"
+
+const EXIT_POLL_MS = 10
 
 export const builtCli = join(repository, "dist/drover.cjs")
 
@@ -100,22 +103,54 @@ export class TestHome {
     return result.json.type === "response" ? result.outcome : result.json
   }
 
+  /**
+   * The lines of an answer, up to the first that `isLast`, or nothing unless a running host gives them all.
+   * The helpers below try this before the CLI, since a process for each would take a third of the suite's time.
+   */
+  async #directly(operation, input, isLast = undefined) {
+    const printed = new Printed()
+    try {
+      for await (const chunk of (await this.request(operation, input)).setEncoding("utf8")) {
+        printed.stdout += chunk
+        if (isLast && printed.lines.some(isLast)) break
+      }
+      const { lines } = printed
+      return lines.length === 0 || lines.at(-1).error ? undefined : lines
+    } catch {
+      return undefined
+    }
+  }
+
+  async #outcome(operation, input = {}) {
+    return (await this.#directly(operation, input))?.[0].outcome
+  }
+
   /** Starts a detached run, and gives the session's id. */
   async launch(agent, task, ...flags) {
     return (await this.ok("run", agent, "--task", task, "--detach", ...flags)).session_id
   }
 
   async wait(id, ...flags) {
-    return (await this.json("wait", id, ...flags)).json
+    const outcome = flags.length === 0 ? await this.#outcome("wait-boundary", { ids: [id] }) : undefined
+    return outcome?.snapshots[0] ?? (await this.json("wait", id, ...flags)).json
   }
 
   /** Every event so far, of the sessions named or of all. */
   async events(...ids) {
-    return (await this.json("watch", ...ids, "--from-start", "--no-follow")).events
+    const records = await this.#directly("watch", { sessionIds: ids[0] && ids, afterSequence: 0, follow: false })
+    return (
+      records?.filter(({ kind }) => kind === "event") ??
+      (await this.json("watch", ...ids, "--from-start", "--no-follow")).events
+    )
   }
 
   /** Waits for a session's first event that is of a type and passes a check. */
   async event(id, type, check = () => true) {
+    const isIt = (record) => record.kind === "event" && check(record)
+    const found = (await this.#directly("watch", { sessionIds: [id], types: [type], afterSequence: 0 }, isIt))?.find(
+      isIt,
+    )
+    if (found !== undefined) return found
     const watcher = this.start("watch", id, "--from-start", "--type", type, "--jsonl")
     const event = await watcher.until(({ events }) => events.find(check))
     await watcher.kill()
@@ -123,8 +158,11 @@ export class TestHome {
   }
 
   /** A transcript as pairs of kind and text. */
-  async transcript(id) {
-    return (await this.ok("sessions", "items", id, "--limit", 500)).items.map(({ kind, text }) => [kind, text])
+  async transcript(sessionId) {
+    const { items } =
+      (await this.#outcome("items", { sessionId, limit: 500 })) ??
+      (await this.ok("sessions", "items", sessionId, "--limit", 500))
+    return items.map(({ kind, text }) => [kind, text])
   }
 
   /** Sends one request to a host that is running, and gives the response without reading its body. */
@@ -149,7 +187,7 @@ export class TestHome {
   }
 
   async hostPid() {
-    return (await this.ok("status")).pid
+    return ((await this.#outcome("host-status")) ?? (await this.ok("status"))).pid
   }
 
   /** Kills the host with SIGKILL, and waits until it is gone. */
@@ -159,23 +197,15 @@ export class TestHome {
     await eventually(() => !isAlive(pid))
   }
 
-  /** The answer is cut as the host exits. Through the CLI this would cost every test another process. */
-  async #stop() {
-    try {
-      const response = await this.request("host-stop", { force: true })
-      await text(response).catch(() => {})
-      return response.statusCode === 200
-    } catch {
-      return false
-    }
-  }
-
   async dispose() {
     await Promise.all(this.#running.map((running) => running.kill()))
-    const wasRunning = await this.#stop()
-    // After a crash, it takes a new host to end the agents.
-    if (!wasRunning && namesIn(join(this.path, "run/processes")).length > 0) await this.cli("host", "start")
-    if (!wasRunning) await this.#stop()
+    const [{ pid } = {}] = (await this.#directly("host-stop", { force: true }, () => true)) ?? []
+    if (pid !== undefined) while (isAlive(pid)) await setTimeout(EXIT_POLL_MS)
+    else {
+      // After a crash, it takes a new host to end the agents.
+      if (namesIn(join(this.path, "run/processes")).length > 0) await this.cli("host", "start")
+      if (existsSync(join(this.path, "run/host.sock"))) await this.cli("host", "stop", "--force")
+    }
     rmSync(this.root, { recursive: true, force: true })
   }
 }
