@@ -6,20 +6,8 @@ import * as HttpApiSchema from "@effect/platform/HttpApiSchema"
 import * as OpenApi from "@effect/platform/OpenApi"
 import * as Schema from "effect/Schema"
 import { type OperationName, operationNames, operations } from "./operations/index.ts"
-import { headers, routeOf } from "./protocol.ts"
+import { headers, httpStatusOfKind, routeOf } from "./protocol.ts"
 import { exitCodes, type RefusalKind } from "./refusal.ts"
-
-export const httpStatusOfKind: Readonly<Record<RefusalKind, number>> = {
-  usage: 400,
-  authentication: 401,
-  authorization: 403,
-  not_found: 404,
-  timeout: 408,
-  conflict: 409,
-  resync_required: 410,
-  internal: 500,
-  host_unavailable: 503,
-}
 
 const ErrorReply = Schema.Struct({
   error: Schema.Struct({

@@ -1,5 +1,5 @@
 import type { OperationName, OutcomeOf } from "./operations/index.ts"
-import type { RefusalBody } from "./refusal.ts"
+import type { RefusalBody, RefusalKind } from "./refusal.ts"
 
 // What the CLI and the host agree on besides the operations.
 
@@ -17,6 +17,18 @@ export const headers = {
   version: "drover-version",
   protocolRevision: "drover-protocol",
 } as const
+
+export const httpStatusOfKind: Readonly<Record<RefusalKind, number>> = {
+  usage: 400,
+  authentication: 401,
+  authorization: 403,
+  not_found: 404,
+  timeout: 408,
+  conflict: 409,
+  resync_required: 410,
+  internal: 500,
+  host_unavailable: 503,
+}
 
 export interface Reply<Name extends OperationName> {
   readonly outcome: OutcomeOf<Name>

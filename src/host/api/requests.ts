@@ -1,5 +1,4 @@
-import type { HttpServerRequest } from "@effect/platform/HttpServerRequest"
-import { toIncomingMessage } from "@effect/platform-node/NodeHttpServerRequest"
+import type { IncomingMessage } from "node:http"
 import * as NodeStream from "@effect/platform-node/NodeStream"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
@@ -15,10 +14,13 @@ const PROBLEM_CHARACTERS = 300
 const tooLarge = (): Refusal =>
   refusal("input_too_large", `A request has at most ${formatBytes(limits.requestBodyBytes)}.`)
 
-const readJson = (request: HttpServerRequest): Effect.Effect<unknown, Refusal> =>
+export const headerOf = (request: IncomingMessage, name: string): string | undefined =>
+  request.headers[name]?.toString()
+
+const readJson = (request: IncomingMessage): Effect.Effect<unknown, Refusal> =>
   Number(request.headers["content-length"]) > limits.requestBodyBytes
     ? tooLarge()
-    : NodeStream.toString(() => toIncomingMessage(request), {
+    : NodeStream.toString(() => request, {
         maxBytes: limits.requestBodyBytes,
         onFailure: tooLarge,
       }).pipe(
@@ -49,12 +51,12 @@ export const decodeInput = <Name extends OperationName>(
 
 export const readInput = <Name extends OperationName>(
   name: Name,
-  request: HttpServerRequest,
+  request: IncomingMessage,
 ): Effect.Effect<InputOf<Name>, Refusal> => Effect.flatMap(readJson(request), (body) => decodeInput(name, body))
 
 /** The header is percent-encoded, so that a key may be any text. */
-export const readIdempotencyKey = (request: HttpServerRequest): Effect.Effect<string | undefined, Refusal> => {
-  const header = request.headers[headers.idempotencyKey]
+export const readIdempotencyKey = (request: IncomingMessage): Effect.Effect<string | undefined, Refusal> => {
+  const header = headerOf(request, headers.idempotencyKey)
   if (header === undefined) return Effect.succeed(undefined)
   const key = Either.getOrElse(
     Either.try(() => decodeURIComponent(header)),

@@ -1,19 +1,17 @@
-import type { HttpServerRequest } from "@effect/platform/HttpServerRequest"
-import * as HttpServerResponse from "@effect/platform/HttpServerResponse"
-import { toServerResponse } from "@effect/platform-node/NodeHttpServerRequest"
+import type { ServerResponse } from "node:http"
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
-import { httpStatusOfKind } from "../../domain/api.ts"
+import { httpStatusOfKind } from "../../domain/protocol.ts"
 import { Refusal } from "../../domain/refusal.ts"
 import { explainFault } from "../../eventlog/storage-faults.ts"
 import { Home } from "../home.ts"
 import type { Services } from "../services.ts"
 import { type Lines, lineOf, type Write } from "./handler.ts"
 
-export type Response = HttpServerResponse.HttpServerResponse
-
-export const jsonResponse = (body: object, status = 200): Response =>
-  HttpServerResponse.uint8Array(Buffer.from(lineOf(body)), { status, contentType: "application/json" })
+export const sendJson = (response: ServerResponse, body: object, status = 200): void => {
+  response.statusCode = status
+  response.setHeader("content-type", "application/json").end(lineOf(body))
+}
 
 /** Whatever goes wrong, the client gets a refusal. A fault of Drover's own also goes to the host's log. */
 const refusalFor = (cause: Cause.Cause<Refusal>): Effect.Effect<Refusal, never, Home> =>
@@ -24,12 +22,8 @@ const refusalFor = (cause: Cause.Cause<Refusal>): Effect.Effect<Refusal, never, 
     return explainFault((yield* Home).file("log"), fault)
   })
 
-export const orErrorResponse = <R>(
-  effect: Effect.Effect<Response, Refusal, R>,
-): Effect.Effect<Response, never, R | Home> =>
-  Effect.catchAllCause(effect, (cause) =>
-    Effect.map(refusalFor(cause), ({ body, kind }) => jsonResponse({ error: body }, httpStatusOfKind[kind])),
-  )
+export const sendRefusal = (response: ServerResponse, cause: Cause.Cause<Refusal>): Effect.Effect<void, never, Home> =>
+  Effect.map(refusalFor(cause), ({ body, kind }) => sendJson(response, { error: body }, httpStatusOfKind[kind]))
 
 const NEWLINE = 0x0a
 
@@ -37,8 +31,8 @@ const NEWLINE = 0x0a
  * Writes a stream straight to the socket, since a `Stream` in between would double a watcher's delay.
  * One that fails says why in a last line. In the middle of a line it can only be cut, and the client asks again.
  */
-export const linesResponse = (lines: Lines, request: HttpServerRequest): Effect.Effect<Response, never, Services> => {
-  const response = toServerResponse(request).writeHead(200, { "content-type": "application/x-ndjson" })
+export const sendLines = (response: ServerResponse, lines: Lines): Effect.Effect<void, never, Services> => {
+  response.writeHead(200, { "content-type": "application/x-ndjson" })
   let isMidLine = false
   const write: Write = (part) =>
     Effect.suspend(() => {
@@ -55,6 +49,5 @@ export const linesResponse = (lines: Lines, request: HttpServerRequest): Effect.
       Effect.flatMap(refusalFor(cause), ({ body }) => (isMidLine ? Effect.void : write(lineOf({ error: body })))),
     ),
     Effect.ensuring(Effect.sync(() => response.end())),
-    Effect.as(HttpServerResponse.empty()),
   )
 }
