@@ -33,42 +33,43 @@ const TENURES = `SELECT data ->> 'hostInstanceId' AS hostInstanceId, sequence AS
 /** An instance id is the log's own id, a dot, and a random part. */
 const logIdOf = (hostInstanceId: string): string => hostInstanceId.split(".")[0] ?? ""
 
-const make = (randomId: string): Effect.Effect<LineageService, Refusal, LogDatabase | Writer | EventLog> =>
-  Effect.gen(function* () {
-    const [db, writer, log] = yield* Effect.all([LogDatabase, Writer, EventLog])
-    const selectAt = db.prepare<[number], Tenure>(`${TENURES} AND sequence <= ? ORDER BY sequence DESC LIMIT 1`)
-    const selectNamed = db.prepare<[string], Tenure>(`${TENURES} AND hostInstanceId = ? ORDER BY sequence DESC LIMIT 1`)
+const make = Effect.fnUntraced(function* (
+  randomId: string,
+): Effect.fn.Return<LineageService, Refusal, LogDatabase | Writer | EventLog> {
+  const [db, writer, log] = yield* Effect.all([LogDatabase, Writer, EventLog])
+  const selectAt = db.prepare<[number], Tenure>(`${TENURES} AND sequence <= ? ORDER BY sequence DESC LIMIT 1`)
+  const selectNamed = db.prepare<[string], Tenure>(`${TENURES} AND hostInstanceId = ? ORDER BY sequence DESC LIMIT 1`)
 
-    const logId = logIdOf(selectAt.get(log.head())?.hostInstanceId ?? randomId)
-    const hostInstanceId = `${logId}.${randomId.slice(-8)}`
-    const timestamp = yield* Clock.currentTimeMillis
-    const own = yield* writer.transact((): Tenure => {
-      const sequence = log.nextSequence()
-      const data = { hostInstanceId, version: VERSION }
-      log.append([{ type: "host.started", data, sequence, timestamp, caller: host.id }])
-      return { hostInstanceId, first: sequence, next: Number.POSITIVE_INFINITY }
-    })
-
-    // A replay asks for sequences in order, so the last answer is nearly always the next one too.
-    let recent = own
-    const tenureAt = (sequence: number): Tenure => {
-      if (sequence >= own.first) return own
-      if (sequence < recent.first || sequence >= recent.next) recent = selectAt.get(Math.max(sequence, 1)) ?? own
-      return recent
-    }
-
-    return {
-      hostInstanceId,
-      cursorAt: (sequence) => ({ hostInstanceId: tenureAt(sequence).hostInstanceId, sequence }),
-      staleness: (cursor) => {
-        if (logIdOf(cursor.hostInstanceId) !== logId) return "unknown-host"
-        // An instance of this log that the log does not list began after the backup that was restored.
-        const tenure = selectNamed.get(cursor.hostInstanceId)
-        const reached = tenure !== undefined && cursor.sequence < tenure.next && cursor.sequence <= log.head()
-        return reached ? undefined : "cursor-ahead"
-      },
-    }
+  const logId = logIdOf(selectAt.get(log.head())?.hostInstanceId ?? randomId)
+  const hostInstanceId = `${logId}.${randomId.slice(-8)}`
+  const timestamp = yield* Clock.currentTimeMillis
+  const own = yield* writer.transact((): Tenure => {
+    const sequence = log.nextSequence()
+    const data = { hostInstanceId, version: VERSION }
+    log.append([{ type: "host.started", data, sequence, timestamp, caller: host.id }])
+    return { hostInstanceId, first: sequence, next: Number.POSITIVE_INFINITY }
   })
+
+  // A replay asks for sequences in order, so the last answer is nearly always the next one too.
+  let recent = own
+  const tenureAt = (sequence: number): Tenure => {
+    if (sequence >= own.first) return own
+    if (sequence < recent.first || sequence >= recent.next) recent = selectAt.get(Math.max(sequence, 1)) ?? own
+    return recent
+  }
+
+  return {
+    hostInstanceId,
+    cursorAt: (sequence) => ({ hostInstanceId: tenureAt(sequence).hostInstanceId, sequence }),
+    staleness: (cursor) => {
+      if (logIdOf(cursor.hostInstanceId) !== logId) return "unknown-host"
+      // An instance of this log that the log does not list began after the backup that was restored.
+      const tenure = selectNamed.get(cursor.hostInstanceId)
+      const reached = tenure !== undefined && cursor.sequence < tenure.next && cursor.sequence <= log.head()
+      return reached ? undefined : "cursor-ahead"
+    },
+  }
+})
 
 /** Which host instance appended which events. Building it appends this instance's `host.started`. */
 export class Lineage extends Context.Tag("Lineage")<Lineage, LineageService>() {

@@ -93,17 +93,16 @@ const make = Effect.gen(function* () {
 
   return Changes.of({
     after: waitFor,
-    subscribe: (sessionIds, wantsDelta) =>
-      Effect.gen(function* () {
-        const backlog = new DeltaBacklog()
-        const receive = (delta: Delta): unknown => wantsDelta?.(delta.sessionId) && backlog.add(delta, log.head())
-        if (wantsDelta !== undefined) subscribers.add(receive)
-        yield* Effect.addFinalizer(() => Effect.sync(() => subscribers.delete(receive)))
-        return {
-          next: (position) => waitFor(position, sessionIds, backlog),
-          takeDeltas: (position) => backlog.take(position),
-        }
-      }),
+    subscribe: Effect.fnUntraced(function* (sessionIds, wantsDelta) {
+      const backlog = new DeltaBacklog()
+      const receive = (delta: Delta): unknown => wantsDelta?.(delta.sessionId) && backlog.add(delta, log.head())
+      if (wantsDelta !== undefined) subscribers.add(receive)
+      yield* Effect.addFinalizer(() => Effect.sync(() => subscribers.delete(receive)))
+      return {
+        next: (position) => waitFor(position, sessionIds, backlog),
+        takeDeltas: (position) => backlog.take(position),
+      }
+    }),
     publishDelta: (delta) => {
       for (const receive of subscribers) receive(delta)
       if (areDeltasDue || subscribers.size === 0) return

@@ -36,18 +36,17 @@ const STUCK_POLL_MS = 250
 const FAREWELL_MS = 1000
 const FAREWELL_POLL_MS = 2
 
-const exitWhenIdle = (listener: Listener): Effect.Effect<void, never, Services> =>
-  Effect.gen(function* () {
-    const [config, pipeline, projections, lifetime] = yield* Effect.all([Config, Pipeline, Projections, Lifetime])
-    for (let idleChecks = 0; idleChecks < IDLE_CHECKS; ) {
-      const intervalMs = (config.current().idleExitSeconds * 1000) / IDLE_CHECKS
-      yield* Effect.sleep(intervalMs)
-      const isBusy =
-        pipeline.activeRuns().length > 0 || projections.isBusy() || lifetime.isHeld() || listener.quietMs() < intervalMs
-      idleChecks = isBusy ? 0 : idleChecks + 1
-    }
-    yield* lifetime.drain("idle")
-  })
+const exitWhenIdle = Effect.fnUntraced(function* (listener: Listener): Effect.fn.Return<void, never, Services> {
+  const [config, pipeline, projections, lifetime] = yield* Effect.all([Config, Pipeline, Projections, Lifetime])
+  for (let idleChecks = 0; idleChecks < IDLE_CHECKS; ) {
+    const intervalMs = (config.current().idleExitSeconds * 1000) / IDLE_CHECKS
+    yield* Effect.sleep(intervalMs)
+    const isBusy =
+      pipeline.activeRuns().length > 0 || projections.isBusy() || lifetime.isHeld() || listener.quietMs() < intervalMs
+    idleChecks = isBusy ? 0 : idleChecks + 1
+  }
+  yield* lifetime.drain("idle")
+})
 
 const stopOnSignals: Effect.Effect<void, never, Services> = Effect.map(Effect.runtime<Services>(), (runtime) => {
   for (const signal of ["SIGTERM", "SIGINT"]) process.on(signal, () => Runtime.runFork(runtime)(stopHost(true)))
@@ -66,30 +65,32 @@ const stuckAfterForce: Effect.Effect<void, never, Services> = Effect.gen(functio
   while (!outbox.isBlocked()) yield* Effect.sleep(STUCK_POLL_MS)
 })
 
-const serveUntilDrained = (isOnDemand: boolean, onReady: () => void): Effect.Effect<void, Refusal, Services | Scope> =>
-  Effect.gen(function* () {
-    const [home, lifetime, changes, pool, writer] = yield* Effect.all([Home, Lifetime, Changes, AgentPool, Writer])
-    for (const note of ["stopped", "successor"] as const) rmSync(home.file(note), { recursive: true, force: true })
-    yield* stopOnSignals
-    const listener = yield* listen
-    onReady()
-    yield* Effect.logInfo(`Drover ${VERSION} is serving ${home.path} as pid ${process.pid}.`)
-    yield* (yield* Search).followLog
-    if (isOnDemand) yield* Effect.forkScoped(exitWhenIdle(listener))
+const serveUntilDrained = Effect.fnUntraced(function* (
+  isOnDemand: boolean,
+  onReady: () => void,
+): Effect.fn.Return<void, Refusal, Services | Scope> {
+  const [home, lifetime, changes, pool, writer] = yield* Effect.all([Home, Lifetime, Changes, AgentPool, Writer])
+  for (const note of ["stopped", "successor"] as const) rmSync(home.file(note), { recursive: true, force: true })
+  yield* stopOnSignals
+  const listener = yield* listen
+  onReady()
+  yield* Effect.logInfo(`Drover ${VERSION} is serving ${home.path} as pid ${process.pid}.`)
+  yield* (yield* Search).followLog
+  if (isOnDemand) yield* Effect.forkScoped(exitWhenIdle(listener))
 
-    const reason = yield* lifetime.draining
-    if (reason === "stopped") yield* Effect.ignore(Effect.try(() => writeFileSync(home.file("stopped"), "")))
-    yield* Effect.raceFirst(Effect.zipRight(runsEnded, lifetime.released), stuckAfterForce)
-    yield* listener.close
-    yield* pool.discardAll
-    // What the agents said as they ended is committed before the watchers are let go.
-    yield* Effect.ignore(writer.transact(() => undefined))
-    yield* changes.close
-    for (let waitedMs = 0; listener.repliesUnderWay() > 0 && waitedMs < FAREWELL_MS; waitedMs += FAREWELL_POLL_MS) {
-      yield* Effect.sleep(FAREWELL_POLL_MS)
-    }
-    yield* Effect.logInfo(`The host is exiting: ${reason}.`)
-  })
+  const reason = yield* lifetime.draining
+  if (reason === "stopped") yield* Effect.ignore(Effect.try(() => writeFileSync(home.file("stopped"), "")))
+  yield* Effect.raceFirst(Effect.zipRight(runsEnded, lifetime.released), stuckAfterForce)
+  yield* listener.close
+  yield* pool.discardAll
+  // What the agents said as they ended is committed before the watchers are let go.
+  yield* Effect.ignore(writer.transact(() => undefined))
+  yield* changes.close
+  for (let waitedMs = 0; listener.repliesUnderWay() > 0 && waitedMs < FAREWELL_MS; waitedMs += FAREWELL_POLL_MS) {
+    yield* Effect.sleep(FAREWELL_POLL_MS)
+  }
+  yield* Effect.logInfo(`The host is exiting: ${reason}.`)
+})
 
 /** A host's whole life. One that was started on demand exits when idle, and one under a service manager does not. */
 export const serve = (home: HomeService, isOnDemand: boolean, onReady: () => void): Effect.Effect<void, Refusal> =>

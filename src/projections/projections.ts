@@ -46,147 +46,144 @@ interface State {
 
 type Needs = LogDatabase | Writer | EventLog
 
-const make = (catalog: ReadonlyArray<Projection>): Effect.Effect<ProjectionsService, Refusal, Needs | Scope> =>
-  Effect.gen(function* () {
-    const [db, writer, log, pace, scope] = yield* Effect.all([LogDatabase, Writer, EventLog, Pace, Effect.scope])
-    const { sliceMs, eventsPerPage } = pace
-    const rest = Effect.provideService(letOthersIn, Pace, pace)
-    const oneAtATime = (yield* Effect.makeSemaphore(1)).withPermits(1)
-    const {
-      get: state,
-      set,
-      reset,
-    } = writer.cell<State>({ live: openCurrentTables(db, catalog), building: [], builtThrough: 0 })
-    const change = (changes: Partial<State>): void => set({ ...state(), ...changes })
-    let jobs = 0
-    const liveTable = (projection: Projection): Table | undefined =>
-      state().live.find((t) => t.projection === projection)
+const make = Effect.fnUntraced(function* (
+  catalog: ReadonlyArray<Projection>,
+): Effect.fn.Return<ProjectionsService, Refusal, Needs | Scope> {
+  const [db, writer, log, pace, scope] = yield* Effect.all([LogDatabase, Writer, EventLog, Pace, Effect.scope])
+  const { sliceMs, eventsPerPage } = pace
+  const rest = Effect.provideService(letOthersIn, Pace, pace)
+  const oneAtATime = (yield* Effect.makeSemaphore(1)).withPermits(1)
+  const {
+    get: state,
+    set,
+    reset,
+  } = writer.cell<State>({ live: openCurrentTables(db, catalog), building: [], builtThrough: 0 })
+  const change = (changes: Partial<State>): void => set({ ...state(), ...changes })
+  let jobs = 0
+  const liveTable = (projection: Projection): Table | undefined => state().live.find((t) => t.projection === projection)
 
-    /** Repeats a step, which returns true when all is done, in transactions short enough to let commands between. */
-    const inSlices = (step: () => boolean, between = rest, budgetMs = sliceMs): Effect.Effect<void, Refusal> =>
-      writer
-        .transact(() => {
-          const deadline = performance.now() + budgetMs
-          while (!step()) if (performance.now() >= deadline) return false
-          return true
-        })
-        .pipe(Effect.zipLeft(between), Effect.repeat({ until: (done) => done }))
-
-    const buildAside = (projections: ReadonlyArray<Projection>): Effect.Effect<void, Refusal> => {
-      const isEssential = projections.every(({ essentialTypes }) => essentialTypes !== undefined)
-      const readPage = log.scan({
-        types: isEssential ? projections.flatMap(({ essentialTypes }) => essentialTypes ?? []) : undefined,
-        withTextOf: projections.flatMap(({ withTextOf }) => withTextOf ?? []),
+  /** Repeats a step, which returns true when all is done, in transactions short enough to let commands between. */
+  const inSlices = (step: () => boolean, between = rest, budgetMs = sliceMs): Effect.Effect<void, Refusal> =>
+    writer
+      .transact(() => {
+        const deadline = performance.now() + budgetMs
+        while (!step()) if (performance.now() >= deadline) return false
+        return true
       })
-      return inSlices(() => {
-        if (state().building.length === 0) {
-          change({ building: projections.map((projection) => createTable(db, projection)), builtThrough: 0 })
-        }
-        const events = readPage(Number(state().builtThrough), eventsPerPage)
-        for (const table of state().building) table.apply(events)
-        const last = events[eventsPerPage - 1]
-        change({ builtThrough: last?.sequence ?? "caught-up" })
-        return last === undefined
-      })
-    }
+      .pipe(Effect.zipLeft(between), Effect.repeat({ until: (done) => done }))
 
-    const switchOver = writer.transact(() => {
-      for (const table of state().building) publishTable(db, table)
-      const kept = state().live.filter(
-        (old) => !state().building.some(({ projection }) => projection === old.projection),
-      )
-      change({ live: [...kept, ...state().building], building: [], builtThrough: 0 })
+  const buildAside = (projections: ReadonlyArray<Projection>): Effect.Effect<void, Refusal> => {
+    const isEssential = projections.every(({ essentialTypes }) => essentialTypes !== undefined)
+    const readPage = log.scan({
+      types: isEssential ? projections.flatMap(({ essentialTypes }) => essentialTypes ?? []) : undefined,
+      withTextOf: projections.flatMap(({ withTextOf }) => withTextOf ?? []),
     })
-
-    // Each deleted row changes a page of its own in an index of ids. Left to gather, those would make one long checkpoint.
-    const checkpoint = Effect.ignore(Effect.try(() => db.pragma("wal_checkpoint(PASSIVE)")))
-    const erode = (name: string): Effect.Effect<void> =>
-      Effect.ignoreLogged(inSlices(() => erodeTable(db, name), Effect.all([rest, checkpoint, rest]), sliceMs / 2))
-
-    /** Runs in the service's own scope, so that a caller who leaves does not cut it short, nor one who stays wait for the sweep. */
-    const maintain = <A>(work: Effect.Effect<A, Refusal>): Effect.Effect<A, Refusal> =>
-      Effect.gen(function* () {
-        const result = yield* Deferred.make<A, Refusal>()
-        const workAndSweep = Effect.gen(function* () {
-          const exit = yield* Effect.exit(work)
-          // After a failure the half-built tables are let go even if the disk is too full to commit anything.
-          reset({ ...state(), building: [], builtThrough: 0 })
-          yield* Deferred.done(result, exit)
-          yield* Effect.forEach(abandonedTables(db), erode)
-        })
-        yield* Effect.acquireUseRelease(
-          Effect.sync(() => (jobs += 1)),
-          () => oneAtATime(workAndSweep),
-          () =>
-            Effect.zipRight(
-              Effect.sync(() => (jobs -= 1)),
-              Deferred.interrupt(result),
-            ),
-        ).pipe(Effect.interruptible, Effect.forkIn(scope))
-        return yield* result
-      })
-
-    const build = (projections: ReadonlyArray<Projection>): Effect.Effect<void, Refusal> =>
-      projections.length === 0 ? Effect.void : Effect.zipRight(buildAside(projections), switchOver)
-
-    const verify = Effect.gen(function* () {
-      const differences: Array<Difference> = []
-      let differenceCount = 0
-      const found = (difference: Difference): void => {
-        differenceCount += 1
-        if (differences.length < DIFFERENCES_KEPT) differences.push(difference)
+    return inSlices(() => {
+      if (state().building.length === 0) {
+        change({ building: projections.map((projection) => createTable(db, projection)), builtThrough: 0 })
       }
-      yield* buildAside(catalog)
-      for (const rebuilt of state().building) {
-        const live = liveTable(rebuilt.projection)
-        if (live !== undefined) yield* Effect.forEach(comparison(db, live, rebuilt, found), (step) => inSlices(step))
-      }
-      return { differenceCount, differences }
+      const events = readPage(Number(state().builtThrough), eventsPerPage)
+      for (const table of state().building) table.apply(events)
+      const last = events[eventsPerPage - 1]
+      change({ builtThrough: last?.sequence ?? "caught-up" })
+      return last === undefined
     })
+  }
 
-    const missing = (): ReadonlyArray<Projection> => catalog.filter((projection) => liveTable(projection) === undefined)
-    yield* build(missing().filter(({ essentialTypes }) => essentialTypes !== undefined || log.head() < eventsPerPage))
-
-    // Readers that wait hear of a failure at once, and the build is tried again for those who come later.
-    let firstBuild = yield* Deferred.make<void, Refusal>()
-    const attemptFirstBuild = Effect.gen(function* () {
-      const result = yield* Effect.exit(build(missing()))
-      const awaited = firstBuild
-      firstBuild = yield* Deferred.make<void, Refusal>()
-      yield* Deferred.done(awaited, result)
-      yield* result
-    })
-    yield* maintain(attemptFirstBuild).pipe(
-      Effect.retry(Schedule.spaced("1 second")),
-      Effect.interruptible,
-      Effect.forkIn(scope),
-    )
-
-    return Projections.of({
-      apply: (events) => {
-        for (const table of state().live) table.apply(events)
-        if (state().builtThrough === "caught-up") for (const table of state().building) table.apply(events)
-      },
-      ready: (projections) =>
-        Effect.suspend(() => (projections.every(liveTable) ? Effect.void : Deferred.await(firstBuild))),
-      status: () =>
-        catalog.map((projection) => {
-          const { name, version } = projection
-          const isBuilding = state().building.some((table) => table.projection === projection)
-          const { builtThrough: reached } = state()
-          const progress = reached === "caught-up" ? log.head() : reached
-          const builtThrough = isBuilding ? progress : undefined
-          const isLive = liveTable(projection) !== undefined
-          const sequence = isLive ? log.head() : (builtThrough ?? 0)
-          const condition = isLive ? (isBuilding ? "rebuilding" : "ready") : "building"
-          return { name, version, sequence, lag: log.head() - sequence, state: condition, builtThrough }
-        }),
-      alone: maintain,
-      isBusy: () => jobs > 0,
-      rebuild: (projections) => maintain(build(projections)),
-      verify: maintain(verify),
-    })
+  const switchOver = writer.transact(() => {
+    for (const table of state().building) publishTable(db, table)
+    const kept = state().live.filter((old) => !state().building.some(({ projection }) => projection === old.projection))
+    change({ live: [...kept, ...state().building], building: [], builtThrough: 0 })
   })
+
+  // Each deleted row changes a page of its own in an index of ids. Left to gather, those would make one long checkpoint.
+  const checkpoint = Effect.ignore(Effect.try(() => db.pragma("wal_checkpoint(PASSIVE)")))
+  const erode = (name: string): Effect.Effect<void> =>
+    Effect.ignoreLogged(inSlices(() => erodeTable(db, name), Effect.all([rest, checkpoint, rest]), sliceMs / 2))
+
+  /** Runs in the service's own scope, so that a caller who leaves does not cut it short, nor one who stays wait for the sweep. */
+  const maintain = Effect.fnUntraced(function* <A>(work: Effect.Effect<A, Refusal>): Effect.fn.Return<A, Refusal> {
+    const result = yield* Deferred.make<A, Refusal>()
+    const workAndSweep = Effect.gen(function* () {
+      const exit = yield* Effect.exit(work)
+      // After a failure the half-built tables are let go even if the disk is too full to commit anything.
+      reset({ ...state(), building: [], builtThrough: 0 })
+      yield* Deferred.done(result, exit)
+      yield* Effect.forEach(abandonedTables(db), erode)
+    })
+    yield* Effect.acquireUseRelease(
+      Effect.sync(() => (jobs += 1)),
+      () => oneAtATime(workAndSweep),
+      () =>
+        Effect.zipRight(
+          Effect.sync(() => (jobs -= 1)),
+          Deferred.interrupt(result),
+        ),
+    ).pipe(Effect.interruptible, Effect.forkIn(scope))
+    return yield* result
+  })
+
+  const build = (projections: ReadonlyArray<Projection>): Effect.Effect<void, Refusal> =>
+    projections.length === 0 ? Effect.void : Effect.zipRight(buildAside(projections), switchOver)
+
+  const verify = Effect.gen(function* () {
+    const differences: Array<Difference> = []
+    let differenceCount = 0
+    const found = (difference: Difference): void => {
+      differenceCount += 1
+      if (differences.length < DIFFERENCES_KEPT) differences.push(difference)
+    }
+    yield* buildAside(catalog)
+    for (const rebuilt of state().building) {
+      const live = liveTable(rebuilt.projection)
+      if (live !== undefined) yield* Effect.forEach(comparison(db, live, rebuilt, found), (step) => inSlices(step))
+    }
+    return { differenceCount, differences }
+  })
+
+  const missing = (): ReadonlyArray<Projection> => catalog.filter((projection) => liveTable(projection) === undefined)
+  yield* build(missing().filter(({ essentialTypes }) => essentialTypes !== undefined || log.head() < eventsPerPage))
+
+  // Readers that wait hear of a failure at once, and the build is tried again for those who come later.
+  let firstBuild = yield* Deferred.make<void, Refusal>()
+  const attemptFirstBuild = Effect.gen(function* () {
+    const result = yield* Effect.exit(build(missing()))
+    const awaited = firstBuild
+    firstBuild = yield* Deferred.make<void, Refusal>()
+    yield* Deferred.done(awaited, result)
+    yield* result
+  })
+  yield* maintain(attemptFirstBuild).pipe(
+    Effect.retry(Schedule.spaced("1 second")),
+    Effect.interruptible,
+    Effect.forkIn(scope),
+  )
+
+  return Projections.of({
+    apply: (events) => {
+      for (const table of state().live) table.apply(events)
+      if (state().builtThrough === "caught-up") for (const table of state().building) table.apply(events)
+    },
+    ready: (projections) =>
+      Effect.suspend(() => (projections.every(liveTable) ? Effect.void : Deferred.await(firstBuild))),
+    status: () =>
+      catalog.map((projection) => {
+        const { name, version } = projection
+        const isBuilding = state().building.some((table) => table.projection === projection)
+        const { builtThrough: reached } = state()
+        const progress = reached === "caught-up" ? log.head() : reached
+        const builtThrough = isBuilding ? progress : undefined
+        const isLive = liveTable(projection) !== undefined
+        const sequence = isLive ? log.head() : (builtThrough ?? 0)
+        const condition = isLive ? (isBuilding ? "rebuilding" : "ready") : "building"
+        return { name, version, sequence, lag: log.head() - sequence, state: condition, builtThrough }
+      }),
+    alone: maintain,
+    isBusy: () => jobs > 0,
+    rebuild: (projections) => maintain(build(projections)),
+    verify: maintain(verify),
+  })
+})
 
 /** Keeps every projection at the head of the log, inside the commit that moves it, and rebuilds them while serving. */
 export class Projections extends Context.Tag("Projections")<Projections, ProjectionsService>() {

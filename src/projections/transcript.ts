@@ -2,6 +2,7 @@ import { SqlClient } from "@effect/sql/SqlClient"
 import * as Effect from "effect/Effect"
 import type { Event } from "../domain/events.ts"
 import type { Item } from "../domain/operations/views.ts"
+import type { Steps } from "../domain/steps.ts"
 import { type ItemKind, roleOfItemKind } from "../domain/vocabulary.ts"
 import { decodeEvent } from "../eventlog/codec.ts"
 import { Prepare, type Read } from "../eventlog/reader.ts"
@@ -109,17 +110,16 @@ export const itemsIn = (
   })
 
 /** The items of the last reply in a span. There are several where a long reply continues in the next item. */
-export const lastReplyIn = (span: Span): Read<Span | undefined> =>
-  Effect.gen(function* () {
-    const sql = yield* SqlClient
-    const newestReply = (to: number, part: "any" | "opening"): Read<ReadonlyArray<{ createdOrder: number }>> => sql`
+export const lastReplyIn = Effect.fnUntraced(function* (span: Span): Steps<Read<Span | undefined>> {
+  const sql = yield* SqlClient
+  const newestReply = (to: number, part: "any" | "opening"): Read<ReadonlyArray<{ createdOrder: number }>> => sql`
       SELECT createdOrder FROM transcript CROSS JOIN events USING (sequence)
       WHERE transcript.sessionId = ${span.sessionId} AND createdOrder BETWEEN ${span.from} AND ${to}
         AND transcript.sequence <= ${span.through} AND kind = 'assistant_message'
         AND (${part} = 'any' OR data ->> 'continues' IS NULL)
       ORDER BY createdOrder DESC LIMIT 1`
-    const [last] = yield* newestReply(span.to, "any")
-    if (last === undefined) return undefined
-    const [opening] = yield* newestReply(last.createdOrder, "opening")
-    return { ...span, from: (opening ?? last).createdOrder, to: last.createdOrder }
-  })
+  const [last] = yield* newestReply(span.to, "any")
+  if (last === undefined) return undefined
+  const [opening] = yield* newestReply(last.createdOrder, "opening")
+  return { ...span, from: (opening ?? last).createdOrder, to: last.createdOrder }
+})

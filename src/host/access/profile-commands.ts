@@ -39,26 +39,28 @@ export const changer = (caller: Caller): Effect.Effect<(change: ProfileEvent) =>
   })
 
 /** Links are resolved once, here, so that moving one later cannot widen the profile. */
-const resolvePolicy = (policy: Policy, caller: Caller): Effect.Effect<Policy, Refusal, Services> =>
-  Effect.gen(function* () {
-    const [home, settings] = [yield* Home, yield* (yield* Config).refresh]
-    yield* attempt(() => readConnection(home, settings, policy.connection))
-    const folders = (paths: ReadonlyArray<string>): Effect.Effect<ReadonlyArray<string>, Refusal> =>
-      Effect.forEach(paths, requireFolder)
-    let { scope } = policy
-    if (scope.kind === "projects") scope = { ...scope, paths: yield* folders(scope.paths) }
-    if (scope.kind === "sessions")
-      scope = {
-        ...scope,
-        ids: yield* Effect.forEach(scope.ids, (id) => Effect.map(resolveSession(caller, id), (session) => session.id)),
-      }
-    return {
-      ...policy,
-      scope,
-      attachmentRoots: yield* folders(policy.attachmentRoots),
-      exportRoots: yield* folders(policy.exportRoots),
+const resolvePolicy = Effect.fnUntraced(function* (
+  policy: Policy,
+  caller: Caller,
+): Effect.fn.Return<Policy, Refusal, Services> {
+  const [home, settings] = [yield* Home, yield* (yield* Config).refresh]
+  yield* attempt(() => readConnection(home, settings, policy.connection))
+  const folders = (paths: ReadonlyArray<string>): Effect.Effect<ReadonlyArray<string>, Refusal> =>
+    Effect.forEach(paths, requireFolder)
+  let { scope } = policy
+  if (scope.kind === "projects") scope = { ...scope, paths: yield* folders(scope.paths) }
+  if (scope.kind === "sessions")
+    scope = {
+      ...scope,
+      ids: yield* Effect.forEach(scope.ids, (id) => Effect.map(resolveSession(caller, id), (session) => session.id)),
     }
-  })
+  return {
+    ...policy,
+    scope,
+    attachmentRoots: yield* folders(policy.attachmentRoots),
+    exportRoots: yield* folders(policy.exportRoots),
+  }
+})
 
 /** `identity` leaves the verifier out, so that a client which has lost its pending credential still gets the first outcome. */
 const changeOnce = <const Outcome>(

@@ -10,18 +10,19 @@ import { Runners } from "../runners/runner.ts"
 import type { Services } from "../services.ts"
 import { defaultAgent, findAgent, installationCheck, readDefinition, surveyAgents } from "./catalog.ts"
 
-const viewer = (path: string | undefined): Effect.Effect<(definition: AgentDefinition) => AgentView, never, Services> =>
-  Effect.gen(function* () {
-    const runners = yield* Runners
-    const chosen = Option.getOrUndefined(yield* Effect.option(defaultAgent(path)))
-    const isInstalled = yield* installationCheck(path)
-    return (definition) => ({
-      ...definition,
-      installed: isInstalled(definition),
-      default: definition.name === chosen?.name,
-      capabilities: runners[definition.runner].capabilities,
-    })
+const viewer = Effect.fnUntraced(function* (
+  path: string | undefined,
+): Effect.fn.Return<(definition: AgentDefinition) => AgentView, never, Services> {
+  const runners = yield* Runners
+  const chosen = Option.getOrUndefined(yield* Effect.option(defaultAgent(path)))
+  const isInstalled = yield* installationCheck(path)
+  return (definition) => ({
+    ...definition,
+    installed: isInstalled(definition),
+    default: definition.name === chosen?.name,
+    capabilities: runners[definition.runner].capabilities,
   })
+})
 
 export const agentsList: Handler<"agents-list"> = ({ directory, path }) =>
   Effect.zipWith(surveyAgents(checkoutOf(directory)), viewer(path), ({ definitions, problems }, view) => ({
@@ -34,15 +35,14 @@ export const agentsShow: Handler<"agents-show"> = ({ directory, path, name }) =>
     agent: view(definition),
   }))
 
-export const agentsValidate: Handler<"agents-validate"> = ({ directory, name, file }) =>
-  Effect.gen(function* () {
-    if (file !== undefined) {
-      const isProjects = file.includes("/.drover/agents/") && !file.startsWith((yield* Home).file("agents"))
-      return { valid: [(yield* readDefinition(file, isProjects ? "project" : "user")).name] }
-    }
-    if (name !== undefined) return { valid: [(yield* findAgent(name, checkoutOf(directory))).name] }
-    const { definitions, problems } = yield* surveyAgents(checkoutOf(directory))
-    if (problems.length > 0)
-      return yield* refusal("invalid_definition", problems.map(({ message }) => message).join("\n"))
-    return { valid: definitions.map((definition) => definition.name) }
-  })
+export const agentsValidate: Handler<"agents-validate"> = Effect.fnUntraced(function* ({ directory, name, file }) {
+  if (file !== undefined) {
+    const isProjects = file.includes("/.drover/agents/") && !file.startsWith((yield* Home).file("agents"))
+    return { valid: [(yield* readDefinition(file, isProjects ? "project" : "user")).name] }
+  }
+  if (name !== undefined) return { valid: [(yield* findAgent(name, checkoutOf(directory))).name] }
+  const { definitions, problems } = yield* surveyAgents(checkoutOf(directory))
+  if (problems.length > 0)
+    return yield* refusal("invalid_definition", problems.map(({ message }) => message).join("\n"))
+  return { valid: definitions.map((definition) => definition.name) }
+})

@@ -14,13 +14,12 @@ export const sendJson = (response: ServerResponse, body: object, status = 200): 
 }
 
 /** Whatever goes wrong, the client gets a refusal. A fault of Drover's own also goes to the host's log. */
-const refusalFor = (cause: Cause.Cause<Refusal>): Effect.Effect<Refusal, never, Home> =>
-  Effect.gen(function* () {
-    if (Cause.isInterruptedOnly(cause)) return yield* Effect.interrupt
-    const fault = Cause.squash(cause)
-    if (!(fault instanceof Refusal)) yield* Effect.logError("A request failed.", cause)
-    return explainFault((yield* Home).file("log"), fault)
-  })
+const refusalFor = Effect.fnUntraced(function* (cause: Cause.Cause<Refusal>): Effect.fn.Return<Refusal, never, Home> {
+  if (Cause.isInterruptedOnly(cause)) return yield* Effect.interrupt
+  const fault = Cause.squash(cause)
+  if (!(fault instanceof Refusal)) yield* Effect.logError("A request failed.", cause)
+  return explainFault((yield* Home).file("log"), fault)
+})
 
 export const sendRefusal = (response: ServerResponse, cause: Cause.Cause<Refusal>): Effect.Effect<void, never, Home> =>
   Effect.map(refusalFor(cause), ({ body, kind }) => sendJson(response, { error: body }, httpStatusOfKind[kind]))

@@ -46,7 +46,7 @@ export const listen: Effect.Effect<Listener, Refusal, Services | Scope> = Effect
     // The reply to a stop ends only with the process, which is how its client learns of the exit.
     const weight = request.url === routeOf("host-stop") ? 0 : 1
     requests += weight
-    const serving = fork(Effect.scoped(respond(request, response, ownerVerifier)))
+    const serving = fork(respond(request, response, ownerVerifier))
     response.once("close", () => {
       requests -= weight
       if (!response.writableEnded) fork(Fiber.interrupt(serving))

@@ -27,36 +27,35 @@ const needOwnVersion: ReadonlyArray<string> = ["projections-rebuild"]
  * Lets a request through, or makes way for the newer Drover that sent it.
  * `name` is undefined for an operation that this host does not know.
  */
-export const checkVersions = (
+export const checkVersions = Effect.fnUntraced(function* (
   client: ClientVersion,
   caller: Caller,
   name: OperationName | undefined,
-): Effect.Effect<void, Refusal, Pipeline | Lifetime | Home> =>
-  Effect.gen(function* () {
-    const { version = VERSION, protocolRevision = String(PROTOCOL_REVISION) } = client
-    const isSameProtocol = protocolRevision === String(PROTOCOL_REVISION)
-    if ((version === VERSION && isSameProtocol) || neverSupersede.includes(name ?? "")) return
-    const isNewer = isValidVersion(version) !== null && compareVersions(version, VERSION) > 0
-    const runs = (yield* Pipeline).activeRuns()
-    if (isNewer && runs.length === 0 && isOwner(caller)) {
-      const note = (yield* Home).file("successor")
-      yield* Effect.ignore(Effect.try(() => writeFileSync(note, version)))
-      yield* (yield* Lifetime).drain("superseded")
-      return yield* refusal("host_closing", `The host of Drover ${VERSION} is making way for ${version}.`)
-    }
-    if (
-      name !== undefined &&
-      (operations[name].stable || (isSameProtocol && !(isNewer && needOwnVersion.includes(name))))
-    )
-      return
-    const busy = isOwner(caller) ? `, and is busy with ${runs.map(({ runId }) => runId).join(", ")}` : ""
-    return yield* refusal(
-      "version_mismatch",
-      isNewer
-        ? `The host runs the older Drover ${VERSION}${busy}. Let its runs finish, or end it with: drover host stop`
-        : `The host runs Drover ${VERSION}, with protocol revision ${PROTOCOL_REVISION}. This command needs that version, and you have ${version}.`,
-    )
-  })
+): Effect.fn.Return<void, Refusal, Pipeline | Lifetime | Home> {
+  const { version = VERSION, protocolRevision = String(PROTOCOL_REVISION) } = client
+  const isSameProtocol = protocolRevision === String(PROTOCOL_REVISION)
+  if ((version === VERSION && isSameProtocol) || neverSupersede.includes(name ?? "")) return
+  const isNewer = isValidVersion(version) !== null && compareVersions(version, VERSION) > 0
+  const runs = (yield* Pipeline).activeRuns()
+  if (isNewer && runs.length === 0 && isOwner(caller)) {
+    const note = (yield* Home).file("successor")
+    yield* Effect.ignore(Effect.try(() => writeFileSync(note, version)))
+    yield* (yield* Lifetime).drain("superseded")
+    return yield* refusal("host_closing", `The host of Drover ${VERSION} is making way for ${version}.`)
+  }
+  if (
+    name !== undefined &&
+    (operations[name].stable || (isSameProtocol && !(isNewer && needOwnVersion.includes(name))))
+  )
+    return
+  const busy = isOwner(caller) ? `, and is busy with ${runs.map(({ runId }) => runId).join(", ")}` : ""
+  return yield* refusal(
+    "version_mismatch",
+    isNewer
+      ? `The host runs the older Drover ${VERSION}${busy}. Let its runs finish, or end it with: drover host stop`
+      : `The host runs Drover ${VERSION}, with protocol revision ${PROTOCOL_REVISION}. This command needs that version, and you have ${version}.`,
+  )
+})
 
 const SUCCESSOR_PATIENCE_MS = 10_000
 

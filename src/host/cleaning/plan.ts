@@ -47,59 +47,58 @@ const sizeOf = async (path: string): Promise<number> => {
   return bytes
 }
 
-export const makePlan = ({
+export const makePlan = Effect.fnUntraced(function* ({
   olderThanMs = DEFAULT_AGE_MS,
   includeSessions,
   sessionId,
-}: InputOf<"clean">): Effect.Effect<Plan, Refusal, Services> =>
-  Effect.gen(function* () {
-    const [db, states, home, pool] = yield* Effect.all([LogDatabase, SessionStates, Home, AgentPool])
-    const only = sessionId && (yield* resolveSessionId(owner, sessionId))
-    const rows = only
-      ? [{ sessionId: only, resumable: 0 }]
-      : sessionsInactiveSince(db, (yield* Clock.currentTimeMillis) - olderThanMs)
-    const plan = {
-      doomed: [] as Array<Doomed>,
-      scratch: [] as Array<Plan["scratch"][number]>,
-      protected: [] as Array<Plan["protected"][number]>,
-    }
-    const [leaving, withScratch] = [new Set<string>(), new Set(namesIn(home.file("scratch")))]
+}: InputOf<"clean">): Effect.fn.Return<Plan, Refusal, Services> {
+  const [db, states, home, pool] = yield* Effect.all([LogDatabase, SessionStates, Home, AgentPool])
+  const only = sessionId && (yield* resolveSessionId(owner, sessionId))
+  const rows = only
+    ? [{ sessionId: only, resumable: 0 }]
+    : sessionsInactiveSince(db, (yield* Clock.currentTimeMillis) - olderThanMs)
+  const plan = {
+    doomed: [] as Array<Doomed>,
+    scratch: [] as Array<Plan["scratch"][number]>,
+    protected: [] as Array<Plan["protected"][number]>,
+  }
+  const [leaving, withScratch] = [new Set<string>(), new Set(namesIn(home.file("scratch")))]
 
-    // Newest first, so that a Worker is judged before the parent whose worktree it uses.
-    for (const [index, { sessionId: id, resumable }] of rows.entries()) {
-      const isWanted = includeSessions || !resumable
-      if (isWanted || index % 1000 === 0) yield* Effect.promise(() => nextTurn())
-      const session = isWanted ? states.getUnlessQuarantined(id) : undefined
-      const unreadable = only ? undefined : "It is quarantined. To erase it, name it with --session."
-      const reason = isWanted
-        ? session
-          ? yield* protectionOf(session, leaving)
-          : unreadable
-        : "It can be resumed. To erase it, add --include-sessions."
-      if (reason === undefined) {
-        const folders = [scratchFolder(home, id), session?.setup.worktree?.path ?? ""]
-        const sizes = yield* Effect.promise(() => Promise.all(folders.map(sizeOf)))
-        plan.doomed.push({ id, session, bytes: sizes.reduce((sum, size) => sum + size, textBytesOf(db, id)) })
-        leaving.add(id)
-        continue
-      }
-      plan.protected.push({ id, reason })
-      if (!withScratch.has(id) || pool.isAlive(id) || states.getUnlessQuarantined(id)?.run !== undefined) continue
-      for (const name of namesIn(scratchFolder(home, id))) {
-        const path = join(scratchFolder(home, id), name)
-        if (path !== keptFolder(home, id)) plan.scratch.push({ path, bytes: yield* Effect.promise(() => sizeOf(path)) })
-      }
+  // Newest first, so that a Worker is judged before the parent whose worktree it uses.
+  for (const [index, { sessionId: id, resumable }] of rows.entries()) {
+    const isWanted = includeSessions || !resumable
+    if (isWanted || index % 1000 === 0) yield* Effect.promise(() => nextTurn())
+    const session = isWanted ? states.getUnlessQuarantined(id) : undefined
+    const unreadable = only ? undefined : "It is quarantined. To erase it, name it with --session."
+    const reason = isWanted
+      ? session
+        ? yield* protectionOf(session, leaving)
+        : unreadable
+      : "It can be resumed. To erase it, add --include-sessions."
+    if (reason === undefined) {
+      const folders = [scratchFolder(home, id), session?.setup.worktree?.path ?? ""]
+      const sizes = yield* Effect.promise(() => Promise.all(folders.map(sizeOf)))
+      plan.doomed.push({ id, session, bytes: sizes.reduce((sum, size) => sum + size, textBytesOf(db, id)) })
+      leaving.add(id)
+      continue
     }
-    for (const name of only ? [] : namesIn(home.file("worktrees"))) {
-      if (states.getUnlessQuarantined(name) !== undefined) continue
-      plan.protected.push({
-        id: join(home.file("worktrees"), name),
-        reason: "This worktree has no session to say what it began from. Look at it, and remove it with git.",
-      })
+    plan.protected.push({ id, reason })
+    if (!withScratch.has(id) || pool.isAlive(id) || states.getUnlessQuarantined(id)?.run !== undefined) continue
+    for (const name of namesIn(scratchFolder(home, id))) {
+      const path = join(scratchFolder(home, id), name)
+      if (path !== keptFolder(home, id)) plan.scratch.push({ path, bytes: yield* Effect.promise(() => sizeOf(path)) })
     }
-    const strays = yield* selectLeftovers({ leaving, only, isAlive: pool.isAlive }, (one) => plan.protected.push(one))
-    return { ...plan, strays }
-  })
+  }
+  for (const name of only ? [] : namesIn(home.file("worktrees"))) {
+    if (states.getUnlessQuarantined(name) !== undefined) continue
+    plan.protected.push({
+      id: join(home.file("worktrees"), name),
+      reason: "This worktree has no session to say what it began from. Look at it, and remove it with git.",
+    })
+  }
+  const strays = yield* selectLeftovers({ leaving, only, isAlive: pool.isAlive }, (one) => plan.protected.push(one))
+  return { ...plan, strays }
+})
 
 export const amountsOf = ({ doomed, scratch, strays }: Omit<Plan, "protected">): Amounts => ({
   sessions: doomed.length,
@@ -111,25 +110,26 @@ export const amountsOf = ({ doomed, scratch, strays }: Omit<Plan, "protected">):
 })
 
 /** Where the text of these sessions outlives their erasure. */
-export const copiesOf = (doomed: ReadonlyArray<Doomed>): Effect.Effect<ReadonlyArray<string>, Refusal, Services> =>
-  Effect.gen(function* () {
-    if (doomed.length === 0) return []
-    const home = yield* Home
-    const { rows } = yield* fromSnapshot([exportOperations], ({ head }) =>
-      Effect.map(
-        Effect.forEach(doomed, ({ id }) => exportsBefore(id, "", head + 1, head)),
-        (found) => ({ rows: found.flat() }),
-      ),
-    )
-    const agents = new Set(doomed.flatMap(({ session }) => (session?.context?.contextId ? session.setup.agent : [])))
-    return [
-      "Any export or backup that you made",
-      ...new Set(
-        rows.flatMap(({ status, request }) => (status === "completed" ? `The export ${request.destination}` : [])),
-      ),
-      ...namesIn(home.path).flatMap((name) =>
-        name.startsWith(REPLACED_PREFIX) ? `The log that a restore set aside in ${join(home.path, name)}` : [],
-      ),
-      ...[...agents].map((agent) => `The history that ${agent} keeps itself`),
-    ]
-  })
+export const copiesOf = Effect.fnUntraced(function* (
+  doomed: ReadonlyArray<Doomed>,
+): Effect.fn.Return<ReadonlyArray<string>, Refusal, Services> {
+  if (doomed.length === 0) return []
+  const home = yield* Home
+  const { rows } = yield* fromSnapshot([exportOperations], ({ head }) =>
+    Effect.map(
+      Effect.forEach(doomed, ({ id }) => exportsBefore(id, "", head + 1, head)),
+      (found) => ({ rows: found.flat() }),
+    ),
+  )
+  const agents = new Set(doomed.flatMap(({ session }) => (session?.context?.contextId ? session.setup.agent : [])))
+  return [
+    "Any export or backup that you made",
+    ...new Set(
+      rows.flatMap(({ status, request }) => (status === "completed" ? `The export ${request.destination}` : [])),
+    ),
+    ...namesIn(home.path).flatMap((name) =>
+      name.startsWith(REPLACED_PREFIX) ? `The log that a restore set aside in ${join(home.path, name)}` : [],
+    ),
+    ...[...agents].map((agent) => `The history that ${agent} keeps itself`),
+  ]
+})

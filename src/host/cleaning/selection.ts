@@ -79,26 +79,24 @@ const unsavedWork = (
   }).pipe(Effect.scoped)
 
 /** Why a session must stay, if it must. `leaving` are the sessions that go with it. */
-export const protectionOf = (
+export const protectionOf = Effect.fnUntraced(function* (
   session: Session,
   leaving: ReadonlySet<string>,
-): Effect.Effect<string | undefined, never, Home | Lifetime | LogDatabase | SessionStates> =>
-  Effect.gen(function* () {
-    const [db, states, { id, setup }] = [yield* LogDatabase, yield* SessionStates, session]
-    const reason =
-      busyReason(session) ??
-      (openWorkersOf(db, id).length > 0 ? "One of its Workers has an open delegation." : undefined)
-    const { worktree } = setup
-    if (reason !== undefined || worktree === undefined) return reason
-    const user = sessionsWorkingIn(db, setup.projectPath, dirname(worktree.path)).find((other) => {
-      const used = other === id || leaving.has(other) ? undefined : states.getUnlessQuarantined(other)?.setup
-      return (
-        used !== undefined && (isInside(worktree.path, used.workspace.path) || used.worktree?.origin === worktree.path)
-      )
-    })
-    if (user !== undefined) return `Its worktree is in use by ${user}.`
-    return yield* Effect.orElseSucceed(
-      Effect.flatten(unlessForced(unsavedWork(id, worktree, setup))),
-      () => "Its worktree cannot be checked for unsaved work.",
+): Effect.fn.Return<string | undefined, never, Home | Lifetime | LogDatabase | SessionStates> {
+  const [db, states, { id, setup }] = [yield* LogDatabase, yield* SessionStates, session]
+  const reason =
+    busyReason(session) ?? (openWorkersOf(db, id).length > 0 ? "One of its Workers has an open delegation." : undefined)
+  const { worktree } = setup
+  if (reason !== undefined || worktree === undefined) return reason
+  const user = sessionsWorkingIn(db, setup.projectPath, dirname(worktree.path)).find((other) => {
+    const used = other === id || leaving.has(other) ? undefined : states.getUnlessQuarantined(other)?.setup
+    return (
+      used !== undefined && (isInside(worktree.path, used.workspace.path) || used.worktree?.origin === worktree.path)
     )
   })
+  if (user !== undefined) return `Its worktree is in use by ${user}.`
+  return yield* Effect.orElseSucceed(
+    Effect.flatten(unlessForced(unsavedWork(id, worktree, setup))),
+    () => "Its worktree cannot be checked for unsaved work.",
+  )
+})

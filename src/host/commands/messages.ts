@@ -56,48 +56,53 @@ interface Staged {
   readonly file: string
 }
 
-const stage = (home: HomeService, path: string, caller: Caller): Effect.Effect<Staged, Refusal, Scope> =>
-  Effect.gen(function* () {
-    const content = yield* readAttachment(path, (real) => {
-      requireWithinRoots(caller.attachmentRoots, real, path, "attachment")
-      if (!isOwner(caller)) requireOutsideHome(home, real, path)
-    })
-    const file = join(home.file("staging"), randomUUID())
-    yield* Effect.addFinalizer(() => Effect.promise(() => rm(file, { force: true })))
-    yield* Effect.tryPromise({
-      try: async () => {
-        await mkdir(home.file("staging"), { recursive: true })
-        await writeFile(file, content, { mode: 0o400, flush: true })
-      },
-      catch: (cause) => explainFault(file, cause),
-    }).pipe(Effect.uninterruptible)
-    const mediaType = mime.getType(path) ?? "application/octet-stream"
-    return { file, attachment: { name: basename(path), mediaType, bytes: content.length, sha256: sha256(content) } }
+const stage = Effect.fnUntraced(function* (
+  home: HomeService,
+  path: string,
+  caller: Caller,
+): Effect.fn.Return<Staged, Refusal, Scope> {
+  const content = yield* readAttachment(path, (real) => {
+    requireWithinRoots(caller.attachmentRoots, real, path, "attachment")
+    if (!isOwner(caller)) requireOutsideHome(home, real, path)
   })
+  const file = join(home.file("staging"), randomUUID())
+  yield* Effect.addFinalizer(() => Effect.promise(() => rm(file, { force: true })))
+  yield* Effect.tryPromise({
+    try: async () => {
+      await mkdir(home.file("staging"), { recursive: true })
+      await writeFile(file, content, { mode: 0o400, flush: true })
+    },
+    catch: (cause) => explainFault(file, cause),
+  }).pipe(Effect.uninterruptible)
+  const mediaType = mime.getType(path) ?? "application/octet-stream"
+  return { file, attachment: { name: basename(path), mediaType, bytes: content.length, sha256: sha256(content) } }
+})
 
 /** Checks a message against the limits, and copies its attachments aside, so that later edits of them change nothing. */
-export const stageMessage = (message: Message, caller: Caller): Effect.Effect<StagedMessage, Refusal, Home | Scope> =>
-  Effect.gen(function* () {
-    const home = yield* Home
-    const [text, paths] = [message.text.toWellFormed(), message.attachments ?? []]
-    const bytes = Buffer.byteLength(text)
-    if (bytes > limits.inputBytes) {
-      return yield* refusal(
-        "input_too_large",
-        `The text is over the limit of ${formatBytes(limits.inputBytes)}. Attach it as a file instead.`,
-      )
-    }
-    if (paths.length > limits.attachmentsPerInput) {
-      return yield* refusal("attachment_too_large", `An input takes at most ${limits.attachmentsPerInput} attachments.`)
-    }
-    if (paths.length === 0 && !/\S/.test(text)) return yield* refusal("invalid_request", "The message is empty.")
-    const staged = yield* Effect.forEach(paths, (path) => stage(home, path, caller))
-    const attachments = staged.length > 0 ? staged.map(({ attachment }) => attachment) : undefined
-    // They leave the list as they move, since the writer may run a command's work twice.
-    const keep = (): void =>
-      keepAttachments(
-        home,
-        staged.splice(0).map(({ file, attachment }) => ({ file, ...attachment })),
-      )
-    return { content: { text, attachments }, bytes, sha256: sha256(text), keep }
-  })
+export const stageMessage = Effect.fnUntraced(function* (
+  message: Message,
+  caller: Caller,
+): Effect.fn.Return<StagedMessage, Refusal, Home | Scope> {
+  const home = yield* Home
+  const [text, paths] = [message.text.toWellFormed(), message.attachments ?? []]
+  const bytes = Buffer.byteLength(text)
+  if (bytes > limits.inputBytes) {
+    return yield* refusal(
+      "input_too_large",
+      `The text is over the limit of ${formatBytes(limits.inputBytes)}. Attach it as a file instead.`,
+    )
+  }
+  if (paths.length > limits.attachmentsPerInput) {
+    return yield* refusal("attachment_too_large", `An input takes at most ${limits.attachmentsPerInput} attachments.`)
+  }
+  if (paths.length === 0 && !/\S/.test(text)) return yield* refusal("invalid_request", "The message is empty.")
+  const staged = yield* Effect.forEach(paths, (path) => stage(home, path, caller))
+  const attachments = staged.length > 0 ? staged.map(({ attachment }) => attachment) : undefined
+  // They leave the list as they move, since the writer may run a command's work twice.
+  const keep = (): void =>
+    keepAttachments(
+      home,
+      staged.splice(0).map(({ file, attachment }) => ({ file, ...attachment })),
+    )
+  return { content: { text, attachments }, bytes, sha256: sha256(text), keep }
+})

@@ -37,15 +37,14 @@ const merging = (session: Session): Effect.Effect<{ readonly plan: MergePlan }, 
 /** The few commands for which the host must read the world before the domain can decide. */
 export const preparations: { readonly [Name in keyof Prepared]: Preparation<Name> } = {
   create: creating,
-  launch: (input, circumstances) =>
-    Effect.gen(function* () {
-      const { caller, message } = circumstances
-      const handover =
-        input.fromSessionId === undefined
-          ? undefined
-          : yield* handoverOf(caller, input.fromSessionId, message?.bytes ?? 0)
-      return { ...(yield* creating(input, circumstances)), handover }
-    }),
+  launch: Effect.fnUntraced(function* (input, circumstances) {
+    const { caller, message } = circumstances
+    const handover =
+      input.fromSessionId === undefined
+        ? undefined
+        : yield* handoverOf(caller, input.fromSessionId, message?.bytes ?? 0)
+    return { ...(yield* creating(input, circumstances)), handover }
+  }),
   "export-create": (input, { caller }) => Effect.as(checkDestination({ ...input, roots: caller.exportRoots }), {}),
   spawn: (input, circumstances) => {
     const parent = circumstances.session as Session

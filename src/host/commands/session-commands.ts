@@ -19,7 +19,7 @@ import { resolveLinks } from "../folders.ts"
 import { resolveSession, resolveWorker } from "../queries/resolve.ts"
 import type { Services } from "../services.ts"
 import { type Acted, actOnce } from "./idempotency.ts"
-import { stageMessage } from "./messages.ts"
+import { type StagedMessage, stageMessage } from "./messages.ts"
 import { Pipeline } from "./pipeline.ts"
 import { type Circumstances, preparations } from "./preparations.ts"
 
@@ -34,23 +34,22 @@ interface CommonInput {
 }
 
 /** Two spellings of an id or a folder are the same command. */
-const resolveNames = (
+const resolveNames = Effect.fnUntraced(function* (
   input: CommonInput,
   caller: Caller,
-): Effect.Effect<{ session: Session | undefined; fields: CommonInput }, Refusal, Services> =>
-  Effect.gen(function* () {
-    const { sessionId, delegationId, targetId, directory } = input
-    const naming = delegationId ? resolveWorker(caller, delegationId) : sessionId && resolveSession(caller, sessionId)
-    const session = naming ? yield* naming : undefined
-    const fields = {
-      ...input,
-      sessionId: session?.id,
-      delegationId: undefined,
-      targetId: targetId && (yield* resolveSession(caller, targetId)).id,
-      directory: directory && resolveLinks(directory),
-    }
-    return { session, fields }
-  })
+): Effect.fn.Return<{ session: Session | undefined; fields: CommonInput }, Refusal, Services> {
+  const { sessionId, delegationId, targetId, directory } = input
+  const naming = delegationId ? resolveWorker(caller, delegationId) : sessionId && resolveSession(caller, sessionId)
+  const session = naming ? yield* naming : undefined
+  const fields = {
+    ...input,
+    sessionId: session?.id,
+    delegationId: undefined,
+    targetId: targetId && (yield* resolveSession(caller, targetId)).id,
+    directory: directory && resolveLinks(directory),
+  }
+  return { session, fields }
+})
 
 /** The owner's own, or a Worker's parent's under whatever the owner names, or the standing one of a profile that creates a session. */
 const environmentOf = (
@@ -73,57 +72,73 @@ const environmentOf = (
   return source && environments.resolve(source)
 }
 
+/** A command as it was given, once its names are resolved. */
+interface Request<Name extends SessionCommandName> {
+  readonly name: Name
+  readonly caller: Caller
+  readonly key: string
+  readonly session: Session | undefined
+  readonly fields: CommonInput
+  readonly givenEnvironment: CallerEnvironment | undefined
+  /** A message that could not be staged refuses a new command, but not a replay. */
+  readonly staging: Either.Either<StagedMessage, Refusal> | undefined
+}
+
+type AnyPreparation = (input: never, circumstances: Circumstances) => Effect.Effect<object, Refusal, Services>
+
+/** Reads what a command needs, and gives the work that decides and commits it. */
+const prepare = Effect.fnUntraced(function* <Name extends SessionCommandName>({
+  name,
+  caller,
+  key,
+  session,
+  fields,
+  givenEnvironment,
+  staging,
+}: Request<Name>): Effect.fn.Return<() => Receipt<Decided<Name>>, Refusal, Services> {
+  const [pipeline, states, environments] = [yield* Pipeline, yield* SessionStates, yield* Environments]
+  const message = staging && (yield* staging)
+  if (operations[name].startsWork) yield* (yield* Config).refresh
+  const environment = yield* attempt(() => environmentOf(environments, name, givenEnvironment, { session, caller }))
+  const preparation = (preparations as Partial<Record<string, AnyPreparation>>)[name]
+  const prepared =
+    preparation &&
+    (yield* preparation(fields as never, { caller, session, message, variables: environment?.variables }))
+  const command: object = { message, environment: environment?.kept, ...fields, ...prepared }
+
+  return () => {
+    const verdict = pipeline.begin({ caller, key, environment })
+    const current = session && states.get(session.id)
+    if (session !== undefined && current === undefined)
+      throw refusal("session_not_found", `Session ${session.id} has been erased.`)
+    const decision = current ? verdict.on(current) : verdict.create((prepared as { blueprint: Blueprint }).blueprint)
+    const outcome = decide(decision, name, command as CommandOf<Name>)
+    message?.keep()
+    if (environment !== undefined) {
+      environments.remember(outcome.sessionId, "inputId" in outcome ? [String(outcome.inputId)] : [], environment)
+      if (name === "queue-resume")
+        environments.amend(current?.queue.entries.map(({ inputId }) => inputId) ?? [], environment)
+    }
+    pipeline.commit(verdict)
+    return { outcome, pending: verdict.pending }
+  }
+})
+
 /** Carries out any command on a session. What the command means is left to its decider. */
-export const runSessionCommand = <Name extends SessionCommandName>(
+export const runSessionCommand = Effect.fnUntraced(function* <Name extends SessionCommandName>(
   name: Name,
   input: InputOf<Name>,
   caller: Caller,
   key: string,
-): Effect.Effect<Acted<Decided<Name>>, Refusal, Services | Scope> =>
-  Effect.gen(function* () {
-    const [pipeline, states, environments] = [yield* Pipeline, yield* SessionStates, yield* Environments]
-    const { environment: givenEnvironment, message: givenMessage, ...named } = input as CommonInput
-    const { session, fields } = yield* resolveNames(named, caller)
-    const staging = givenMessage && (yield* Effect.either(stageMessage(givenMessage, caller)))
-    const staged = staging && Either.getOrUndefined(staging)
-
-    const prepare = Effect.gen(function* () {
-      const message = staging && (yield* staging)
-      if (operations[name].startsWork) yield* (yield* Config).refresh
-      const environment = yield* attempt(() => environmentOf(environments, name, givenEnvironment, { session, caller }))
-      const preparation = (
-        preparations as Partial<
-          Record<string, (input: never, circumstances: Circumstances) => Effect.Effect<object, Refusal, Services>>
-        >
-      )[name]
-      const prepared =
-        preparation &&
-        (yield* preparation(fields as never, { caller, session, message, variables: environment?.variables }))
-      const command: object = { ...fields, ...prepared, message, environment: environment?.kept }
-
-      return (): Receipt<Decided<Name>> => {
-        const verdict = pipeline.begin({ caller, key, environment })
-        const current = session && states.get(session.id)
-        if (session !== undefined && current === undefined)
-          throw refusal("session_not_found", `Session ${session.id} has been erased.`)
-        const decision = current
-          ? verdict.on(current)
-          : verdict.create((prepared as { blueprint: Blueprint }).blueprint)
-        const outcome = decide(decision, name, command as CommandOf<Name>)
-        message?.keep()
-        if (environment !== undefined) {
-          environments.remember(outcome.sessionId, "inputId" in outcome ? [String(outcome.inputId)] : [], environment)
-          if (name === "queue-resume")
-            environments.amend(current?.queue.entries.map(({ inputId }) => inputId) ?? [], environment)
-        }
-        pipeline.commit(verdict)
-        return { outcome, pending: verdict.pending }
-      }
-    })
-
-    const said = givenMessage && [
-      staged?.sha256 ?? sha256(givenMessage.text),
-      givenMessage.attachments?.map((path) => basename(path)) ?? [],
-    ]
-    return yield* actOnce({ caller: caller.id, key }, [name, fields, said], prepare, staged?.content.attachments)
-  })
+): Effect.fn.Return<Acted<Decided<Name>>, Refusal, Services | Scope> {
+  const { environment: givenEnvironment, message: givenMessage, ...named } = input as CommonInput
+  const { session, fields } = yield* resolveNames(named, caller)
+  const staging = givenMessage && (yield* Effect.either(stageMessage(givenMessage, caller)))
+  const staged = staging && Either.getOrUndefined(staging)
+  const said = givenMessage && [
+    staged?.sha256 ?? sha256(givenMessage.text),
+    givenMessage.attachments?.map((path) => basename(path)) ?? [],
+  ]
+  const preparing = prepare({ name, caller, key, session, fields, givenEnvironment, staging })
+  return yield* actOnce({ caller: caller.id, key }, [name, fields, said], preparing, staged?.content.attachments)
+})

@@ -54,18 +54,17 @@ export const settingsOf = (
 })
 
 /** Scope comes first, so that a caller cannot learn which folders exist outside it. A Worker's folders are its parent's concern. */
-const requireFolderInScope = (
+const requireFolderInScope = Effect.fnUntraced(function* (
   { caller: { scope }, parent }: SetupRequest,
   given: string,
-): Effect.Effect<string, Refusal> =>
-  Effect.gen(function* () {
-    const path = resolveLinks(given)
-    if (parent !== undefined)
-      return yield* given === parent.setup.workspace.path ? requireFolder(given) : Effect.succeed(path)
-    const projectPath = scope.kind === "projects" ? yield* projectOf(path) : path
-    if (inScope(scope, "", { projectPath, workspace: { path }, ancestors: [] })) return yield* requireFolder(given)
-    return yield* refusal("outside_scope", `${given} is outside this caller's scope.`)
-  })
+): Effect.fn.Return<string, Refusal> {
+  const path = resolveLinks(given)
+  if (parent !== undefined)
+    return yield* given === parent.setup.workspace.path ? requireFolder(given) : Effect.succeed(path)
+  const projectPath = scope.kind === "projects" ? yield* projectOf(path) : path
+  if (inScope(scope, "", { projectPath, workspace: { path }, ancestors: [] })) return yield* requireFolder(given)
+  return yield* refusal("outside_scope", `${given} is outside this caller's scope.`)
+})
 
 const bindingsOf = (request: SetupRequest): Effect.Effect<ReadonlyArray<Binding>, Refusal> => {
   const { bindings, parent } = request
@@ -77,22 +76,19 @@ const bindingsOf = (request: SetupRequest): Effect.Effect<ReadonlyArray<Binding>
   )
 }
 
-const definitionOf = (
+const definitionOf = Effect.fnUntraced(function* (
   { agent, caller, parent, variables }: SetupRequest,
   checkout: string,
-): Effect.Effect<AgentDefinition, Refusal, Needs> =>
-  Effect.gen(function* () {
-    if (agent !== undefined) yield* attempt(() => requireAllowedAgent(caller, agent))
-    const inherited =
-      agent === undefined && parent
-        ? (yield* EventLog).text<"session.created">(parent.createdAt)?.definition
-        : undefined
-    const definition =
-      inherited ??
-      (yield* agent === undefined ? defaultAgent(variables?.PATH ?? process.env.PATH) : findAgent(agent, checkout))
-    yield* attempt(() => requireAllowedAgent(caller, definition.name))
-    return definition
-  })
+): Effect.fn.Return<AgentDefinition, Refusal, Needs> {
+  if (agent !== undefined) yield* attempt(() => requireAllowedAgent(caller, agent))
+  const inherited =
+    agent === undefined && parent ? (yield* EventLog).text<"session.created">(parent.createdAt)?.definition : undefined
+  const definition =
+    inherited ??
+    (yield* agent === undefined ? defaultAgent(variables?.PATH ?? process.env.PATH) : findAgent(agent, checkout))
+  yield* attempt(() => requireAllowedAgent(caller, definition.name))
+  return definition
+})
 
 /** A Worker that is another agent must not get out of its parent's network by that alone. */
 const confinedLike = (
@@ -107,43 +103,44 @@ const confinedLike = (
   })
 
 /** Reads all that a new session is locked to. */
-export const prepareSession = (request: SetupRequest): Effect.Effect<Blueprint, Refusal, Needs> =>
-  Effect.gen(function* () {
-    const { parent, message, baseRef } = request
-    const directory = yield* requireFolderInScope(request, request.directory)
-    const checkoutPath = parent?.setup.checkoutPath ?? checkoutOf(directory)
-    const named = yield* definitionOf(request, checkoutPath)
-    const contained = parent?.setup.runtime === "local" ? undefined : parent?.setup.runtime
-    const runtime = request.runtime ?? contained ?? named.runtime ?? "local"
-    const definition = yield* confinedLike(parent, runtime, named)
-    yield* requireHonoured(runtime, definition)
+export const prepareSession = Effect.fnUntraced(function* (
+  request: SetupRequest,
+): Effect.fn.Return<Blueprint, Refusal, Needs> {
+  const { parent, message, baseRef } = request
+  const directory = yield* requireFolderInScope(request, request.directory)
+  const checkoutPath = parent?.setup.checkoutPath ?? checkoutOf(directory)
+  const named = yield* definitionOf(request, checkoutPath)
+  const contained = parent?.setup.runtime === "local" ? undefined : parent?.setup.runtime
+  const runtime = request.runtime ?? contained ?? named.runtime ?? "local"
+  const definition = yield* confinedLike(parent, runtime, named)
+  yield* requireHonoured(runtime, definition)
 
-    const wantsWorktree = (request.workspace ?? definition.workspace) === "new-worktree"
-    if (baseRef !== undefined && !wantsWorktree)
-      return yield* refusal("invalid_request", "--base-ref goes with --workspace new-worktree.")
-    const placement = wantsWorktree
-      ? yield* planWorktree(yield* Home, directory, parent && (yield* worktreeAround(parent.setup)), baseRef)
-      : yield* Effect.map(workspaceAt(directory), (workspace) => () => ({ workspace }))
+  const wantsWorktree = (request.workspace ?? definition.workspace) === "new-worktree"
+  if (baseRef !== undefined && !wantsWorktree)
+    return yield* refusal("invalid_request", "--base-ref goes with --workspace new-worktree.")
+  const placement = wantsWorktree
+    ? yield* planWorktree(yield* Home, directory, parent && (yield* worktreeAround(parent.setup)), baseRef)
+    : yield* Effect.map(workspaceAt(directory), (workspace) => () => ({ workspace }))
 
-    const setup: Omit<SessionSetup, "workspace"> = {
-      ...settingsOf(definition, yield* Runners),
-      model: request.model ?? (parent?.setup.agent === definition.name ? parent.setup.model : definition.model),
-      runtime,
-      projectPath: parent?.setup.projectPath ?? (yield* projectOf(directory)),
-      checkoutPath,
-      bindings: yield* bindingsOf(request),
-      ancestors: parent ? [...parent.setup.ancestors, parent.id] : [],
-      thinking: request.thinking ?? definition.thinking,
-      hostDocker: definition.hostDocker,
-    }
-    if (parent === undefined && !inScope(request.caller.scope, "", { ...setup, ...placement("") }))
-      return yield* refusal(
-        "outside_scope",
-        `A worktree holds all of ${setup.projectPath}, which is outside this caller's scope.`,
-      )
-    const title = request.title ?? (message && titleFrom(message.content))
-    return (id) => ({
-      data: { ...setup, ...placement(id), titled: title !== undefined },
-      text: { title: title ?? UNTITLED, definition },
-    })
+  const setup: Omit<SessionSetup, "workspace"> = {
+    ...settingsOf(definition, yield* Runners),
+    model: request.model ?? (parent?.setup.agent === definition.name ? parent.setup.model : definition.model),
+    runtime,
+    projectPath: parent?.setup.projectPath ?? (yield* projectOf(directory)),
+    checkoutPath,
+    bindings: yield* bindingsOf(request),
+    ancestors: parent ? [...parent.setup.ancestors, parent.id] : [],
+    thinking: request.thinking ?? definition.thinking,
+    hostDocker: definition.hostDocker,
+  }
+  if (parent === undefined && !inScope(request.caller.scope, "", { ...setup, ...placement("") }))
+    return yield* refusal(
+      "outside_scope",
+      `A worktree holds all of ${setup.projectPath}, which is outside this caller's scope.`,
+    )
+  const title = request.title ?? (message && titleFrom(message.content))
+  return (id) => ({
+    data: { ...setup, ...placement(id), titled: title !== undefined },
+    text: { title: title ?? UNTITLED, definition },
   })
+})

@@ -14,44 +14,47 @@ import type { Services } from "../services.ts"
 import { writeExportText } from "./contents.ts"
 
 /** A ZIP of the transcript, its attachments, and a manifest with the size and sum of each. Errors of `sink` are defects. */
-export const writeBundle = (manifest: Manifest, sink: Writable, mtime: Date): Effect.Effect<void, Refusal, Services> =>
-  Effect.gen(function* () {
-    const home = yield* Home
-    const [zip, lines, hash] = [new ZipFile(), new PassThrough(), createHash("sha256")]
-    const attachments = new Map<string, Attachment>()
-    let bytes = 0
-    zip.on("error", (cause) => sink.destroy(cause))
-    zip.addReadStream(lines, bundleFiles.transcript, { mtime, forceZip64Format: true })
+export const writeBundle = Effect.fnUntraced(function* (
+  manifest: Manifest,
+  sink: Writable,
+  mtime: Date,
+): Effect.fn.Return<void, Refusal, Services> {
+  const home = yield* Home
+  const [zip, lines, hash] = [new ZipFile(), new PassThrough(), createHash("sha256")]
+  const attachments = new Map<string, Attachment>()
+  let bytes = 0
+  zip.on("error", (cause) => sink.destroy(cause))
+  zip.addReadStream(lines, bundleFiles.transcript, { mtime, forceZip64Format: true })
 
-    const put: Write<string> = (piece) =>
-      Effect.async((resume) => {
-        const chunk = Buffer.from(piece)
-        hash.update(chunk)
-        bytes += chunk.length
-        lines.write(chunk, () => resume(Effect.void))
-      })
+  const put: Write<string> = (piece) =>
+    Effect.async((resume) => {
+      const chunk = Buffer.from(piece)
+      hash.update(chunk)
+      bytes += chunk.length
+      lines.write(chunk, () => resume(Effect.void))
+    })
 
-    const fill = Effect.gen(function* () {
-      yield* writeExportText(manifest, "jsonl", put, (items) => {
-        for (const attachment of items.flatMap((item) => item.attachments ?? []))
-          attachments.set(attachment.sha256, attachment)
-      })
-      lines.end()
-      const files: Array<BundleManifest["files"][number]> = [
-        { path: bundleFiles.transcript, bytes, sha256: hash.digest("hex") },
-      ]
-      for (const attachment of attachments.values()) {
-        const [file, path] = [attachmentFile(home, attachment), `${bundleFiles.attachments}${attachment.sha256}`]
-        // A session that was imported from plain JSONL names attachments that never came with it.
-        const stats = statSync(file, { throwIfNoEntry: false })
-        if (stats === undefined) continue
-        zip.addFile(file, path, { mtime, mode: 0o100644 })
-        files.push({ path, bytes: stats.size, sha256: attachment.sha256 })
-      }
-      zip.addBuffer(Buffer.from(JSON.stringify({ ...manifest, files }, null, 2)), bundleFiles.manifest, { mtime })
-      zip.end()
+  const fill = Effect.gen(function* () {
+    yield* writeExportText(manifest, "jsonl", put, (items) => {
+      for (const attachment of items.flatMap((item) => item.attachments ?? []))
+        attachments.set(attachment.sha256, attachment)
     })
-    yield* Effect.all([fill, Effect.promise((signal) => pipeline(zip.outputStream as Readable, sink, { signal }))], {
-      concurrency: 2,
-    })
+    lines.end()
+    const files: Array<BundleManifest["files"][number]> = [
+      { path: bundleFiles.transcript, bytes, sha256: hash.digest("hex") },
+    ]
+    for (const attachment of attachments.values()) {
+      const [file, path] = [attachmentFile(home, attachment), `${bundleFiles.attachments}${attachment.sha256}`]
+      // A session that was imported from plain JSONL names attachments that never came with it.
+      const stats = statSync(file, { throwIfNoEntry: false })
+      if (stats === undefined) continue
+      zip.addFile(file, path, { mtime, mode: 0o100644 })
+      files.push({ path, bytes: stats.size, sha256: attachment.sha256 })
+    }
+    zip.addBuffer(Buffer.from(JSON.stringify({ ...manifest, files }, null, 2)), bundleFiles.manifest, { mtime })
+    zip.end()
   })
+  yield* Effect.all([fill, Effect.promise((signal) => pipeline(zip.outputStream as Readable, sink, { signal }))], {
+    concurrency: 2,
+  })
+})

@@ -21,28 +21,26 @@ const requireAllowed = (home: HomeService, { destination, roots }: Request, real
 }
 
 /** Refuses at once a destination that could not be written. A link at the destination itself is replaced, never followed. */
-export const checkDestination = (request: Request): Effect.Effect<void, Refusal, Home> =>
-  Effect.gen(function* () {
-    const [home, { destination, overwrite }] = [yield* Home, request]
-    if (/\/\.{0,2}$/.test(destination))
-      return yield* refusal("invalid_request", `${destination} names a folder. Give the file's name.`)
-    yield* attempt(() => requireAllowed(home, request, resolveLinks(dirname(destination))))
-    yield* requireFolder(dirname(destination))
-    const present = lstatSync(destination, { throwIfNoEntry: false })
-    if (present?.isDirectory())
-      return yield* refusal("destination_exists", `${destination} is a folder. Give the file's name.`)
-    if (present !== undefined && !overwrite) return yield* destinationExists(destination)
-  })
+export const checkDestination = Effect.fnUntraced(function* (request: Request): Effect.fn.Return<void, Refusal, Home> {
+  const [home, { destination, overwrite }] = [yield* Home, request]
+  if (/\/\.{0,2}$/.test(destination))
+    return yield* refusal("invalid_request", `${destination} names a folder. Give the file's name.`)
+  yield* attempt(() => requireAllowed(home, request, resolveLinks(dirname(destination))))
+  yield* requireFolder(dirname(destination))
+  const present = lstatSync(destination, { throwIfNoEntry: false })
+  if (present?.isDirectory())
+    return yield* refusal("destination_exists", `${destination} is a folder. Give the file's name.`)
+  if (present !== undefined && !overwrite) return yield* destinationExists(destination)
+})
 
 /** On Linux the folder is then named by its descriptor, so that no link swapped in afterwards can lead elsewhere. */
-const holdFolder = (request: Request): Effect.Effect<string, Refusal, Home | Scope> =>
-  Effect.gen(function* () {
-    const [home, folder] = [yield* Home, yield* requireFolder(dirname(request.destination))]
-    const opening = attempt(() => openSync(folder, constants.O_RDONLY | constants.O_DIRECTORY))
-    const descriptor = yield* Effect.acquireRelease(opening, (opened) => Effect.sync(() => closeSync(opened)))
-    yield* attempt(() => requireAllowed(home, request, realPathOf(descriptor, folder)))
-    return process.platform === "linux" ? `/proc/self/fd/${descriptor}` : folder
-  })
+const holdFolder = Effect.fnUntraced(function* (request: Request): Effect.fn.Return<string, Refusal, Home | Scope> {
+  const [home, folder] = [yield* Home, yield* requireFolder(dirname(request.destination))]
+  const opening = attempt(() => openSync(folder, constants.O_RDONLY | constants.O_DIRECTORY))
+  const descriptor = yield* Effect.acquireRelease(opening, (opened) => Effect.sync(() => closeSync(opened)))
+  yield* attempt(() => requireAllowed(home, request, realPathOf(descriptor, folder)))
+  return process.platform === "linux" ? `/proc/self/fd/${descriptor}` : folder
+})
 
 export interface Written {
   readonly bytes: number

@@ -16,17 +16,16 @@ import { fromSession, type Snapshot } from "../queries/snapshot.ts"
 import { lookUntilAnswered } from "../queries/waits.ts"
 import { manifestOf, readManifest, writeExportText } from "./contents.ts"
 
-export const exportStream: Handler<"export"> = (
+export const exportStream: Handler<"export"> = Effect.fnUntraced(function* (
   { sessionId, format, scope = "session", includeQueueBodies = false },
   caller,
-) =>
-  Effect.gen(function* () {
-    const { id } = yield* resolveSession(caller, sessionId)
-    const sequence = (yield* EventLog).head()
-    const manifest = yield* readManifest({ sessionId: id, scope, includeQueueBodies, sequence })
-    return (write) =>
-      writeExportText(manifest, format, format === "markdown" ? (markdown) => write(lineOf({ markdown })) : write)
-  })
+) {
+  const { id } = yield* resolveSession(caller, sessionId)
+  const sequence = (yield* EventLog).head()
+  const manifest = yield* readManifest({ sessionId: id, scope, includeQueueBodies, sequence })
+  return (write) =>
+    writeExportText(manifest, format, format === "markdown" ? (markdown) => write(lineOf({ markdown })) : write)
+})
 
 const reads = [exportOperations, sessions]
 
@@ -107,11 +106,10 @@ export const exportWait: Handler<"export-wait"> = (input, caller) =>
       sessionIds: [id],
       reads,
       timeoutMs: input.timeoutMs,
-      look: (snapshot, isTimeUp) =>
-        Effect.gen(function* () {
-          const row = yield* findExport(id, input.exportOperationId)
-          const timedOut = row.status === "running"
-          return timedOut && !isTimeUp ? undefined : { ...(yield* viewOf(row, input, snapshot)), timedOut }
-        }),
+      look: Effect.fnUntraced(function* (snapshot, isTimeUp) {
+        const row = yield* findExport(id, input.exportOperationId)
+        const timedOut = row.status === "running"
+        return timedOut && !isTimeUp ? undefined : { ...(yield* viewOf(row, input, snapshot)), timedOut }
+      }),
     }),
   )

@@ -45,57 +45,56 @@ async function* after(count: number, items: Arrival["items"]): Arrival["items"] 
 const countedItems = (session: Session | undefined): number =>
   session?.importedThrough !== undefined && session.importedThrough <= session.itemCount ? session.importedThrough : 0
 
-export const importHistory = (
+export const importHistory = Effect.fnUntraced(function* (
   source: CodingAgent,
   read: HistoryReader,
   path: string | undefined,
   variables: Variables,
   progress: Progress,
-): Effect.Effect<void, Refusal, Services> =>
-  Effect.gen(function* () {
-    const definition = yield* findAgent(source, undefined)
-    const states = yield* SessionStates
-    const { holders } = yield* fromSnapshot([sessions], () => Effect.map(sessionsByContext, (holders) => ({ holders })))
-    const importOne = ({
-      file,
-      contextId,
-      directory,
-      title,
-      createdAtMs,
-      items,
-    }: Conversation): Effect.Effect<void, Refusal, Services> =>
-      Effect.gen(function* () {
-        const sessionId = derivedSessionId(`${source} ${contextId}`)
-        if ((holders.get(contextId) ?? sessionId) !== sessionId)
-          return progress.skip({ file, reason: "It is the agent's copy of a session that Drover ran." })
-        const { own } = yield* fromSnapshot([runs], ({ head }) =>
-          Effect.map(runsBefore(sessionId, head + 1, head), (own) => ({ own })),
-        )
-        const blueprint = yield* importedBlueprint(definition, resolveLinks(directory), {})
-        yield* importSession(
-          {
-            sessionId,
-            createdAtMs,
-            contextId,
-            items: after(countedItems(states.getUnlessQuarantined(sessionId)), withoutOwnTurns(items, own)),
-            isKeptIfEmpty: false,
-            blueprint: (first) =>
-              blueprint(
-                title ||
-                  titleFrom((first.find(({ data }) => data.kind === "user_message") ?? first[0])?.text ?? { text: "" }),
-              ),
-          },
-          progress,
-        )
-      }).pipe(
-        // One bad file must not keep the rest of a history out.
-        Effect.catchIf(
-          ({ kind }) => kind === "usage" || kind === "conflict",
-          ({ message }) => Effect.sync(() => progress.skip({ file, reason: message })),
-        ),
+): Effect.fn.Return<void, Refusal, Services> {
+  const definition = yield* findAgent(source, undefined)
+  const states = yield* SessionStates
+  const { holders } = yield* fromSnapshot([sessions], () => Effect.map(sessionsByContext, (holders) => ({ holders })))
+  const importOne = ({
+    file,
+    contextId,
+    directory,
+    title,
+    createdAtMs,
+    items,
+  }: Conversation): Effect.Effect<void, Refusal, Services> =>
+    Effect.gen(function* () {
+      const sessionId = derivedSessionId(`${source} ${contextId}`)
+      if ((holders.get(contextId) ?? sessionId) !== sessionId)
+        return progress.skip({ file, reason: "It is the agent's copy of a session that Drover ran." })
+      const { own } = yield* fromSnapshot([runs], ({ head }) =>
+        Effect.map(runsBefore(sessionId, head + 1, head), (own) => ({ own })),
       )
-    yield* Stream.runForEach(
-      Stream.fromAsyncIterable(read({ path, variables, skip: progress.skip }), asRefusal),
-      importOne,
+      const blueprint = yield* importedBlueprint(definition, resolveLinks(directory), {})
+      yield* importSession(
+        {
+          sessionId,
+          createdAtMs,
+          contextId,
+          items: after(countedItems(states.getUnlessQuarantined(sessionId)), withoutOwnTurns(items, own)),
+          isKeptIfEmpty: false,
+          blueprint: (first) =>
+            blueprint(
+              title ||
+                titleFrom((first.find(({ data }) => data.kind === "user_message") ?? first[0])?.text ?? { text: "" }),
+            ),
+        },
+        progress,
+      )
+    }).pipe(
+      // One bad file must not keep the rest of a history out.
+      Effect.catchIf(
+        ({ kind }) => kind === "usage" || kind === "conflict",
+        ({ message }) => Effect.sync(() => progress.skip({ file, reason: message })),
+      ),
     )
-  })
+  yield* Stream.runForEach(
+    Stream.fromAsyncIterable(read({ path, variables, skip: progress.skip }), asRefusal),
+    importOne,
+  )
+})

@@ -7,23 +7,22 @@ import { checkoutOf, projectOf } from "../folders.ts"
 import { Runners } from "../runners/runner.ts"
 
 /** An imported session keeps its folder, whether or not that is still there. */
-export const importedBlueprint = (
+export const importedBlueprint = Effect.fnUntraced(function* (
   definition: AgentDefinition,
   directory: string,
   kept: Partial<SessionSetup>,
-): Effect.Effect<(title: string) => Blueprint, never, Runners> =>
-  Effect.gen(function* () {
-    const setup: SessionSetup = {
-      ...settingsOf(definition, yield* Runners),
-      projectPath: yield* projectOf(directory),
-      checkoutPath: checkoutOf(directory),
-      workspace: { path: directory },
-      bindings: [],
-      ancestors: [],
-      ...kept,
-    }
-    return (title) => () => ({
-      data: { ...setup, titled: true, imported: true },
-      text: { title: title.slice(0, limits.titleCharacters), definition },
-    })
+): Effect.fn.Return<(title: string) => Blueprint, never, Runners> {
+  const setup: SessionSetup = {
+    ...settingsOf(definition, yield* Runners),
+    projectPath: yield* projectOf(directory),
+    checkoutPath: checkoutOf(directory),
+    workspace: { path: directory },
+    bindings: [],
+    ancestors: [],
+    ...kept,
+  }
+  return (title) => () => ({
+    data: { ...setup, titled: true, imported: true },
+    text: { title: title.slice(0, limits.titleCharacters), definition },
   })
+})

@@ -156,21 +156,22 @@ const isZip = async (file: string): Promise<boolean> => {
   return false
 }
 
-export const checkExport = (file: string): Effect.Effect<CheckedExport, Refusal, Home | Scope> =>
-  Effect.gen(function* () {
-    const folder = join((yield* Home).file("staging"), randomUUID())
-    yield* Effect.addFinalizer(() => Effect.sync(() => rmSync(folder, { recursive: true, force: true })))
-    return yield* Effect.tryPromise({
-      try: async () => {
-        const isBundle = await isZip(file)
-        mkdirSync(folder, { recursive: true })
-        if (isBundle) await unpack(file, folder)
-        const lines = isBundle ? join(folder, bundleFiles.transcript) : file
-        return { manifest: await checkLines(lines, file), nodes: () => nodesIn(lines), attachmentsFolder: folder }
-      },
-      catch: (cause) => {
-        const fault = cause instanceof Refusal ? cause : storageFault(folder, cause)
-        return fault?.is("storage_unwritable") === false ? fault : broken(file, messageOf(cause))
-      },
-    })
+export const checkExport = Effect.fnUntraced(function* (
+  file: string,
+): Effect.fn.Return<CheckedExport, Refusal, Home | Scope> {
+  const folder = join((yield* Home).file("staging"), randomUUID())
+  yield* Effect.addFinalizer(() => Effect.sync(() => rmSync(folder, { recursive: true, force: true })))
+  return yield* Effect.tryPromise({
+    try: async () => {
+      const isBundle = await isZip(file)
+      mkdirSync(folder, { recursive: true })
+      if (isBundle) await unpack(file, folder)
+      const lines = isBundle ? join(folder, bundleFiles.transcript) : file
+      return { manifest: await checkLines(lines, file), nodes: () => nodesIn(lines), attachmentsFolder: folder }
+    },
+    catch: (cause) => {
+      const fault = cause instanceof Refusal ? cause : storageFault(folder, cause)
+      return fault?.is("storage_unwritable") === false ? fault : broken(file, messageOf(cause))
+    },
   })
+})

@@ -23,13 +23,12 @@ const importAll = (
     : refusal("invalid_request", "Give an export's file, or an agent with --from.")
 }
 
-export const importHandler: Handler<"import"> = (input) =>
-  Effect.gen(function* () {
-    if ((yield* Lifetime).isDraining()) return yield* hostDraining()
-    const progress = new Progress()
-    const { tally, sessionIds, skipped } = progress
-    return withProgress(
-      () => tally,
-      Effect.map(importAll(input, progress), () => ({ ...tally, sessionIds, skipped })),
-    )
-  })
+export const importHandler: Handler<"import"> = Effect.fnUntraced(function* (input) {
+  if ((yield* Lifetime).isDraining()) return yield* hostDraining()
+  const progress = new Progress()
+  const { tally, sessionIds, skipped } = progress
+  return withProgress(
+    () => tally,
+    Effect.map(importAll(input, progress), () => ({ ...tally, sessionIds, skipped })),
+  )
+})

@@ -107,42 +107,44 @@ async function* inCommits(source: Arrival["items"], newId: NewId): AsyncGenerato
 }
 
 /** Adds what the log does not have of one session. It may be cut and run again at any point. */
-export const importSession = (arrival: Arrival, progress: Progress): Effect.Effect<void, Refusal, Writer | Pipeline> =>
-  Effect.gen(function* () {
-    const [writer, pipeline, newId] = [yield* Writer, yield* Pipeline, yield* Ids]
-    const { sessionId, contextId } = arrival
-    let outcome: "sessionsAdded" | "sessionsExtended" | "sessionsUnchanged" = "sessionsUnchanged"
+export const importSession = Effect.fnUntraced(function* (
+  arrival: Arrival,
+  progress: Progress,
+): Effect.fn.Return<void, Refusal, Writer | Pipeline> {
+  const [writer, pipeline, newId] = [yield* Writer, yield* Pipeline, yield* Ids]
+  const { sessionId, contextId } = arrival
+  let outcome: "sessionsAdded" | "sessionsExtended" | "sessionsUnchanged" = "sessionsUnchanged"
 
-    const add = (items: ReadonlyArray<ImportedItem>): { readonly isNew: boolean; readonly added: number } => {
-      const verdict = pipeline.begin({ caller: owner, key: "" })
-      const present = verdict.onOther(sessionId)
-      const isNative = present !== undefined && present.session.importedThrough === undefined
-      if (isNative || (items.length === 0 && !arrival.isKeptIfEmpty)) return { isNew: false, added: 0 }
-      const hasNews = (items.at(-1)?.data.position ?? 0) > (present?.session.importedThrough ?? 0)
-      if (present?.session.run !== undefined && hasNews)
-        throw refusal("session_not_idle", `Session ${sessionId} is running. Import it again afterwards.`)
-      const decision = present ?? verdict.create(arrival.blueprint(items), { sessionId, atMs: arrival.createdAtMs })
-      if (present === undefined) {
-        decision.record(
-          { type: "session.context_saved", data: { contextId: contextId ?? "", resumable: contextId !== undefined } },
-          arrival.createdAtMs,
-        )
-      }
-      if (hasNews) arrival.beforeCommit?.(items)
-      const added = importItems(decision, items)
-      pipeline.commit(verdict)
-      return { isNew: present === undefined, added }
+  const add = (items: ReadonlyArray<ImportedItem>): { readonly isNew: boolean; readonly added: number } => {
+    const verdict = pipeline.begin({ caller: owner, key: "" })
+    const present = verdict.onOther(sessionId)
+    const isNative = present !== undefined && present.session.importedThrough === undefined
+    if (isNative || (items.length === 0 && !arrival.isKeptIfEmpty)) return { isNew: false, added: 0 }
+    const hasNews = (items.at(-1)?.data.position ?? 0) > (present?.session.importedThrough ?? 0)
+    if (present?.session.run !== undefined && hasNews)
+      throw refusal("session_not_idle", `Session ${sessionId} is running. Import it again afterwards.`)
+    const decision = present ?? verdict.create(arrival.blueprint(items), { sessionId, atMs: arrival.createdAtMs })
+    if (present === undefined) {
+      decision.record(
+        { type: "session.context_saved", data: { contextId: contextId ?? "", resumable: contextId !== undefined } },
+        arrival.createdAtMs,
+      )
     }
+    if (hasNews) arrival.beforeCommit?.(items)
+    const added = importItems(decision, items)
+    pipeline.commit(verdict)
+    return { isNew: present === undefined, added }
+  }
 
-    yield* Stream.runForEach(Stream.fromAsyncIterable(inCommits(arrival.items, newId), asRefusal), (items) =>
-      Effect.map(
-        writer.transact(() => add(items)),
-        ({ isNew, added }) => {
-          progress.tally.itemsAdded += added
-          if (isNew) outcome = "sessionsAdded"
-          else if (added > 0 && outcome === "sessionsUnchanged") outcome = "sessionsExtended"
-        },
-      ),
-    )
-    progress.count(sessionId, outcome)
-  })
+  yield* Stream.runForEach(Stream.fromAsyncIterable(inCommits(arrival.items, newId), asRefusal), (items) =>
+    Effect.map(
+      writer.transact(() => add(items)),
+      ({ isNew, added }) => {
+        progress.tally.itemsAdded += added
+        if (isNew) outcome = "sessionsAdded"
+        else if (added > 0 && outcome === "sessionsUnchanged") outcome = "sessionsExtended"
+      },
+    ),
+  )
+  progress.count(sessionId, outcome)
+})

@@ -26,27 +26,29 @@ import { lockHome } from "../home-lock.ts"
 export const REPLACED_PREFIX = "replaced-"
 
 /** Runs beside the host, in a process of its own, so that it costs the host nothing and works with any version of it. */
-export const backUp = (home: HomeService, file: string, overwrite: boolean): Effect.Effect<BackupResult, Refusal> =>
-  Effect.gen(function* () {
-    const log = home.file("log")
-    const draft = join(yield* requireFolder(dirname(file)), `.${basename(file)}.${process.pid}.partial`)
-    yield* attempt(() => requireNotTruncated(log))
-    if (!existsSync(log))
-      return yield* refusal("folder_not_found", `There is nothing to back up: ${log} does not exist.`)
-    if (["", "-wal", "-shm", "-journal", ".new"].some((suffix) => resolveLinks(file) === resolveLinks(log) + suffix))
-      return yield* refusal("invalid_request", `${file} is the log's own name.`)
-    if (existsSync(file) && !overwrite) return yield* destinationExists(file)
-    return yield* Effect.try({
-      try: () => {
-        writeFileSync(draft, "", { mode: 0o600 })
-        const headSequence = writeBackup(log, draft, () => attachmentsOf(home))
-        syncToDisk(draft)
-        install(draft, file, overwrite)
-        return { file, headSequence, bytes: statSync(file).size }
-      },
-      catch: (cause) => explainFault(storageFault(log, cause)?.is("log_damaged") ? log : file, cause),
-    }).pipe(Effect.ensuring(Effect.sync(() => rmSync(draft, { force: true }))))
-  })
+export const backUp = Effect.fnUntraced(function* (
+  home: HomeService,
+  file: string,
+  overwrite: boolean,
+): Effect.fn.Return<BackupResult, Refusal> {
+  const log = home.file("log")
+  const draft = join(yield* requireFolder(dirname(file)), `.${basename(file)}.${process.pid}.partial`)
+  yield* attempt(() => requireNotTruncated(log))
+  if (!existsSync(log)) return yield* refusal("folder_not_found", `There is nothing to back up: ${log} does not exist.`)
+  if (["", "-wal", "-shm", "-journal", ".new"].some((suffix) => resolveLinks(file) === resolveLinks(log) + suffix))
+    return yield* refusal("invalid_request", `${file} is the log's own name.`)
+  if (existsSync(file) && !overwrite) return yield* destinationExists(file)
+  return yield* Effect.try({
+    try: () => {
+      writeFileSync(draft, "", { mode: 0o600 })
+      const headSequence = writeBackup(log, draft, () => attachmentsOf(home))
+      syncToDisk(draft)
+      install(draft, file, overwrite)
+      return { file, headSequence, bytes: statSync(file).size }
+    },
+    catch: (cause) => explainFault(storageFault(log, cause)?.is("log_damaged") ? log : file, cause),
+  }).pipe(Effect.ensuring(Effect.sync(() => rmSync(draft, { force: true }))))
+})
 
 const keepAttachment = (home: HomeService, backup: string, { name, content }: BackupFile): void => {
   if (sha256(content) !== name)

@@ -4,6 +4,7 @@ import * as Layer from "effect/Layer"
 import { formatBytes, MiB } from "../../domain/limits.ts"
 import type { Check, Finding } from "../../domain/maintenance.ts"
 import type { Refusal } from "../../domain/refusal.ts"
+import type { Steps } from "../../domain/steps.ts"
 import { damageIn, openReadOnly, using } from "../../eventlog/backup.ts"
 import { decodeEvent, type EventRow } from "../../eventlog/codec.ts"
 import { requireNotTruncated, requireWritable } from "../../eventlog/database.ts"
@@ -87,24 +88,23 @@ const examineConfig: Examination = Effect.gen(function* () {
   ]
 })
 
-const examineAgents = (directory: string): Examination =>
-  Effect.gen(function* () {
-    const { definitions, problems } = yield* surveyAgents(checkoutOf(directory))
-    const installed = definitions.filter(yield* installationCheck(process.env.PATH))
-    const local = definitions.filter(({ runtime = "local" }) => runtime === "local")
-    const absent = local.filter((definition) => definition.file !== undefined && !installed.includes(definition))
-    return [
-      ok(`Installed: ${installed.map(({ name }) => name).join(", ")}.`),
-      ...problems.map(({ message }) => problem(message)),
-      ...absent.map(({ file, command, runner }) =>
-        warning(`${file} needs ${command?.[0] ?? runner}, which is not on your PATH. Install it.`),
-      ),
-      yield* Effect.match(defaultAgent(process.env.PATH), {
-        onFailure: ({ message }) => warning(message),
-        onSuccess: ({ name }) => ok(`The default agent is ${name}.`),
-      }),
-    ]
-  })
+const examineAgents = Effect.fnUntraced(function* (directory: string): Steps<Examination> {
+  const { definitions, problems } = yield* surveyAgents(checkoutOf(directory))
+  const installed = definitions.filter(yield* installationCheck(process.env.PATH))
+  const local = definitions.filter(({ runtime = "local" }) => runtime === "local")
+  const absent = local.filter((definition) => definition.file !== undefined && !installed.includes(definition))
+  return [
+    ok(`Installed: ${installed.map(({ name }) => name).join(", ")}.`),
+    ...problems.map(({ message }) => problem(message)),
+    ...absent.map(({ file, command, runner }) =>
+      warning(`${file} needs ${command?.[0] ?? runner}, which is not on your PATH. Install it.`),
+    ),
+    yield* Effect.match(defaultAgent(process.env.PATH), {
+      onFailure: ({ message }) => warning(message),
+      onSuccess: ({ name }) => ok(`The default agent is ${name}.`),
+    }),
+  ]
+})
 
 /** Looks at everything that a host needs, and changes nothing. */
 export const doctor = (

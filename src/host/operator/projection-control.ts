@@ -25,28 +25,27 @@ const withBuildProgress = (work: Effect.Effect<object, Refusal, Services>): Effe
     return withProgress(() => ({ sequence: Math.min(log.head(), ...positions()), head: log.head() }), work)
   })
 
-export const projectionsRebuild: Handler<"projections-rebuild"> = ({ names }) =>
-  Effect.gen(function* () {
-    const [projections, states, writer] = yield* Effect.all([Projections, SessionStates, Writer])
-    const [search, status] = yield* Effect.all([Search, statusOfAll])
-    const known = status().map(({ name }) => name)
-    const unknown = names?.find((name) => !known.includes(name))
-    if (unknown !== undefined) {
-      return yield* refusal(
-        "projection_not_found",
-        `There is no projection "${unknown}". There are: ${known.join(", ")}.`,
-      )
-    }
-    const rebuilt = known.filter((name) => names?.includes(name) ?? true)
-    return yield* withBuildProgress(
-      Effect.gen(function* () {
-        if (names === undefined) yield* writer.transact(() => states.forget())
-        yield* projections.rebuild(allProjections.filter(({ name }) => rebuilt.includes(name)))
-        if (rebuilt.includes("search")) yield* search.rebuild
-        return { rebuilt, projections: status() }
-      }),
+export const projectionsRebuild: Handler<"projections-rebuild"> = Effect.fnUntraced(function* ({ names }) {
+  const [projections, states, writer] = yield* Effect.all([Projections, SessionStates, Writer])
+  const [search, status] = yield* Effect.all([Search, statusOfAll])
+  const known = status().map(({ name }) => name)
+  const unknown = names?.find((name) => !known.includes(name))
+  if (unknown !== undefined) {
+    return yield* refusal(
+      "projection_not_found",
+      `There is no projection "${unknown}". There are: ${known.join(", ")}.`,
     )
-  })
+  }
+  const rebuilt = known.filter((name) => names?.includes(name) ?? true)
+  return yield* withBuildProgress(
+    Effect.gen(function* () {
+      if (names === undefined) yield* writer.transact(() => states.forget())
+      yield* projections.rebuild(allProjections.filter(({ name }) => rebuilt.includes(name)))
+      if (rebuilt.includes("search")) yield* search.rebuild
+      return { rebuilt, projections: status() }
+    }),
+  )
+})
 
 export const projectionsVerify: Handler<"projections-verify"> = () =>
   Effect.flatMap(Effect.all([Projections, Search]), ([projections, search]) =>

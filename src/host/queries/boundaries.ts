@@ -2,6 +2,7 @@ import * as Effect from "effect/Effect"
 import { limits } from "../../domain/limits.ts"
 import type { WaitSnapshot } from "../../domain/operations/views.ts"
 import { activityOf, type Session } from "../../domain/session.ts"
+import type { Steps } from "../../domain/steps.ts"
 import { noUsage } from "../../domain/usage.ts"
 import type { WaitState } from "../../domain/vocabulary.ts"
 import type { Read } from "../../eventlog/reader.ts"
@@ -38,69 +39,71 @@ const isHeld = ({ queue }: Session, run: RunRow | undefined): boolean => {
   return entry !== undefined && (queue.pausedFor !== undefined || entry.heldReason !== undefined)
 }
 
-export const standingOf = (target: Target, after: number, untilEnd: boolean, snapshot: Snapshot): Read<Standing> =>
-  Effect.gen(function* () {
-    const session = yield* snapshot.session(target.sessionId)
-    const named = target.runId === undefined ? undefined : yield* awaitedRun(target.runId)
-    // Past the named run's end, the wait goes on to whatever the session does next.
-    const pinned = named !== undefined && (named.endedAt === null || named.endedAt > after) ? named : undefined
-    const candidate = pinned ?? (yield* firstRunEndingAfter(session.id, after))
-    if (candidate?.endedAt)
-      return { session, run: candidate, state: endState(candidate), after, sequence: candidate.endedAt }
+export const standingOf = Effect.fnUntraced(function* (
+  target: Target,
+  after: number,
+  untilEnd: boolean,
+  snapshot: Snapshot,
+): Steps<Read<Standing>> {
+  const session = yield* snapshot.session(target.sessionId)
+  const named = target.runId === undefined ? undefined : yield* awaitedRun(target.runId)
+  // Past the named run's end, the wait goes on to whatever the session does next.
+  const pinned = named !== undefined && (named.endedAt === null || named.endedAt > after) ? named : undefined
+  const candidate = pinned ?? (yield* firstRunEndingAfter(session.id, after))
+  if (candidate?.endedAt)
+    return { session, run: candidate, state: endState(candidate), after, sequence: candidate.endedAt }
 
-    const run = pinned ?? (session.latestRun && (yield* runRow(session.latestRun.runId)))
-    const standing = (state: WaitState, sequence: number): Standing => ({
-      session,
-      run,
-      state,
-      after,
-      sequence: Math.max(after, sequence),
-    })
-    const [request] = session.run?.requests ?? []
-    if (request !== undefined && !untilEnd) return standing("needs_input", request.sequence)
-    if (isHeld(session, pinned) && !untilEnd) return standing("needs_input", session.sequence)
-    if (pinned === undefined && session.run === undefined) return standing("idle", session.sequence)
-    const isUnderWay = run?.status === "running" && activityOf(session) !== "starting"
-    return standing(isUnderWay ? "running" : "starting", snapshot.head)
+  const run = pinned ?? (session.latestRun && (yield* runRow(session.latestRun.runId)))
+  const standing = (state: WaitState, sequence: number): Standing => ({
+    session,
+    run,
+    state,
+    after,
+    sequence: Math.max(after, sequence),
   })
+  const [request] = session.run?.requests ?? []
+  if (request !== undefined && !untilEnd) return standing("needs_input", request.sequence)
+  if (isHeld(session, pinned) && !untilEnd) return standing("needs_input", session.sequence)
+  if (pinned === undefined && session.run === undefined) return standing("idle", session.sequence)
+  const isUnderWay = run?.status === "running" && activityOf(session) !== "starting"
+  return standing(isUnderWay ? "running" : "starting", snapshot.head)
+})
 
-export const finalReply = (
+export const finalReply = Effect.fnUntraced(function* (
   session: Session,
   run: RunRow | undefined,
   through: number,
-): Read<Pick<WaitSnapshot, "final" | "final_truncated">> =>
-  Effect.gen(function* () {
-    if (!run?.firstOrder) return { final: null }
-    const reply = yield* lastReplyIn({
-      sessionId: session.id,
-      from: run.firstOrder,
-      to: run.lastOrder ?? session.itemCount,
-      through,
-    })
-    if (reply === undefined) return { final: null }
-    const parts = yield* itemsIn(reply, limits.finalReplyBytes)
-    const isCut = parts.at(-1)?.createdOrder !== reply.to
-    return { final: parts.map(({ text }) => text).join(""), final_truncated: isCut || undefined }
+): Steps<Read<Pick<WaitSnapshot, "final" | "final_truncated">>> {
+  if (!run?.firstOrder) return { final: null }
+  const reply = yield* lastReplyIn({
+    sessionId: session.id,
+    from: run.firstOrder,
+    to: run.lastOrder ?? session.itemCount,
+    through,
   })
+  if (reply === undefined) return { final: null }
+  const parts = yield* itemsIn(reply, limits.finalReplyBytes)
+  const isCut = parts.at(-1)?.createdOrder !== reply.to
+  return { final: parts.map(({ text }) => text).join(""), final_truncated: isCut || undefined }
+})
 
-export const describeStanding = (
+export const describeStanding = Effect.fnUntraced(function* (
   { session, run, state, after, sequence }: Standing,
   { text }: Snapshot,
-): Read<WaitSnapshot> =>
-  Effect.gen(function* () {
-    const { entries, revision, pausedFor } = session.queue
-    const ownEnd = Math.min(sequence, run?.endedAt ?? sequence)
-    const total = run?.startedAt ? yield* usageBetween(session.id, run.startedAt, ownEnd) : noUsage
-    return {
-      session_id: session.id,
-      run_id: run?.runId ?? null,
-      state,
-      sequence,
-      ...(yield* finalReply(session, run, sequence)),
-      usage: { kind: "delta", ...(yield* usageBetween(session.id, after, sequence)) },
-      usage_total: { kind: "total", ...total },
-      pending_requests: requestViews(session, text),
-      queue: queueView(entries.length, revision, pausedFor),
-      error: state === "failed" ? errorOfRun(run, text) : undefined,
-    }
-  })
+): Steps<Read<WaitSnapshot>> {
+  const { entries, revision, pausedFor } = session.queue
+  const ownEnd = Math.min(sequence, run?.endedAt ?? sequence)
+  const total = run?.startedAt ? yield* usageBetween(session.id, run.startedAt, ownEnd) : noUsage
+  return {
+    session_id: session.id,
+    run_id: run?.runId ?? null,
+    state,
+    sequence,
+    ...(yield* finalReply(session, run, sequence)),
+    usage: { kind: "delta", ...(yield* usageBetween(session.id, after, sequence)) },
+    usage_total: { kind: "total", ...total },
+    pending_requests: requestViews(session, text),
+    queue: queueView(entries.length, revision, pausedFor),
+    error: state === "failed" ? errorOfRun(run, text) : undefined,
+  }
+})

@@ -26,23 +26,22 @@ const viewOf = ({ sessionId, parentSessionId, state, objective, revision }: Dele
   latestSubmissionRevision: revision,
 })
 
-export const delegationsList: Handler<"delegations-list"> = (input, caller) =>
-  Effect.gen(function* () {
-    const [parentSessionId, sessionId] = [
-      input.parentId && (yield* resolveSession(caller, input.parentId)).id,
-      input.workerId && (yield* resolveSession(caller, input.workerId)).id,
-    ]
-    const page = newestFirst(input, {
-      name: "delegations",
-      rowsBefore: (before, limit) =>
-        delegationsBefore({ scope: caller.scope, parentSessionId, sessionId, state: input.state }, before, limit),
-      positionOf: ({ sequence }) => sequence,
-      views: (rows) => Effect.succeed(rows.map(viewOf)),
-    })
-    return yield* fromSnapshot([delegations, sessions], () =>
-      Effect.map(page, ({ records, nextCursor }) => ({ delegations: records, nextCursor })),
-    )
+export const delegationsList: Handler<"delegations-list"> = Effect.fnUntraced(function* (input, caller) {
+  const [parentSessionId, sessionId] = [
+    input.parentId && (yield* resolveSession(caller, input.parentId)).id,
+    input.workerId && (yield* resolveSession(caller, input.workerId)).id,
+  ]
+  const page = newestFirst(input, {
+    name: "delegations",
+    rowsBefore: (before, limit) =>
+      delegationsBefore({ scope: caller.scope, parentSessionId, sessionId, state: input.state }, before, limit),
+    positionOf: ({ sequence }) => sequence,
+    views: (rows) => Effect.succeed(rows.map(viewOf)),
   })
+  return yield* fromSnapshot([delegations, sessions], () =>
+    Effect.map(page, ({ records, nextCursor }) => ({ delegations: records, nextCursor })),
+  )
+})
 
 /** A reply that became a submission stays in the transcript, and is read from there. */
 const textOf = (worker: Session, event: Event, { text }: Snapshot): Read<Partial<HistoryEntry>> => {

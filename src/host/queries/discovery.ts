@@ -4,6 +4,7 @@ import { type Caller, can } from "../../domain/authority.ts"
 import { isWholeId } from "../../domain/ids.ts"
 import type { PageRequest } from "../../domain/operations/declare.ts"
 import type { ProcessView } from "../../domain/operations/views.ts"
+import type { Steps } from "../../domain/steps.ts"
 import type { Read } from "../../eventlog/reader.ts"
 import { SessionStates } from "../../projections/session-states.ts"
 import {
@@ -40,19 +41,18 @@ export const listedCheckout = (path: string): Effect.Effect<string, never, Sessi
     return setup?.worktree?.path === checkout ? setup.checkoutPath : checkout
   })
 
-export const list: Handler<"list"> = (input, { scope }) =>
-  Effect.gen(function* () {
-    const filter: SessionFilter = {
-      scope,
-      show: input.archived ? "archived" : "unarchived",
-      checkoutPath: input.checkout && (yield* listedCheckout(input.checkout)),
-      projectPath: input.project && (yield* projectOf(input.project)),
-    }
-    const page = sessionPage("list", input, filter, (rows) => Effect.succeed(rows.map(sessionView)))
-    return yield* fromSnapshot([sessions], () =>
-      Effect.map(page, ({ records, nextCursor }) => ({ sessions: records, nextCursor })),
-    )
-  })
+export const list: Handler<"list"> = Effect.fnUntraced(function* (input, { scope }) {
+  const filter: SessionFilter = {
+    scope,
+    show: input.archived ? "archived" : "unarchived",
+    checkoutPath: input.checkout && (yield* listedCheckout(input.checkout)),
+    projectPath: input.project && (yield* projectOf(input.project)),
+  }
+  const page = sessionPage("list", input, filter, (rows) => Effect.succeed(rows.map(sessionView)))
+  return yield* fromSnapshot([sessions], () =>
+    Effect.map(page, ({ records, nextCursor }) => ({ sessions: records, nextCursor })),
+  )
+})
 
 const processView = (row: SessionRow, requests: ProcessView["pending_requests"]): ProcessView => ({
   session_id: row.sessionId,
@@ -74,21 +74,20 @@ const processView = (row: SessionRow, requests: ProcessView["pending_requests"])
   updated_at: row.updatedAt,
 })
 
-const processViews = (
+const processViews = Effect.fnUntraced(function* (
   rows: ReadonlyArray<SessionRow>,
   snapshot: Snapshot,
   caller: Caller,
-): Read<ReadonlyArray<ProcessView>> =>
-  Effect.gen(function* () {
-    const text = can(caller, "sessions:read") ? snapshot.text : undefined
-    const views: Array<ProcessView> = []
-    for (const row of rows) {
-      // One quarantined session must not take the listing down.
-      const session = row.pendingRequests > 0 ? yield* Effect.option(snapshot.session(row.sessionId)) : undefined
-      views.push(processView(row, session?._tag === "Some" ? requestViews(session.value, text) : []))
-    }
-    return views
-  })
+): Steps<Read<ReadonlyArray<ProcessView>>> {
+  const text = can(caller, "sessions:read") ? snapshot.text : undefined
+  const views: Array<ProcessView> = []
+  for (const row of rows) {
+    // One quarantined session must not take the listing down.
+    const session = row.pendingRequests > 0 ? yield* Effect.option(snapshot.session(row.sessionId)) : undefined
+    views.push(processView(row, session?._tag === "Some" ? requestViews(session.value, text) : []))
+  }
+  return views
+})
 
 export const ps: Handler<"ps"> = (input, caller) =>
   fromSnapshot([sessions], (snapshot) =>

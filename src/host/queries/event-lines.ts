@@ -54,31 +54,33 @@ export const eventLines = (
   log: EventLogService,
 ): ReadonlyArray<Part> => rows.flatMap((row) => partsOf(row, reader, lineage, log))
 
-const copyText = ({ textAt, bytes }: StoredText, reader: ReaderService, write: Write): Effect.Effect<void, Refusal> =>
-  Effect.gen(function* () {
-    for (let offset = "{".length; offset < bytes; ) {
-      const slice = yield* reader.read(textSlice(textAt, offset))
-      if (slice === undefined)
-        return yield* refusal("session_not_found", "The session was erased while it was being read.")
-      yield* write(slice)
-      offset += slice.length
-    }
-  })
+const copyText = Effect.fnUntraced(function* (
+  { textAt, bytes }: StoredText,
+  reader: ReaderService,
+  write: Write,
+): Effect.fn.Return<void, Refusal> {
+  for (let offset = "{".length; offset < bytes; ) {
+    const slice = yield* reader.read(textSlice(textAt, offset))
+    if (slice === undefined)
+      return yield* refusal("session_not_found", "The session was erased while it was being read.")
+    yield* write(slice)
+    offset += slice.length
+  }
+})
 
-export const writeParts = (
+export const writeParts = Effect.fnUntraced(function* (
   parts: ReadonlyArray<Part>,
   reader: ReaderService,
   write: Write,
-): Effect.Effect<void, Refusal> =>
-  Effect.gen(function* () {
-    let gathered = ""
-    for (const part of parts) {
-      if (typeof part === "string") gathered += part
-      else {
-        yield* write(gathered)
-        gathered = ""
-        yield* copyText(part, reader, write)
-      }
+): Effect.fn.Return<void, Refusal> {
+  let gathered = ""
+  for (const part of parts) {
+    if (typeof part === "string") gathered += part
+    else {
+      yield* write(gathered)
+      gathered = ""
+      yield* copyText(part, reader, write)
     }
-    if (gathered !== "") yield* write(gathered)
-  })
+  }
+  if (gathered !== "") yield* write(gathered)
+})

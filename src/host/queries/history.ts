@@ -6,6 +6,7 @@ import type { InputOf } from "../../domain/operations/index.ts"
 import type { Item, Turn } from "../../domain/operations/views.ts"
 import { refusal } from "../../domain/refusal.ts"
 import type { Session } from "../../domain/session.ts"
+import type { Steps } from "../../domain/steps.ts"
 import { noUsage } from "../../domain/usage.ts"
 import type { Read } from "../../eventlog/reader.ts"
 import { newestRun, type RunRow, runRow, runs, runsBefore, runsStartingWith } from "../../projections/runs.ts"
@@ -21,16 +22,19 @@ import { errorOfRun, sessionView, statusView } from "./views.ts"
 const LATEST_ITEMS = 20
 
 /** As many of a span's items as fit a page, taken from one end and given in order. */
-const itemPage = (span: Span, page: PageRequest, end: "oldest" | "newest"): Read<ReadonlyArray<Item>> =>
-  Effect.gen(function* () {
-    const count = page.limit ?? DEFAULT_PAGE_RECORDS
-    const budget = page.maxBytes ?? limits.pageBytes
-    const { from, to } = span
-    if (end === "oldest")
-      return yield* fitPage(yield* itemsIn({ ...span, to: Math.min(to, from + count - 1) }, budget), page)
-    const latest = yield* itemsIn({ ...span, from: Math.max(from, to - count + 1) }, budget, end)
-    return (yield* fitPage(latest.toReversed(), page)).toReversed()
-  })
+const itemPage = Effect.fnUntraced(function* (
+  span: Span,
+  page: PageRequest,
+  end: "oldest" | "newest",
+): Steps<Read<ReadonlyArray<Item>>> {
+  const count = page.limit ?? DEFAULT_PAGE_RECORDS
+  const budget = page.maxBytes ?? limits.pageBytes
+  const { from, to } = span
+  if (end === "oldest")
+    return yield* fitPage(yield* itemsIn({ ...span, to: Math.min(to, from + count - 1) }, budget), page)
+  const latest = yield* itemsIn({ ...span, from: Math.max(from, to - count + 1) }, budget, end)
+  return (yield* fitPage(latest.toReversed(), page)).toReversed()
+})
 
 const runOfSession = (session: Session, prefix: string): Read<RunRow> =>
   Effect.flatMap(runsStartingWith({ kind: "sessions", ids: [session.id] }, prefix), (found) => {
@@ -45,23 +49,26 @@ const runOfSession = (session: Session, prefix: string): Read<RunRow> =>
         )
   })
 
-const requestedSpan = (session: Session, input: InputOf<"items">, through: number): Read<Span> =>
-  Effect.gen(function* () {
-    if (input.after !== undefined && input.around !== undefined) {
-      return yield* refusal("invalid_request", "Give --after or --around, not both.")
-    }
-    const run = input.runId === undefined ? undefined : yield* runOfSession(session, input.runId)
-    const [first, last] = run
-      ? [run.firstOrder ?? session.itemCount + 1, run.lastOrder ?? session.itemCount]
-      : [1, session.itemCount]
-    const half = Math.floor((input.limit ?? DEFAULT_PAGE_RECORDS) / 2)
-    const span = { sessionId: session.id, from: Math.max(first, (input.after ?? 0) + 1), to: last, through }
-    if (input.around === undefined) return span
-    // What comes before the item gets half of the page, so that the item itself always fits.
-    const before = { ...span, from: Math.max(first, input.around - half), to: Math.min(input.around, last) }
-    const [oldest] = yield* itemsIn(before, (input.maxBytes ?? limits.pageBytes) / 2, "newest")
-    return { ...span, from: oldest?.createdOrder ?? Math.max(first, before.to) }
-  })
+const requestedSpan = Effect.fnUntraced(function* (
+  session: Session,
+  input: InputOf<"items">,
+  through: number,
+): Steps<Read<Span>> {
+  if (input.after !== undefined && input.around !== undefined) {
+    return yield* refusal("invalid_request", "Give --after or --around, not both.")
+  }
+  const run = input.runId === undefined ? undefined : yield* runOfSession(session, input.runId)
+  const [first, last] = run
+    ? [run.firstOrder ?? session.itemCount + 1, run.lastOrder ?? session.itemCount]
+    : [1, session.itemCount]
+  const half = Math.floor((input.limit ?? DEFAULT_PAGE_RECORDS) / 2)
+  const span = { sessionId: session.id, from: Math.max(first, (input.after ?? 0) + 1), to: last, through }
+  if (input.around === undefined) return span
+  // What comes before the item gets half of the page, so that the item itself always fits.
+  const before = { ...span, from: Math.max(first, input.around - half), to: Math.min(input.around, last) }
+  const [oldest] = yield* itemsIn(before, (input.maxBytes ?? limits.pageBytes) / 2, "newest")
+  return { ...span, from: oldest?.createdOrder ?? Math.max(first, before.to) }
+})
 
 export const items: Handler<"items"> = (input, caller) =>
   fromSession(caller, input.sessionId, [transcript, runs, sessions], (session, { head, cursorAt }) =>
@@ -123,17 +130,16 @@ export const turns: Handler<"turns"> = (input, caller) =>
     }).pipe(Effect.map(({ records, nextCursor }) => ({ turns: records, nextCursor }))),
   )
 
-export const locate: Handler<"locate"> = ({ id }, caller) =>
-  Effect.gen(function* () {
-    const target = id === undefined ? undefined : yield* resolveTarget(caller, id, false)
-    return yield* fromSnapshot([sessions, runs], (snapshot) =>
-      Effect.gen(function* () {
-        const runId = target && (target.runId ?? (yield* snapshot.session(target.sessionId)).latestRun?.runId)
-        const run = yield* target === undefined ? newestRun(caller.scope) : runRow(runId ?? "")
-        if (run !== undefined)
-          return { sessionId: run.sessionId, runId: run.runId, afterSequence: (run.startedAt ?? run.acceptedAt) - 1 }
-        const advice = target ? `drover send ${target.sessionId} TASK` : "drover run AGENT TASK"
-        return yield* refusal("run_not_found", `No run has started yet. Start one with: ${advice}`)
-      }),
-    )
-  })
+export const locate: Handler<"locate"> = Effect.fnUntraced(function* ({ id }, caller) {
+  const target = id === undefined ? undefined : yield* resolveTarget(caller, id, false)
+  return yield* fromSnapshot([sessions, runs], (snapshot) =>
+    Effect.gen(function* () {
+      const runId = target && (target.runId ?? (yield* snapshot.session(target.sessionId)).latestRun?.runId)
+      const run = yield* target === undefined ? newestRun(caller.scope) : runRow(runId ?? "")
+      if (run !== undefined)
+        return { sessionId: run.sessionId, runId: run.runId, afterSequence: (run.startedAt ?? run.acceptedAt) - 1 }
+      const advice = target ? `drover send ${target.sessionId} TASK` : "drover run AGENT TASK"
+      return yield* refusal("run_not_found", `No run has started yet. Start one with: ${advice}`)
+    }),
+  )
+})

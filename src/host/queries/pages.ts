@@ -57,15 +57,14 @@ interface Listing<Row, View, E, R> {
 }
 
 /** One page of a listing that runs from newest to oldest by a position that never changes. */
-export const newestFirst = <Row, View, E, R>(
+export const newestFirst = Effect.fnUntraced(function* <Row, View, E, R>(
   page: PageRequest,
   listing: Listing<Row, View, E, R>,
-): Effect.Effect<Page<View>, E | Refusal, R> =>
-  Effect.gen(function* () {
-    const limit = page.limit ?? DEFAULT_PAGE_RECORDS
-    const [before = Number.MAX_SAFE_INTEGER] = yield* decodeCursor(listing.name, page.cursor)
-    const rows = yield* listing.rowsBefore(before, limit + 1)
-    const records = yield* fitPage(yield* listing.views(rows.slice(0, limit)), page)
-    const last = rows.length > records.length ? rows[records.length - 1] : undefined
-    return { records, nextCursor: last && encodeCursor(listing.name, listing.positionOf(last)) }
-  })
+): Effect.fn.Return<Page<View>, E | Refusal, R> {
+  const limit = page.limit ?? DEFAULT_PAGE_RECORDS
+  const [before = Number.MAX_SAFE_INTEGER] = yield* decodeCursor(listing.name, page.cursor)
+  const rows = yield* listing.rowsBefore(before, limit + 1)
+  const records = yield* fitPage(yield* listing.views(rows.slice(0, limit)), page)
+  const last = rows.length > records.length ? rows[records.length - 1] : undefined
+  return { records, nextCursor: last && encodeCursor(listing.name, listing.positionOf(last)) }
+})

@@ -4,6 +4,7 @@ import { workerIdOf } from "../../domain/delegation.ts"
 import { ambiguousId, isWholeId } from "../../domain/ids.ts"
 import { attempt, type Refusal, refusal } from "../../domain/refusal.ts"
 import type { Session } from "../../domain/session.ts"
+import type { Steps } from "../../domain/steps.ts"
 import { type Read, Reader } from "../../eventlog/reader.ts"
 import type { Projection } from "../../projections/projection.ts"
 import { Projections } from "../../projections/projections.ts"
@@ -16,11 +17,13 @@ type Lookup<A> = Effect.Effect<A, Refusal, Reader | Projections | SessionStates>
 const notFound = (id: string): Refusal =>
   refusal("session_not_found", `There is no session "${id.slice(0, 80)}". See: drover ps --all`)
 
-const whenReady = <A>(projections: ReadonlyArray<Projection>, query: Read<A>): Lookup<A> =>
-  Effect.gen(function* () {
-    yield* (yield* Projections).ready(projections)
-    return yield* (yield* Reader).read(query)
-  })
+const whenReady = Effect.fnUntraced(function* <A>(
+  projections: ReadonlyArray<Projection>,
+  query: Read<A>,
+): Steps<Lookup<A>> {
+  yield* (yield* Projections).ready(projections)
+  return yield* (yield* Reader).read(query)
+})
 
 export const stateOf = (
   states: SessionStatesService,
@@ -39,13 +42,12 @@ const candidateSessions = (caller: Caller, prefix: string): Lookup<ReadonlyArray
     : whenReady([sessions], sessionIdsStartingWith(caller.scope, prefix))
 
 /** The session that an id or a unique prefix names. One outside the caller's scope does not exist. */
-export const resolveSession = (caller: Caller, prefix: string): Lookup<Session> =>
-  Effect.gen(function* () {
-    const candidates = yield* candidateSessions(caller, prefix)
-    if (candidates.length > 1) return yield* ambiguousId(prefix, candidates)
-    const session = candidates[0] === undefined ? undefined : yield* stateOf(yield* SessionStates, candidates[0])
-    return session && inScope(caller.scope, session.id, session.setup) ? session : yield* notFound(prefix)
-  })
+export const resolveSession = Effect.fnUntraced(function* (caller: Caller, prefix: string): Steps<Lookup<Session>> {
+  const candidates = yield* candidateSessions(caller, prefix)
+  if (candidates.length > 1) return yield* ambiguousId(prefix, candidates)
+  const session = candidates[0] === undefined ? undefined : yield* stateOf(yield* SessionStates, candidates[0])
+  return session && inScope(caller.scope, session.id, session.setup) ? session : yield* notFound(prefix)
+})
 
 /** The same, for a command that must also reach a session whose state cannot be read. */
 export const resolveSessionId = (caller: Caller, prefix: string, withErased = false): Lookup<string> =>
@@ -71,29 +73,32 @@ export interface Target {
 }
 
 /** The session or run that an id names. The first run shares its session's id, and is meant only with `exactRun`. */
-export const resolveTarget = (caller: Caller, prefix: string, exactRun: boolean): Lookup<Target> =>
-  Effect.gen(function* () {
-    const named = !exactRun && isWholeId(prefix) ? (yield* SessionStates).getUnlessQuarantined(prefix) : undefined
-    if (named !== undefined && inScope(caller.scope, named.id, named.setup)) return { sessionId: named.id }
-    const [sessionIds, runRows] = yield* whenReady(
-      [sessions, runs],
-      Effect.all([
-        exactRun ? Effect.succeed([]) : sessionIdsStartingWith(caller.scope, prefix),
-        runsStartingWith(caller.scope, prefix),
-      ]),
+export const resolveTarget = Effect.fnUntraced(function* (
+  caller: Caller,
+  prefix: string,
+  exactRun: boolean,
+): Steps<Lookup<Target>> {
+  const named = !exactRun && isWholeId(prefix) ? (yield* SessionStates).getUnlessQuarantined(prefix) : undefined
+  if (named !== undefined && inScope(caller.scope, named.id, named.setup)) return { sessionId: named.id }
+  const [sessionIds, runRows] = yield* whenReady(
+    [sessions, runs],
+    Effect.all([
+      exactRun ? Effect.succeed([]) : sessionIdsStartingWith(caller.scope, prefix),
+      runsStartingWith(caller.scope, prefix),
+    ]),
+  )
+  // A prefix that is unique among sessions stays good, however many runs come to share it.
+  const targets: ReadonlyArray<Target> =
+    sessionIds.length > 0
+      ? sessionIds.map((sessionId) => ({ sessionId }))
+      : runRows.map(({ sessionId, runId }) => ({ sessionId, runId }))
+  if (targets.length > 1)
+    return yield* ambiguousId(
+      prefix,
+      targets.map(({ sessionId, runId }) => runId ?? sessionId),
     )
-    // A prefix that is unique among sessions stays good, however many runs come to share it.
-    const targets: ReadonlyArray<Target> =
-      sessionIds.length > 0
-        ? sessionIds.map((sessionId) => ({ sessionId }))
-        : runRows.map(({ sessionId, runId }) => ({ sessionId, runId }))
-    if (targets.length > 1)
-      return yield* ambiguousId(
-        prefix,
-        targets.map(({ sessionId, runId }) => runId ?? sessionId),
-      )
-    if (targets[0] !== undefined) return targets[0]
-    return yield* exactRun
-      ? refusal("run_not_found", `There is no run "${prefix.slice(0, 80)}". See: drover ps --all`)
-      : notFound(prefix)
-  })
+  if (targets[0] !== undefined) return targets[0]
+  return yield* exactRun
+    ? refusal("run_not_found", `There is no run "${prefix.slice(0, 80)}". See: drover ps --all`)
+    : notFound(prefix)
+})

@@ -18,17 +18,19 @@ const parts = (by: NonNullable<InputOf<"usage">["by"]>, filter: UsageFilter): Re
   return Effect.zipWith(partOfDay, totalsBy(by, firstDay), (early, whole) => [...early, ...whole])
 }
 
-export const usage: Handler<"usage"> = ({ by = "session", sinceMs, sessionId: prefix }, caller) =>
-  Effect.gen(function* () {
-    const sessionId = prefix && (yield* resolveSession(caller, prefix)).id
-    return yield* fromSnapshot([sessions, usageReports, usageTotals], () =>
-      Effect.map(parts(by, { scope: caller.scope, sessionId, sinceMs }), (found) => {
-        const sums = new Map<string, Usage>()
-        for (const part of found) sums.set(part.key, addUsage(sums.get(part.key) ?? noUsage, part))
-        const rows = [...sums]
-          .sort(([a], [b]) => (a < b ? -1 : 1))
-          .map(([key, sum]) => ({ key, usage: { kind: "total" as const, ...sum } }))
-        return { rows, total: { kind: "total" as const, ...found.reduce(addUsage, noUsage) } }
-      }),
-    )
-  })
+export const usage: Handler<"usage"> = Effect.fnUntraced(function* (
+  { by = "session", sinceMs, sessionId: prefix },
+  caller,
+) {
+  const sessionId = prefix && (yield* resolveSession(caller, prefix)).id
+  return yield* fromSnapshot([sessions, usageReports, usageTotals], () =>
+    Effect.map(parts(by, { scope: caller.scope, sessionId, sinceMs }), (found) => {
+      const sums = new Map<string, Usage>()
+      for (const part of found) sums.set(part.key, addUsage(sums.get(part.key) ?? noUsage, part))
+      const rows = [...sums]
+        .sort(([a], [b]) => (a < b ? -1 : 1))
+        .map(([key, sum]) => ({ key, usage: { kind: "total" as const, ...sum } }))
+      return { rows, total: { kind: "total" as const, ...found.reduce(addUsage, noUsage) } }
+    }),
+  )
+})

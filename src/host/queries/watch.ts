@@ -49,73 +49,70 @@ const filterOf = ({ sessionIds, types, caller }: Watch): ReplayFilter => {
 }
 
 /** One loop serves replay and live alike: read a page after the cursor, write it, and wait for the head to move. */
-const follow =
-  (watch: Watch): Lines =>
-  (write) =>
-    Effect.gen(function* () {
-      const [log, lineage, reader] = yield* Effect.all([EventLog, Lineage, Reader])
-      const { subscription, caller } = watch
-      const filter = filterOf(watch)
-      const end = watch.follow === false ? log.head() : Number.POSITIVE_INFINITY
-      const checkpoint = (sequence: number): string => line({ kind: "cursor", cursor: lineage.cursorAt(sequence) })
+const follow = (watch: Watch): Lines =>
+  Effect.fnUntraced(function* (write) {
+    const [log, lineage, reader] = yield* Effect.all([EventLog, Lineage, Reader])
+    const { subscription, caller } = watch
+    const filter = filterOf(watch)
+    const end = watch.follow === false ? log.head() : Number.POSITIVE_INFINITY
+    const checkpoint = (sequence: number): string => line({ kind: "cursor", cursor: lineage.cursorAt(sequence) })
 
-      const canExpire = !watch.pastErasures && watch.afterSequence !== 0
-      const expire = Effect.suspend(() => write(resync("cursor-expired", lineage.cursorAt(log.head()))))
-      if (canExpire && watch.from < log.head() && (yield* reader.read(hasErasureAfter(filter, watch.from))))
-        return yield* expire
+    const canExpire = !watch.pastErasures && watch.afterSequence !== 0
+    const expire = Effect.suspend(() => write(resync("cursor-expired", lineage.cursorAt(log.head()))))
+    if (canExpire && watch.from < log.head() && (yield* reader.read(hasErasureAfter(filter, watch.from))))
+      return yield* expire
 
-      const replay = yield* reader.read(prepareReplay(filter))
-      let position = watch.from
-      yield* write(checkpoint(position))
-      while (position < end) {
-        if (position >= log.head()) yield* subscription.next(position)
-        const deltas = subscription.takeDeltas(position).map(line)
-        const through = Math.min(log.head(), end, filter.also ? position + SCANNED_PER_PAGE : end)
-        const rows = through > position ? replay(position, through) : []
-        const lostText = rows.some(({ textAt, textBytes }) => textAt !== null && textBytes === null)
-        if (lostText && canExpire) return yield* expire
-        const printed = rows.at(-1)?.sequence ?? position
-        position = rows.length === REPLAY_PAGE_EVENTS ? printed : through
-        const passedOver = position > printed && position < end ? [checkpoint(position)] : []
-        yield* writeParts([...deltas, ...eventLines(rows, caller, lineage, log), ...passedOver], reader, write)
-        if (position < log.head()) yield* letOthersIn
-      }
-      yield* write(checkpoint(position))
-    })
-
-export const watch: Handler<"watch"> = (input, caller) =>
-  Effect.gen(function* () {
-    const [log, lineage, changes, states] = yield* Effect.all([EventLog, Lineage, Changes, SessionStates])
-    const unknown = input.types?.find((type) => !Object.hasOwn(eventDeclarations, type))
-    if (unknown !== undefined) {
-      const akin = Object.keys(eventDeclarations).filter((type) => type.startsWith(unknown.split(".")[0] ?? ""))
-      return yield* refusal(
-        "invalid_request",
-        `There is no event type "${unknown}".${akin.length > 0 ? ` There are: ${akin.join(", ")}.` : ""}`,
-      )
+    const replay = yield* reader.read(prepareReplay(filter))
+    let position = watch.from
+    yield* write(checkpoint(position))
+    while (position < end) {
+      if (position >= log.head()) yield* subscription.next(position)
+      const deltas = subscription.takeDeltas(position).map(line)
+      const through = Math.min(log.head(), end, filter.also ? position + SCANNED_PER_PAGE : end)
+      const rows = through > position ? replay(position, through) : []
+      const lostText = rows.some(({ textAt, textBytes }) => textAt !== null && textBytes === null)
+      if (lostText && canExpire) return yield* expire
+      const printed = rows.at(-1)?.sequence ?? position
+      position = rows.length === REPLAY_PAGE_EVENTS ? printed : through
+      const passedOver = position > printed && position < end ? [checkpoint(position)] : []
+      yield* writeParts([...deltas, ...eventLines(rows, caller, lineage, log), ...passedOver], reader, write)
+      if (position < log.head()) yield* letOthersIn
     }
-    const reason = input.after && lineage.staleness(input.after)
-    if (reason) return (write) => write(resync(reason, lineage.cursorAt(log.head())))
-    const sessionIds =
-      input.sessionIds &&
-      (yield* Effect.forEach(input.sessionIds, (id) =>
-        resolveSession(caller, id).pipe(
-          Effect.map((session) => session.id),
-          // A watcher that comes back to an erased session must hear of that, rather than that there never was one.
-          Effect.catchIf(
-            (error) => error.is("session_not_found") && input.after !== undefined,
-            () => resolveSessionId(caller, id, true),
-          ),
-        ),
-      ))
-    const from = input.after?.sequence ?? input.afterSequence ?? log.head()
-    if (from > log.head()) return yield* refusal("invalid_cursor", `The log has not reached sequence ${from}.`)
-    if (!isOwner(caller)) yield* (yield* Projections).ready([sessions])
-    const isInScope = (session: Session | undefined): boolean =>
-      session !== undefined && inScope(caller.scope, session.id, session.setup)
-    const wants = (id: string): boolean => sessionIds?.includes(id) ?? isInScope(states.getUnlessQuarantined(id))
-    const subscription = yield* changes.subscribe(sessionIds, input.deltas ? wants : undefined)
-    // A watcher that comes in the middle of a piece would otherwise hear nothing until that is stored.
-    if (input.deltas) (yield* AgentPool).storeText(wants)
-    return follow({ ...input, sessionIds, caller, from, subscription })
+    yield* write(checkpoint(position))
   })
+
+export const watch: Handler<"watch"> = Effect.fnUntraced(function* (input, caller) {
+  const [log, lineage, changes, states] = yield* Effect.all([EventLog, Lineage, Changes, SessionStates])
+  const unknown = input.types?.find((type) => !Object.hasOwn(eventDeclarations, type))
+  if (unknown !== undefined) {
+    const akin = Object.keys(eventDeclarations).filter((type) => type.startsWith(unknown.split(".")[0] ?? ""))
+    return yield* refusal(
+      "invalid_request",
+      `There is no event type "${unknown}".${akin.length > 0 ? ` There are: ${akin.join(", ")}.` : ""}`,
+    )
+  }
+  const reason = input.after && lineage.staleness(input.after)
+  if (reason) return (write) => write(resync(reason, lineage.cursorAt(log.head())))
+  const sessionIds =
+    input.sessionIds &&
+    (yield* Effect.forEach(input.sessionIds, (id) =>
+      resolveSession(caller, id).pipe(
+        Effect.map((session) => session.id),
+        // A watcher that comes back to an erased session must hear of that, rather than that there never was one.
+        Effect.catchIf(
+          (error) => error.is("session_not_found") && input.after !== undefined,
+          () => resolveSessionId(caller, id, true),
+        ),
+      ),
+    ))
+  const from = input.after?.sequence ?? input.afterSequence ?? log.head()
+  if (from > log.head()) return yield* refusal("invalid_cursor", `The log has not reached sequence ${from}.`)
+  if (!isOwner(caller)) yield* (yield* Projections).ready([sessions])
+  const isInScope = (session: Session | undefined): boolean =>
+    session !== undefined && inScope(caller.scope, session.id, session.setup)
+  const wants = (id: string): boolean => sessionIds?.includes(id) ?? isInScope(states.getUnlessQuarantined(id))
+  const subscription = yield* changes.subscribe(sessionIds, input.deltas ? wants : undefined)
+  // A watcher that comes in the middle of a piece would otherwise hear nothing until that is stored.
+  if (input.deltas) (yield* AgentPool).storeText(wants)
+  return follow({ ...input, sessionIds, caller, from, subscription })
+})

@@ -78,16 +78,15 @@ const make = Effect.gen(function* () {
     }
   })
 
-  const grownCold = (tenant: Tenant): Effect.Effect<void> =>
-    Effect.gen(function* () {
-      while (true) {
-        const now = clock.unsafeCurrentTimeMillis()
-        const leftMs = (tenant.idleSinceMs ?? now) + config.current().warmAgentSeconds * 1000 - now
-        if (leftMs <= 0) break
-        yield* Effect.sleep(leftMs)
-      }
-      tenant.isLeaving = true
-    })
+  const grownCold = Effect.fnUntraced(function* (tenant: Tenant): Effect.fn.Return<void> {
+    while (true) {
+      const now = clock.unsafeCurrentTimeMillis()
+      const leftMs = (tenant.idleSinceMs ?? now) + config.current().warmAgentSeconds * 1000 - now
+      if (leftMs <= 0) break
+      yield* Effect.sleep(leftMs)
+    }
+    tenant.isLeaving = true
+  })
 
   const live = (tenant: Tenant, runId: string): Effect.Effect<void, never, Needs> =>
     Effect.gen(function* () {
@@ -128,30 +127,29 @@ const make = Effect.gen(function* () {
       return tenant.left
     })
 
-  const acquire: AgentPoolService["acquire"] = (session, runId, environment) =>
-    Effect.gen(function* () {
-      const warm = tenants.get(session.id)
-      const isAlive = warm !== undefined && !warm.isLeaving
-      if (isAlive && warm.session.thinking === session.thinking && suits(session, warm.environment, environment)) {
-        warm.idleSinceMs = undefined
-        warm.recorder?.attribute(runId)
-        return yield* warm.started
-      }
-      if (session.context?.resumable === false) {
-        const why = isAlive ? "A changed environment or thinking level needs a new process, and the" : "The"
-        return yield* runFailure("not_resumable", `${why} agent cannot resume this conversation.`)
-      }
-      yield* discard(session.id)
-      const [started, leave, left] = [
-        yield* Deferred.make<Lease, RunFailure>(),
-        yield* Deferred.make<void>(),
-        yield* Deferred.make<void>(),
-      ]
-      const tenant: Tenant = { session, environment, started, leave, left, isLeaving: false, idleSinceMs: undefined }
-      tenants.set(session.id, tenant)
-      fork(live(tenant, runId))
-      return yield* started
-    })
+  const acquire: AgentPoolService["acquire"] = Effect.fnUntraced(function* (session, runId, environment) {
+    const warm = tenants.get(session.id)
+    const isAlive = warm !== undefined && !warm.isLeaving
+    if (isAlive && warm.session.thinking === session.thinking && suits(session, warm.environment, environment)) {
+      warm.idleSinceMs = undefined
+      warm.recorder?.attribute(runId)
+      return yield* warm.started
+    }
+    if (session.context?.resumable === false) {
+      const why = isAlive ? "A changed environment or thinking level needs a new process, and the" : "The"
+      return yield* runFailure("not_resumable", `${why} agent cannot resume this conversation.`)
+    }
+    yield* discard(session.id)
+    const [started, leave, left] = [
+      yield* Deferred.make<Lease, RunFailure>(),
+      yield* Deferred.make<void>(),
+      yield* Deferred.make<void>(),
+    ]
+    const tenant: Tenant = { session, environment, started, leave, left, isLeaving: false, idleSinceMs: undefined }
+    tenants.set(session.id, tenant)
+    fork(live(tenant, runId))
+    return yield* started
+  })
 
   return AgentPool.of({
     acquire,

@@ -49,62 +49,62 @@ const mcpEndpoints = ({ mcpServers = {} }: AgentDefinition, variables: Variables
   })
 
 /** Drover's own tools, with a credential that works only while this agent lives. A contained agent cannot reach the socket. */
-const ownMcpServer = ({
+const ownMcpServer = Effect.fnUntraced(function* ({
   id,
   setup,
-}: Session): Effect.Effect<ReadonlyArray<McpEndpoint>, never, Runners | Authorities | Home | Scope> =>
-  Effect.gen(function* () {
-    if (setup.runtime !== "local" || !(yield* Runners)[setup.runner].capabilities.mcpServers) return []
-    const env = { DROVER_HOME: (yield* Home).path, [CREDENTIAL_VARIABLE]: yield* (yield* Authorities).issue(id) }
-    return [{ name: "drover", command: [process.execPath, join(__dirname, "drover.cjs"), "mcp", "--no-start"], env }]
-  })
+}: Session): Effect.fn.Return<ReadonlyArray<McpEndpoint>, never, Runners | Authorities | Home | Scope> {
+  if (setup.runtime !== "local" || !(yield* Runners)[setup.runner].capabilities.mcpServers) return []
+  const env = { DROVER_HOME: (yield* Home).path, [CREDENTIAL_VARIABLE]: yield* (yield* Authorities).issue(id) }
+  return [{ name: "drover", command: [process.execPath, join(__dirname, "drover.cjs"), "mcp", "--no-start"], env }]
+})
 
 /** Time that the agent spends waiting for a caller, as for a sign-in, is not held against it. */
-const startTimeout = (seconds: number, recorder: Recorder): Effect.Effect<never, RunFailure> =>
-  Effect.gen(function* () {
-    const STEPS = 10
-    for (let step = 0; step < STEPS; step = recorder.isAsking() ? 0 : step + 1)
-      yield* Effect.sleep((seconds * 1000) / STEPS)
-    return yield* runFailure(
-      "agent_start_timeout",
-      `The agent was not ready after ${seconds} s (agentStartSeconds in config.json).`,
-    )
-  })
+const startTimeout = Effect.fnUntraced(function* (
+  seconds: number,
+  recorder: Recorder,
+): Effect.fn.Return<never, RunFailure> {
+  const STEPS = 10
+  for (let step = 0; step < STEPS; step = recorder.isAsking() ? 0 : step + 1)
+    yield* Effect.sleep((seconds * 1000) / STEPS)
+  return yield* runFailure(
+    "agent_start_timeout",
+    `The agent was not ready after ${seconds} s (agentStartSeconds in config.json).`,
+  )
+})
 
 /** Starts a session's agent in its runtime, from its saved context if it has one. It lives as long as the scope. */
-export const startAgent = (
+export const startAgent = Effect.fnUntraced(function* (
   session: Session,
   caller: RunEnvironment,
   recorder: Recorder,
-): Effect.Effect<StartedAgent, RunFailure, Scope | Runners | Runtimes | EventLog | Config | Authorities | Home> =>
-  Effect.gen(function* () {
-    const [runners, runtimes, log, config] = yield* Effect.all([Runners, Runtimes, EventLog, Config])
-    const { setup, thinking, context } = session
-    const definition = log.text<"session.created">(session.createdAt)?.definition
-    if (definition === undefined) return yield* runFailure("not_resumable", "The session's definition has been erased.")
-    const variables = variablesFor(session, caller)
-    const environment = agentEnvironment(session, variables)
-    const tell = (text: string): void => {
-      recorder.emit({ type: "text", kind: "system", text })
-      recorder.emit({ type: "text.end" })
-    }
-    const site = { session, definition, environment, caller, settings: config.current(), tell }
-    const place = yield* runtimes[setup.runtime].open(site)
-    const opening = runners[setup.runner].open({
-      place,
-      definition,
-      workspace: setup.workspace.path,
-      bindings: setup.bindings,
-      environment,
-      model: setup.model,
-      thinking,
-      mcpServers: [...mcpEndpoints(definition, variables), ...(yield* ownMcpServer(session))],
-      contextId: context?.contextId,
-      emit: recorder.emit,
-      ask: recorder.ask,
-    })
-    const agent = yield* Effect.raceFirst(opening, startTimeout(config.current().agentStartSeconds, recorder)).pipe(
-      Effect.mapError((failure) => withStderr(place, failure)),
-    )
-    return { agent, place }
+): Effect.fn.Return<StartedAgent, RunFailure, Scope | Runners | Runtimes | EventLog | Config | Authorities | Home> {
+  const [runners, runtimes, log, config] = yield* Effect.all([Runners, Runtimes, EventLog, Config])
+  const { setup, thinking, context } = session
+  const definition = log.text<"session.created">(session.createdAt)?.definition
+  if (definition === undefined) return yield* runFailure("not_resumable", "The session's definition has been erased.")
+  const variables = variablesFor(session, caller)
+  const environment = agentEnvironment(session, variables)
+  const tell = (text: string): void => {
+    recorder.emit({ type: "text", kind: "system", text })
+    recorder.emit({ type: "text.end" })
+  }
+  const site = { session, definition, environment, caller, settings: config.current(), tell }
+  const place = yield* runtimes[setup.runtime].open(site)
+  const opening = runners[setup.runner].open({
+    place,
+    definition,
+    workspace: setup.workspace.path,
+    bindings: setup.bindings,
+    environment,
+    model: setup.model,
+    thinking,
+    mcpServers: [...mcpEndpoints(definition, variables), ...(yield* ownMcpServer(session))],
+    contextId: context?.contextId,
+    emit: recorder.emit,
+    ask: recorder.ask,
   })
+  const agent = yield* Effect.raceFirst(opening, startTimeout(config.current().agentStartSeconds, recorder)).pipe(
+    Effect.mapError((failure) => withStderr(place, failure)),
+  )
+  return { agent, place }
+})

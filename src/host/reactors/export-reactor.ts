@@ -30,17 +30,16 @@ const writeText = (
   return Effect.all([Effect.promise(() => finished(sink)), filling], { concurrency: 2, discard: true })
 }
 
-const writeExport = (
+const writeExport = Effect.fnUntraced(function* (
   sessionId: string,
   running: RunningExport,
   sink: Writable,
-): Effect.Effect<void, Refusal, Services> =>
-  Effect.gen(function* () {
-    const manifest = yield* readManifest({ ...running, sessionId })
-    if (running.format !== "bundle") return yield* writeText(manifest, running.format, sink)
-    const { writeBundle } = yield* Effect.promise(() => import("../exports/bundle.ts"))
-    return yield* writeBundle(manifest, sink, new Date(running.requestedAtMs))
-  })
+): Effect.fn.Return<void, Refusal, Services> {
+  const manifest = yield* readManifest({ ...running, sessionId })
+  if (running.format !== "bundle") return yield* writeText(manifest, running.format, sink)
+  const { writeBundle } = yield* Effect.promise(() => import("../exports/bundle.ts"))
+  return yield* writeBundle(manifest, sink, new Date(running.requestedAtMs))
+})
 
 /** Writes each export that has been accepted. After a crash it writes it again from the same snapshot. */
 export const reactToExports: Effect.Effect<void, never, Services | Scope> = Effect.gen(function* () {

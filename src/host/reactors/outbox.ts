@@ -61,20 +61,19 @@ const make = Effect.gen(function* () {
       }),
     )
 
-  const empty = (sessionId: string, tray: Tray): Effect.Effect<void> =>
-    Effect.gen(function* () {
-      // What an agent says in one breath goes into one commit.
-      yield* Effect.yieldNow()
-      while (tray.reports.length > 0) {
-        const reports = tray.reports.splice(0)
-        let deltas = tray.deltas.splice(0)
-        yield* commit(sessionId, tray, reports)
-        if (tray.reports.length === 0) deltas = deltas.concat(tray.deltas.splice(0))
-        deltas.forEach(changes.publishDelta)
-      }
-      trays.delete(sessionId)
-      yield* Deferred.succeed(tray.emptied, undefined)
-    })
+  const empty = Effect.fnUntraced(function* (sessionId: string, tray: Tray): Effect.fn.Return<void> {
+    // What an agent says in one breath goes into one commit.
+    yield* Effect.yieldNow()
+    while (tray.reports.length > 0) {
+      const reports = tray.reports.splice(0)
+      let deltas = tray.deltas.splice(0)
+      yield* commit(sessionId, tray, reports)
+      if (tray.reports.length === 0) deltas = deltas.concat(tray.deltas.splice(0))
+      deltas.forEach(changes.publishDelta)
+    }
+    trays.delete(sessionId)
+    yield* Deferred.succeed(tray.emptied, undefined)
+  })
 
   return Outbox.of({
     send: (sessionId, report) => {

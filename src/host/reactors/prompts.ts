@@ -12,36 +12,35 @@ import type { Prompt } from "../runners/runner.ts"
 import type { Place } from "../runtimes/runtime.ts"
 
 /** Reads an input from the log. Its attachments become copies under their own names, so the agent cannot alter the store. */
-export const loadPrompt = (
+export const loadPrompt = Effect.fnUntraced(function* (
   { inputId, textAt }: Pick<Input, "inputId" | "textAt">,
   place: Place,
   notes: ReadonlyArray<Note> = [],
-): Effect.Effect<Prompt, RunFailure, EventLog | Home> =>
-  Effect.gen(function* () {
-    const [log, home] = [yield* EventLog, yield* Home]
-    const stored = log.text<"input.accepted">(textAt)
-    if (stored === undefined) return yield* runFailure("internal_error", "The input's text is missing from the log.")
-    const reports = notes.map(({ textAt: at, fromSessionId }) => ({
-      fromSessionId,
-      text: "",
-      ...log.text<"report.received">(at),
-    }))
-    const attachments = yield* Effect.forEach(
-      [...reports, stored].flatMap((part) => part.attachments ?? []),
-      (attachment) => {
-        const { name, mediaType, sha256 } = attachment
-        const content = Effect.tryPromise({
-          try: () => readFile(attachmentFile(home, attachment)),
-          catch: (cause) => runFailure("internal_error", `The attachment ${name} cannot be read: ${messageOf(cause)}`),
-        })
-        return Effect.flatMap(content, (bytes) =>
-          place.provide(join("attachments", sha256.slice(0, 16), name), bytes),
-        ).pipe(Effect.map((path) => ({ name, mediaType, path, content })))
-      },
-    )
-    const labelled = reports.map(
-      ({ fromSessionId, text }) =>
-        `<report from="${fromSessionId}">\n${text.replaceAll("</report", "<\\/report")}\n</report>\n\n`,
-    )
-    return { inputId, text: labelled.join("") + stored.text, attachments }
-  })
+): Effect.fn.Return<Prompt, RunFailure, EventLog | Home> {
+  const [log, home] = [yield* EventLog, yield* Home]
+  const stored = log.text<"input.accepted">(textAt)
+  if (stored === undefined) return yield* runFailure("internal_error", "The input's text is missing from the log.")
+  const reports = notes.map(({ textAt: at, fromSessionId }) => ({
+    fromSessionId,
+    text: "",
+    ...log.text<"report.received">(at),
+  }))
+  const attachments = yield* Effect.forEach(
+    [...reports, stored].flatMap((part) => part.attachments ?? []),
+    (attachment) => {
+      const { name, mediaType, sha256 } = attachment
+      const content = Effect.tryPromise({
+        try: () => readFile(attachmentFile(home, attachment)),
+        catch: (cause) => runFailure("internal_error", `The attachment ${name} cannot be read: ${messageOf(cause)}`),
+      })
+      return Effect.flatMap(content, (bytes) =>
+        place.provide(join("attachments", sha256.slice(0, 16), name), bytes),
+      ).pipe(Effect.map((path) => ({ name, mediaType, path, content })))
+    },
+  )
+  const labelled = reports.map(
+    ({ fromSessionId, text }) =>
+      `<report from="${fromSessionId}">\n${text.replaceAll("</report", "<\\/report")}\n</report>\n\n`,
+  )
+  return { inputId, text: labelled.join("") + stored.text, attachments }
+})

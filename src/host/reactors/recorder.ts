@@ -44,107 +44,109 @@ const boundedDetails = <Details extends object>(details: Details): Details =>
 
 const label = (text: string): string => leadingBytes(text, LABEL_BYTES)
 
-export const makeRecorder = ({ id: sessionId, setup }: Session): Effect.Effect<Recorder, never, Outbox | Scope> =>
-  Effect.gen(function* () {
-    const [outbox, newId] = [yield* Outbox, yield* Ids]
-    const fork = yield* FiberSet.makeRuntime()
-    const overflow = yield* Deferred.make<RunFailure>()
-    const asking = new Map<string, (answer: Answer) => void>()
-    let runId: string | undefined
-    let blockedBytes = 0
-    let isFlushDue = false
+export const makeRecorder = Effect.fnUntraced(function* ({
+  id: sessionId,
+  setup,
+}: Session): Effect.fn.Return<Recorder, never, Outbox | Scope> {
+  const [outbox, newId] = [yield* Outbox, yield* Ids]
+  const fork = yield* FiberSet.makeRuntime()
+  const overflow = yield* Deferred.make<RunFailure>()
+  const asking = new Map<string, (answer: Answer) => void>()
+  let runId: string | undefined
+  let blockedBytes = 0
+  let isFlushDue = false
 
-    const send = (report: Report, textLength = 0): void => {
-      outbox.send(sessionId, report)
-      const blockage = outbox.blockage(sessionId)
-      blockedBytes = blockage === undefined ? 0 : blockedBytes + textLength + REPORT_OVERHEAD_BYTES
-      if (blockage !== undefined && blockedBytes > BLOCKED_OUTPUT_BYTES) {
-        Deferred.unsafeDone(overflow, Effect.succeed(runFailure("storage_full", blockage.message)))
-      }
+  const send = (report: Report, textLength = 0): void => {
+    outbox.send(sessionId, report)
+    const blockage = outbox.blockage(sessionId)
+    blockedBytes = blockage === undefined ? 0 : blockedBytes + textLength + REPORT_OVERHEAD_BYTES
+    if (blockage !== undefined && blockedBytes > BLOCKED_OUTPUT_BYTES) {
+      Deferred.unsafeDone(overflow, Effect.succeed(runFailure("storage_full", blockage.message)))
     }
+  }
 
-    const stream = new TextStream({
-      newNodeId: () => newId("nd"),
-      live: ({ nodeId: itemId, kind: itemKind, continues, offset }, text) =>
-        outbox.sendDelta({ kind: "delta", sessionId, runId, itemId, itemKind, continues, offset, text }),
-      store: (data, text) => send({ type: "output.text", runId, data, text: { text } }, text.length),
-    })
-    yield* Effect.addFinalizer(() => Effect.sync(() => stream.end()))
-
-    const flushSoon = (): void => {
-      if (isFlushDue || !stream.hasUnstored) return
-      isFlushDue = true
-      fork(
-        Effect.map(Effect.sleep(FLUSH_MS), () => {
-          isFlushDue = false
-          stream.flush()
-        }),
-      )
-    }
-
-    const recordTool = (event: Extract<AgentEvent, { callId: string }>): void => {
-      const [nodeId, toolCallId, tool] = [newId("nd"), label(event.callId), label(event.tool)]
-      stream.end()
-      if (event.type === "tool.started") {
-        const given = event.input === undefined ? undefined : boundedToolText(JSON.stringify(event.input)).text
-        const text = { tool, text: label(event.title), arguments: given }
-        send({ type: event.type, runId, data: { nodeId, kind: "tool_call", toolCallId }, text }, given?.length)
-      } else {
-        const { text, originalBytes } = boundedToolText(event.output)
-        const data = { nodeId, kind: "tool_result", toolCallId, failed: event.failed, originalBytes } as const
-        send({ type: event.type, runId, data, text: { tool, text } }, text.length)
-      }
-    }
-
-    const emit = (event: AgentEvent): void => {
-      switch (event.type) {
-        case "text":
-          stream.add(event.kind, event.messageId, event.text)
-          flushSoon()
-          break
-        case "text.end":
-          stream.end()
-          break
-        case "tool.started":
-        case "tool.completed":
-          recordTool(event)
-          break
-        case "steer":
-          if (event.progress === "read") stream.end()
-          send({ type: "steer.advance", runId, inputId: event.inputId, progress: event.progress })
-          break
-        case "usage":
-          send({ type: "usage.add", runId, usage: event.usage, cumulative: event.cumulative })
-          break
-        case "context":
-          send({ type: "context.save", runId, contextId: event.contextId, resumable: event.resumable })
-          break
-      }
-    }
-
-    return {
-      emit,
-      ask: (request) =>
-        Effect.async<Answer>((resume) => {
-          const requestId = newId("rq")
-          asking.set(requestId, (answer) => resume(Effect.succeed(answer)))
-          stream.flush()
-          const facts = { requestId, ...classifyRequest(request, setup.workspace.path) }
-          send({ type: "request.open", runId, request: facts, details: boundedDetails(request.details) })
-          return Effect.sync(() => asking.delete(requestId) && send({ type: "request.withdraw", runId, requestId }))
-        }),
-      isAsking: () => asking.size > 0,
-      storeText: () => stream.flush(),
-      hearAnswer: (event) => {
-        const { requestId, resolution } = event.data
-        const resume = asking.get(requestId)
-        asking.delete(requestId)
-        resume?.({ resolution, answers: event.type === "request.closed" ? event.text?.answers : undefined })
-      },
-      attribute: (next) => {
-        stream.end()
-        runId = next
-      },
-      overflow: Deferred.await(overflow),
-    }
+  const stream = new TextStream({
+    newNodeId: () => newId("nd"),
+    live: ({ nodeId: itemId, kind: itemKind, continues, offset }, text) =>
+      outbox.sendDelta({ kind: "delta", sessionId, runId, itemId, itemKind, continues, offset, text }),
+    store: (data, text) => send({ type: "output.text", runId, data, text: { text } }, text.length),
   })
+  yield* Effect.addFinalizer(() => Effect.sync(() => stream.end()))
+
+  const flushSoon = (): void => {
+    if (isFlushDue || !stream.hasUnstored) return
+    isFlushDue = true
+    fork(
+      Effect.map(Effect.sleep(FLUSH_MS), () => {
+        isFlushDue = false
+        stream.flush()
+      }),
+    )
+  }
+
+  const recordTool = (event: Extract<AgentEvent, { callId: string }>): void => {
+    const [nodeId, toolCallId, tool] = [newId("nd"), label(event.callId), label(event.tool)]
+    stream.end()
+    if (event.type === "tool.started") {
+      const given = event.input === undefined ? undefined : boundedToolText(JSON.stringify(event.input)).text
+      const text = { tool, text: label(event.title), arguments: given }
+      send({ type: event.type, runId, data: { nodeId, kind: "tool_call", toolCallId }, text }, given?.length)
+    } else {
+      const { text, originalBytes } = boundedToolText(event.output)
+      const data = { nodeId, kind: "tool_result", toolCallId, failed: event.failed, originalBytes } as const
+      send({ type: event.type, runId, data, text: { tool, text } }, text.length)
+    }
+  }
+
+  const emit = (event: AgentEvent): void => {
+    switch (event.type) {
+      case "text":
+        stream.add(event.kind, event.messageId, event.text)
+        flushSoon()
+        break
+      case "text.end":
+        stream.end()
+        break
+      case "tool.started":
+      case "tool.completed":
+        recordTool(event)
+        break
+      case "steer":
+        if (event.progress === "read") stream.end()
+        send({ type: "steer.advance", runId, inputId: event.inputId, progress: event.progress })
+        break
+      case "usage":
+        send({ type: "usage.add", runId, usage: event.usage, cumulative: event.cumulative })
+        break
+      case "context":
+        send({ type: "context.save", runId, contextId: event.contextId, resumable: event.resumable })
+        break
+    }
+  }
+
+  return {
+    emit,
+    ask: (request) =>
+      Effect.async<Answer>((resume) => {
+        const requestId = newId("rq")
+        asking.set(requestId, (answer) => resume(Effect.succeed(answer)))
+        stream.flush()
+        const facts = { requestId, ...classifyRequest(request, setup.workspace.path) }
+        send({ type: "request.open", runId, request: facts, details: boundedDetails(request.details) })
+        return Effect.sync(() => asking.delete(requestId) && send({ type: "request.withdraw", runId, requestId }))
+      }),
+    isAsking: () => asking.size > 0,
+    storeText: () => stream.flush(),
+    hearAnswer: (event) => {
+      const { requestId, resolution } = event.data
+      const resume = asking.get(requestId)
+      asking.delete(requestId)
+      resume?.({ resolution, answers: event.type === "request.closed" ? event.text?.answers : undefined })
+    },
+    attribute: (next) => {
+      stream.end()
+      runId = next
+    },
+    overflow: Deferred.await(overflow),
+  }
+})

@@ -42,15 +42,16 @@ const environmentOf = (session: Session, inputId: string): Effect.Effect<RunEnvi
     }),
   )
 
-const worktreeMade = (sessionId: string): Effect.Effect<void, RunFailure, SessionStates | EventLog | Changes> =>
-  Effect.gen(function* () {
-    const [states, log, changes] = [yield* SessionStates, yield* EventLog, yield* Changes]
-    while (states.get(sessionId)?.worktree?.status === "pending")
-      yield* Effect.orDie(changes.after(log.head(), [sessionId]))
-    const failedAt = states.get(sessionId)?.worktree?.failedAt
-    if (failedAt !== undefined)
-      return yield* runFailure("workspace_unavailable", log.text<"worktree.failed">(failedAt)?.message ?? "")
-  })
+const worktreeMade = Effect.fnUntraced(function* (
+  sessionId: string,
+): Effect.fn.Return<void, RunFailure, SessionStates | EventLog | Changes> {
+  const [states, log, changes] = [yield* SessionStates, yield* EventLog, yield* Changes]
+  while (states.get(sessionId)?.worktree?.status === "pending")
+    yield* Effect.orDie(changes.after(log.head(), [sessionId]))
+  const failedAt = states.get(sessionId)?.worktree?.failedAt
+  if (failedAt !== undefined)
+    return yield* runFailure("workspace_unavailable", log.text<"worktree.failed">(failedAt)?.message ?? "")
+})
 
 const requireFolders = ({ setup }: Session): Effect.Effect<void, RunFailure> => {
   const missing = [setup.workspace, ...setup.bindings].find(({ path }) => !isFolder(path))
@@ -89,65 +90,64 @@ const endingOf = (sessionId: string, exit: Exit.Exit<"completed" | "cancelled", 
 }
 
 /** Takes one run from its start to its end. Whatever happens, the end is reported, and only after the processes are settled. */
-export const driveRun = (
+export const driveRun = Effect.fnUntraced(function* (
   session: Session,
   started: EventOf<"run.started">,
   mailbox: Mailbox,
-): Effect.Effect<void, never, DriverNeeds> =>
-  Effect.gen(function* () {
-    const [pool, outbox, authorities] = [yield* AgentPool, yield* Outbox, yield* Authorities]
-    const { runId = "", data } = started
-    let working: Lease | undefined
-    // The turn was cut from outside, so the agent may still be at work on it.
-    let isBroken = false
-    let endStrays: Effect.Effect<void> | undefined
+): Effect.fn.Return<void, never, DriverNeeds> {
+  const [pool, outbox, authorities] = [yield* AgentPool, yield* Outbox, yield* Authorities]
+  const { runId = "", data } = started
+  let working: Lease | undefined
+  // The turn was cut from outside, so the agent may still be at work on it.
+  let isBroken = false
+  let endStrays: Effect.Effect<void> | undefined
 
-    const work = yield* Effect.gen(function* () {
-      yield* worktreeMade(session.id)
-      yield* requireFolders(session)
-      const lease = yield* pool.acquire(session, runId, yield* environmentOf(session, data.inputId))
-      yield* lease.place.beforeRun ?? Effect.void
-      // A shell would run a report as commands, so there it stays in the transcript alone.
-      const notes = session.setup.runner === "shell" ? [] : session.notes.slice(0, data.noteCount ?? 0)
-      const toRead = notes.filter((note) => !isRevoked(note, authorities))
-      const prompt = yield* loadPrompt(inputOf(started), lease.place, toRead)
-      if (yield* Deferred.isDone(mailbox.stop)) return "cancelled" as const
-      if (lease.agent.isIrreplaceable) endStrays = yield* lease.place.mark
-      working = lease
-      outbox.send(session.id, { type: "input.deliver", runId })
-      const mishap = Effect.raceFirst(Effect.flip(lease.gone), relaySteers(session.id, mailbox, lease)).pipe(
-        Effect.tapError(() => Effect.sync(() => (isBroken = true))),
-      )
-      // A turn that fails because the process died knows less than the pool does, which has its stderr.
-      const turn = Effect.catchIf(
-        lease.agent.turn(prompt),
-        ({ code }) => code === "agent_exited",
-        () => Effect.flip(lease.gone),
-      )
-      const ending = yield* Effect.either(Effect.raceFirst(turn, mishap))
-      // What a failed turn changed comes home too. A broken place sees to that as it closes.
-      if (!isBroken) yield* lease.place.afterRun ?? Effect.void
-      return yield* ending
-    }).pipe(Effect.fork)
+  const work = yield* Effect.gen(function* () {
+    yield* worktreeMade(session.id)
+    yield* requireFolders(session)
+    const lease = yield* pool.acquire(session, runId, yield* environmentOf(session, data.inputId))
+    yield* lease.place.beforeRun ?? Effect.void
+    // A shell would run a report as commands, so there it stays in the transcript alone.
+    const notes = session.setup.runner === "shell" ? [] : session.notes.slice(0, data.noteCount ?? 0)
+    const toRead = notes.filter((note) => !isRevoked(note, authorities))
+    const prompt = yield* loadPrompt(inputOf(started), lease.place, toRead)
+    if (yield* Deferred.isDone(mailbox.stop)) return "cancelled" as const
+    if (lease.agent.isIrreplaceable) endStrays = yield* lease.place.mark
+    working = lease
+    outbox.send(session.id, { type: "input.deliver", runId })
+    const mishap = Effect.raceFirst(Effect.flip(lease.gone), relaySteers(session.id, mailbox, lease)).pipe(
+      Effect.tapError(() => Effect.sync(() => (isBroken = true))),
+    )
+    // A turn that fails because the process died knows less than the pool does, which has its stderr.
+    const turn = Effect.catchIf(
+      lease.agent.turn(prompt),
+      ({ code }) => code === "agent_exited",
+      () => Effect.flip(lease.gone),
+    )
+    const ending = yield* Effect.either(Effect.raceFirst(turn, mishap))
+    // What a failed turn changed comes home too. A broken place sees to that as it closes.
+    if (!isBroken) yield* lease.place.afterRun ?? Effect.void
+    return yield* ending
+  }).pipe(Effect.fork)
 
-    if (data.maxTimeMs !== undefined) {
-      const expire = (): void => outbox.send(session.id, { type: "run.stop", runId, reason: "time_limit" })
-      yield* Effect.fork(Effect.map(Effect.sleep(data.maxTimeMs), expire))
-    }
+  if (data.maxTimeMs !== undefined) {
+    const expire = (): void => outbox.send(session.id, { type: "run.stop", runId, reason: "time_limit" })
+    yield* Effect.fork(Effect.map(Effect.sleep(data.maxTimeMs), expire))
+  }
 
-    yield* Effect.raceFirst(Fiber.await(work), mailbox.stop)
-    const isStopped = yield* Deferred.isDone(mailbox.stop)
-    if (isStopped && working?.agent.cancel !== undefined) {
-      yield* Effect.timeoutOption(
-        Effect.zipRight(Effect.ignore(working.agent.cancel), Fiber.await(work)),
-        POLITE_CANCEL_MS,
-      )
-    }
-    const exit = yield* Fiber.interrupt(work)
+  yield* Effect.raceFirst(Fiber.await(work), mailbox.stop)
+  const isStopped = yield* Deferred.isDone(mailbox.stop)
+  if (isStopped && working?.agent.cancel !== undefined) {
+    yield* Effect.timeoutOption(
+      Effect.zipRight(Effect.ignore(working.agent.cancel), Fiber.await(work)),
+      POLITE_CANCEL_MS,
+    )
+  }
+  const exit = yield* Fiber.interrupt(work)
 
-    const isSound = Exit.isSuccess(exit) || (Cause.isFailure(exit.cause) && !isBroken)
-    if (isSound && !isStopped) yield* pool.release(session.id)
-    else if (isSound && endStrays !== undefined) yield* Effect.zipRight(endStrays, pool.release(session.id))
-    else yield* pool.discard(session.id)
-    outbox.send(session.id, { type: "run.end", runId, ending: endingOf(session.id, exit) })
-  })
+  const isSound = Exit.isSuccess(exit) || (Cause.isFailure(exit.cause) && !isBroken)
+  if (isSound && !isStopped) yield* pool.release(session.id)
+  else if (isSound && endStrays !== undefined) yield* Effect.zipRight(endStrays, pool.release(session.id))
+  else yield* pool.discard(session.id)
+  outbox.send(session.id, { type: "run.end", runId, ending: endingOf(session.id, exit) })
+})

@@ -24,35 +24,34 @@ import { Outbox } from "./outbox.ts"
 type Needs = Home | AgentPool | Outbox | Lifetime
 
 /** A merge writes into the parent's checkout, so it is put to the parent's run like any edit that the agent made itself. */
-const askForMerge = (
+const askForMerge = Effect.fnUntraced(function* (
   { id, setup }: Session,
   worktree: Worktree,
   { tree, askSessionId }: PendingMerge,
-): Effect.Effect<void, Refusal, Needs> =>
-  Effect.gen(function* () {
-    if (askSessionId === undefined) return
-    const details = yield* Effect.scoped(
-      Effect.gen(function* () {
-        const { origin, result, paths } = yield* workOutMerge(worktree, setup, tree)
-        const diff = yield* Effect.orElseSucceed(
-          git(origin.place, "diff-tree", "--patch", origin.tree, result),
-          () => undefined,
-        )
-        return {
-          tool: "merge",
-          title: `Merge Worker ${id} into ${worktree.origin}`,
-          paths: paths.map((path) => join(worktree.origin, path)),
-          diff,
-        }
-      }),
-    )
-    const { resolution } = yield* (yield* AgentPool).ask(askSessionId, { kind: "permission", details, edit: true })
-    if (resolution !== "allowed")
-      return yield* refusal("merge_denied", "The merge was not allowed, and nothing was changed.")
-    const outbox = yield* Outbox
-    outbox.send(id, { type: "merge.approve", runId: undefined })
-    yield* outbox.flushed(id)
-  })
+): Effect.fn.Return<void, Refusal, Needs> {
+  if (askSessionId === undefined) return
+  const details = yield* Effect.scoped(
+    Effect.gen(function* () {
+      const { origin, result, paths } = yield* workOutMerge(worktree, setup, tree)
+      const diff = yield* Effect.orElseSucceed(
+        git(origin.place, "diff-tree", "--patch", origin.tree, result),
+        () => undefined,
+      )
+      return {
+        tool: "merge",
+        title: `Merge Worker ${id} into ${worktree.origin}`,
+        paths: paths.map((path) => join(worktree.origin, path)),
+        diff,
+      }
+    }),
+  )
+  const { resolution } = yield* (yield* AgentPool).ask(askSessionId, { kind: "permission", details, edit: true })
+  if (resolution !== "allowed")
+    return yield* refusal("merge_denied", "The merge was not allowed, and nothing was changed.")
+  const outbox = yield* Outbox
+  outbox.send(id, { type: "merge.approve", runId: undefined })
+  yield* outbox.flushed(id)
+})
 
 /**
  * Makes worktrees and carries merges out, once their intent is committed.

@@ -20,25 +20,24 @@ interface Selection {
 }
 
 /** The containers and sandboxes that `clean` may take. An engine that cannot be asked is named, and holds nothing up. */
-export const selectLeftovers = (
+export const selectLeftovers = Effect.fnUntraced(function* (
   { leaving, only, isAlive }: Selection,
   spare: (spared: Spared) => void,
-): Effect.Effect<ReadonlyArray<Stray>, never, Runtimes> =>
-  Effect.gen(function* () {
-    const runtimes = yield* Runtimes
-    const mayGo = ({ sessionId = "", inUse }: Leftover): boolean =>
-      leaving.has(sessionId) || (!inUse && !isAlive(sessionId) && (only === undefined || only === sessionId))
-    const lists = yield* Effect.forEach(runtimeNames, (runtime) =>
-      Effect.match(runtimes[runtime].leftovers, {
-        onSuccess: (found) => found.filter(mayGo).map((leftover) => ({ ...leftover, runtime })),
-        onFailure: ({ message }) => {
-          spare({ id: runtime, reason: `Its leftovers cannot be listed. ${message}` })
-          return []
-        },
-      }),
-    )
-    return lists.flat()
-  })
+): Effect.fn.Return<ReadonlyArray<Stray>, never, Runtimes> {
+  const runtimes = yield* Runtimes
+  const mayGo = ({ sessionId = "", inUse }: Leftover): boolean =>
+    leaving.has(sessionId) || (!inUse && !isAlive(sessionId) && (only === undefined || only === sessionId))
+  const lists = yield* Effect.forEach(runtimeNames, (runtime) =>
+    Effect.match(runtimes[runtime].leftovers, {
+      onSuccess: (found) => found.filter(mayGo).map((leftover) => ({ ...leftover, runtime })),
+      onFailure: ({ message }) => {
+        spare({ id: runtime, reason: `Its leftovers cannot be listed. ${message}` })
+        return []
+      },
+    }),
+  )
+  return lists.flat()
+})
 
 /** Gives those that were removed. One whose session has been spared after all stays with it. */
 export const removeLeftovers = (

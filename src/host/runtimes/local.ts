@@ -25,72 +25,72 @@ const identityOf = ({ pid, started }: ProcessIdentity): ProcessIdentity => ({ pi
 
 const hasSurvivors = (groupId: number): boolean => Either.isRight(Either.try(() => process.kill(-groupId, 0)))
 
-const open = (home: HomeService, { session, environment }: Site): Effect.Effect<Place, RunFailure, Scope> =>
-  Effect.gen(function* () {
-    const id = `${notePrefix(home)}${randomUUID()}`
-    const note = join(home.file("processes"), id)
-    const stderr = stderrTail()
-    const children = new Set<Child>()
-    let known: ReadonlyArray<ProcessIdentity> = []
-    let isClosed = false
+const open = Effect.fnUntraced(function* (
+  home: HomeService,
+  { session, environment }: Site,
+): Effect.fn.Return<Place, RunFailure, Scope> {
+  const id = `${notePrefix(home)}${randomUUID()}`
+  const note = join(home.file("processes"), id)
+  const stderr = stderrTail()
+  const children = new Set<Child>()
+  let known: ReadonlyArray<ProcessIdentity> = []
+  let isClosed = false
 
-    yield* Effect.acquireRelease(
-      Effect.try({
-        try: () => {
-          mkdirSync(home.file("processes"), { recursive: true })
-          writeFileSync(note, "[]")
-        },
-        catch: (cause) => runFailure("storage_full", `Cannot write ${note}: ${messageOf(cause)}`),
+  yield* Effect.acquireRelease(
+    Effect.try({
+      try: () => {
+        mkdirSync(home.file("processes"), { recursive: true })
+        writeFileSync(note, "[]")
+      },
+      catch: (cause) => runFailure("storage_full", `Cannot write ${note}: ${messageOf(cause)}`),
+    }),
+    () =>
+      Effect.gen(function* () {
+        yield* endFamily({ id, known })
+        yield* Effect.forEach(children, ({ exited }) => Effect.timeoutOption(Effect.interruptible(exited), "1 second"))
+        for (const { process } of children) for (const pipe of process.stdio) pipe?.destroy()
+        isClosed = true
+        rmSync(note, { force: true })
       }),
-      () =>
-        Effect.gen(function* () {
-          yield* endFamily({ id, known })
-          yield* Effect.forEach(children, ({ exited }) =>
-            Effect.timeoutOption(Effect.interruptible(exited), "1 second"),
-          )
-          for (const { process } of children) for (const pipe of process.stdio) pipe?.destroy()
-          isClosed = true
-          rmSync(note, { force: true })
-        }),
-    )
+  )
 
-    const remember = (members: ReadonlyArray<ProcessIdentity>): void => {
-      known = members.map(identityOf)
-      if (isClosed) return
-      // Without the list the marker still finds nearly every member, so a full disk does not fail the run.
-      Either.try(() => writeFileSync(note, JSON.stringify(known)))
-    }
+  const remember = (members: ReadonlyArray<ProcessIdentity>): void => {
+    known = members.map(identityOf)
+    if (isClosed) return
+    // Without the list the marker still finds nearly every member, so a full disk does not fail the run.
+    Either.try(() => writeFileSync(note, JSON.stringify(known)))
+  }
 
-    const adopt = (child: Child): void => {
-      const { pid = 0 } = child.process
-      const leader = processTable.one(pid)
-      children.add(child)
-      child.process.once("close", () => children.delete(child))
-      if (leader !== undefined) remember([...known, leader])
-      child.process.once("exit", () => {
-        // While any of its group lives, the leader's pid cannot have been given to a stranger.
-        const orphans = hasSurvivors(pid) ? processTable.all().filter(({ group }) => group === pid) : []
-        const others = known.filter((one) => one.pid !== pid && processTable.one(one.pid)?.started === one.started)
-        remember([...others, ...orphans])
-      })
-    }
+  const adopt = (child: Child): void => {
+    const { pid = 0 } = child.process
+    const leader = processTable.one(pid)
+    children.add(child)
+    child.process.once("close", () => children.delete(child))
+    if (leader !== undefined) remember([...known, leader])
+    child.process.once("exit", () => {
+      // While any of its group lives, the leader's pid cannot have been given to a stranger.
+      const orphans = hasSurvivors(pid) ? processTable.all().filter(({ group }) => group === pid) : []
+      const others = known.filter((one) => one.pid !== pid && processTable.one(one.pid)?.started === one.started)
+      remember([...others, ...orphans])
+    })
+  }
 
-    return {
-      launch: (command, variables) =>
-        startChild(
-          command,
-          session.setup.workspace.path,
-          { ...environment, ...variables, [PROCESS_FAMILY_VARIABLE]: id },
-          stderr,
-        ).pipe(Effect.tap(adopt), Effect.uninterruptible),
-      provide: (name, content) => writeScratchFile(scratchFolder(home, session.id), name, content),
-      stderr: stderr.text,
-      mark: Effect.sync(() => {
-        const spared = membersOf({ id, known })
-        return Effect.suspend(() => endFamily({ id, known }, spared))
-      }),
-    }
-  })
+  return {
+    launch: (command, variables) =>
+      startChild(
+        command,
+        session.setup.workspace.path,
+        { ...environment, ...variables, [PROCESS_FAMILY_VARIABLE]: id },
+        stderr,
+      ).pipe(Effect.tap(adopt), Effect.uninterruptible),
+    provide: (name, content) => writeScratchFile(scratchFolder(home, session.id), name, content),
+    stderr: stderr.text,
+    mark: Effect.sync(() => {
+      const spared = membersOf({ id, known })
+      return Effect.suspend(() => endFamily({ id, known }, spared))
+    }),
+  }
+})
 
 const readNote = (home: HomeService, id: string): Family => ({
   id,
@@ -103,16 +103,15 @@ const readNote = (home: HomeService, id: string): Family => ({
   ),
 })
 
-const reap = (home: HomeService): Effect.Effect<void> =>
-  Effect.gen(function* () {
-    const folder = home.file("processes")
-    const ids = Either.getOrElse(
-      Either.try(() => readdirSync(folder)),
-      () => [],
-    ).filter((id) => id.startsWith(notePrefix(home)))
-    yield* Effect.forEach(ids, (id) => endFamily(readNote(home, id)), { concurrency: "unbounded" })
-    rmSync(folder, { recursive: true, force: true })
-  })
+const reap = Effect.fnUntraced(function* (home: HomeService): Effect.fn.Return<void> {
+  const folder = home.file("processes")
+  const ids = Either.getOrElse(
+    Either.try(() => readdirSync(folder)),
+    () => [],
+  ).filter((id) => id.startsWith(notePrefix(home)))
+  yield* Effect.forEach(ids, (id) => endFamily(readNote(home, id)), { concurrency: "unbounded" })
+  rmSync(folder, { recursive: true, force: true })
+})
 
 /** Runs agents as ordinary processes of the host's user. */
 export const localRuntime = (home: HomeService): Runtime => ({

@@ -42,26 +42,28 @@ const signal = ({ pid }: ProcessIdentity, name: NodeJS.Signals): void => {
 }
 
 /** Ends a family's members, all but `spared`: with SIGTERM, then with SIGKILL. It returns once they are gone. */
-export const endFamily = (family: Family, spared: ReadonlyArray<ProcessIdentity> = []): Effect.Effect<void> =>
-  Effect.gen(function* () {
-    let asked: ReadonlyArray<ProcessIdentity> = []
-    for (
-      let [waitedMs, pollMs] = [0, 2];
-      waitedMs < POLITE_MS + FORCED_MS;
-      pollMs = Math.min(2 * pollMs, LONGEST_POLL_MS)
-    ) {
-      // Those seen before stay known, since a parent's death cuts the tie to its children.
-      const left = membersOf({ id: family.id, known: [...family.known, ...asked] }).filter(
-        (member) => !spared.some((one) => isSame(one, member)),
-      )
-      if (left.length === 0) return
-      for (const member of left) {
-        if (waitedMs >= POLITE_MS) signal(member, "SIGKILL")
-        else if (!asked.some((one) => isSame(one, member))) signal(member, "SIGTERM")
-      }
-      asked = left
-      yield* Effect.sleep(pollMs)
-      waitedMs += pollMs
+export const endFamily = Effect.fnUntraced(function* (
+  family: Family,
+  spared: ReadonlyArray<ProcessIdentity> = [],
+): Effect.fn.Return<void> {
+  let asked: ReadonlyArray<ProcessIdentity> = []
+  for (
+    let [waitedMs, pollMs] = [0, 2];
+    waitedMs < POLITE_MS + FORCED_MS;
+    pollMs = Math.min(2 * pollMs, LONGEST_POLL_MS)
+  ) {
+    // Those seen before stay known, since a parent's death cuts the tie to its children.
+    const left = membersOf({ id: family.id, known: [...family.known, ...asked] }).filter(
+      (member) => !spared.some((one) => isSame(one, member)),
+    )
+    if (left.length === 0) return
+    for (const member of left) {
+      if (waitedMs >= POLITE_MS) signal(member, "SIGKILL")
+      else if (!asked.some((one) => isSame(one, member))) signal(member, "SIGTERM")
     }
-    yield* Effect.logWarning(`These processes outlived SIGKILL: ${asked.map(({ pid }) => pid).join(" ")}`)
-  })
+    asked = left
+    yield* Effect.sleep(pollMs)
+    waitedMs += pollMs
+  }
+  yield* Effect.logWarning(`These processes outlived SIGKILL: ${asked.map(({ pid }) => pid).join(" ")}`)
+})

@@ -47,65 +47,64 @@ const staleness = ({ lexicalReadiness: { lag }, semanticReadiness: semantic }: F
 const waitOf = ({ timeoutMs, requireFresh }: InputOf<"search">): number | undefined =>
   timeoutMs ?? (requireFresh ? Number.POSITIVE_INFINITY : undefined)
 
-export const search: Handler<"search"> = (input, caller) =>
-  Effect.gen(function* () {
-    const { query: text, fullTranscript = false, requireFresh = false, sinceMs, maxBytes } = input
-    const mode = input.mode ?? (fullTranscript ? "lexical" : "hybrid")
-    const sessionId = input.sessionId && (yield* resolveSession(caller, input.sessionId)).id
-    const listsItems = fullTranscript && sessionId !== undefined
-    const limit = input.limit ?? (listsItems ? DEFAULT_PAGE_RECORDS : DEFAULT_PAGE_SESSIONS)
-    const listing = `s${fingerprint([text, mode, fullTranscript, sessionId]).slice(0, LISTING_HASH_CHARACTERS)}`
-    const numbers = yield* decodeCursor(listing, input.cursor)
-    const from = listsItems ? undefined : positionOf(numbers)
+export const search: Handler<"search"> = Effect.fnUntraced(function* (input, caller) {
+  const { query: text, fullTranscript = false, requireFresh = false, sinceMs, maxBytes } = input
+  const mode = input.mode ?? (fullTranscript ? "lexical" : "hybrid")
+  const sessionId = input.sessionId && (yield* resolveSession(caller, input.sessionId)).id
+  const listsItems = fullTranscript && sessionId !== undefined
+  const limit = input.limit ?? (listsItems ? DEFAULT_PAGE_RECORDS : DEFAULT_PAGE_SESSIONS)
+  const listing = `s${fingerprint([text, mode, fullTranscript, sessionId]).slice(0, LISTING_HASH_CHARACTERS)}`
+  const numbers = yield* decodeCursor(listing, input.cursor)
+  const from = listsItems ? undefined : positionOf(numbers)
 
-    const findings = yield* (yield* Search).find({
-      text,
-      mode,
-      corpus: fullTranscript ? "transcript" : "discovery",
-      filter: {
-        scope: caller.scope,
-        sessionId,
-        sinceMs,
-        checkoutPath: input.checkout && (yield* listedCheckout(input.checkout)),
-        projectPath: input.project && (yield* projectOf(input.project)),
-        includeArchived: input.includeArchived === true || sessionId !== undefined,
-      },
-      mayReadTranscripts: can(caller, "sessions:read"),
-      count: limit + 1,
-      from,
-      itemsAfter: listsItems ? (numbers[0] ?? 0) : undefined,
-      waitMs: waitOf(input),
-      retriesModel: requireFresh,
-    })
-    const stale = requireFresh ? staleness(findings) : undefined
-    if (stale !== undefined) return yield* stale
-
-    const { hits, items, ...readiness } = findings
-    return yield* fromSnapshot([sessions], () =>
-      Effect.gen(function* () {
-        const rows = yield* Effect.forEach(hits, (hit) => sessionRow(hit.sessionId))
-        // A session that was erased since the index was asked is left out.
-        const found = hits.slice(0, limit).flatMap((hit, index) => {
-          const row = rows[index]
-          return row === undefined || row.erased
-            ? []
-            : { hit, view: { ...sessionView(row), discoveryEvidence: hit.evidence } }
-        })
-        const views = found.map(({ view }) => view)
-        if (items !== undefined) {
-          const matches = yield* fitPage(items, { limit, maxBytes })
-          const last = items.length > matches.length ? matches.at(-1) : undefined
-          return {
-            sessions: views,
-            matches,
-            nextCursor: last && encodeCursor(listing, last.createdOrder),
-            ...readiness,
-          }
-        }
-        const page = yield* fitPage(views, { limit, maxBytes })
-        const next = found[page.length]?.hit ?? hits[limit]
-        const nextCursor = next && encodeCursor(listing, ...numbersOf(positionAt(next, hits, from)))
-        return { sessions: page, nextCursor, ...readiness }
-      }),
-    )
+  const findings = yield* (yield* Search).find({
+    text,
+    mode,
+    corpus: fullTranscript ? "transcript" : "discovery",
+    filter: {
+      scope: caller.scope,
+      sessionId,
+      sinceMs,
+      checkoutPath: input.checkout && (yield* listedCheckout(input.checkout)),
+      projectPath: input.project && (yield* projectOf(input.project)),
+      includeArchived: input.includeArchived === true || sessionId !== undefined,
+    },
+    mayReadTranscripts: can(caller, "sessions:read"),
+    count: limit + 1,
+    from,
+    itemsAfter: listsItems ? (numbers[0] ?? 0) : undefined,
+    waitMs: waitOf(input),
+    retriesModel: requireFresh,
   })
+  const stale = requireFresh ? staleness(findings) : undefined
+  if (stale !== undefined) return yield* stale
+
+  const { hits, items, ...readiness } = findings
+  return yield* fromSnapshot([sessions], () =>
+    Effect.gen(function* () {
+      const rows = yield* Effect.forEach(hits, (hit) => sessionRow(hit.sessionId))
+      // A session that was erased since the index was asked is left out.
+      const found = hits.slice(0, limit).flatMap((hit, index) => {
+        const row = rows[index]
+        return row === undefined || row.erased
+          ? []
+          : { hit, view: { ...sessionView(row), discoveryEvidence: hit.evidence } }
+      })
+      const views = found.map(({ view }) => view)
+      if (items !== undefined) {
+        const matches = yield* fitPage(items, { limit, maxBytes })
+        const last = items.length > matches.length ? matches.at(-1) : undefined
+        return {
+          sessions: views,
+          matches,
+          nextCursor: last && encodeCursor(listing, last.createdOrder),
+          ...readiness,
+        }
+      }
+      const page = yield* fitPage(views, { limit, maxBytes })
+      const next = found[page.length]?.hit ?? hits[limit]
+      const nextCursor = next && encodeCursor(listing, ...numbersOf(positionAt(next, hits, from)))
+      return { sessions: page, nextCursor, ...readiness }
+    }),
+  )
+})

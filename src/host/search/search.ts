@@ -100,14 +100,13 @@ const make = Effect.gen(function* () {
   })
 
   return Search.of({
-    find: (request) =>
-      Effect.gen(function* () {
-        // A broken config.json must not be taken to allow a download that it may forbid.
-        if (request.mode !== "lexical") yield* config.refresh
-        const through = log.head()
-        const findings = asking((signal) => indexer.call("search", { ...request, through, model: model() }, signal))
-        return yield* Effect.ensuring(findings, Effect.sync(settle))
-      }),
+    find: Effect.fnUntraced(function* (request) {
+      // A broken config.json must not be taken to allow a download that it may forbid.
+      if (request.mode !== "lexical") yield* config.refresh
+      const through = log.head()
+      const findings = asking((signal) => indexer.call("search", { ...request, through, model: model() }, signal))
+      return yield* Effect.ensuring(findings, Effect.sync(settle))
+    }),
     followLog: Effect.acquireRelease(
       Effect.sync(() => {
         isFollowing = true

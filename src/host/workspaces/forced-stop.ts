@@ -15,12 +15,11 @@ export const endGit: Effect.Effect<void, never, Home> = Effect.flatMap(Home, (ho
 )
 
 /** Git has no time limit, since a large checkout rightly takes long. Only a forced stop cuts it short, and then there is no result. */
-export const unlessForced = <A, E, R>(
+export const unlessForced = Effect.fnUntraced(function* <A, E, R>(
   work: Effect.Effect<A, E, R>,
-): Effect.Effect<Option.Option<A>, E, R | Home | Lifetime> =>
-  Effect.gen(function* () {
-    const cut = Effect.zipRight((yield* Lifetime).forced.await, Effect.delay(Effect.succeedNone, GRACE_MS))
-    const result = yield* Effect.raceFirst(Effect.interruptible(Effect.asSome(work)), Effect.interruptible(cut))
-    if (Option.isNone(result)) yield* endGit
-    return result
-  })
+): Effect.fn.Return<Option.Option<A>, E, R | Home | Lifetime> {
+  const cut = Effect.zipRight((yield* Lifetime).forced.await, Effect.delay(Effect.succeedNone, GRACE_MS))
+  const result = yield* Effect.raceFirst(Effect.interruptible(Effect.asSome(work)), Effect.interruptible(cut))
+  if (Option.isNone(result)) yield* endGit
+  return result
+})

@@ -75,60 +75,60 @@ const inTheWay = (checkout: string, changes: ReadonlyArray<Change>): ReadonlyArr
 }
 
 /** A file that an earlier merge brought is untracked. If it is ignored too, a snapshot lacks it, though nobody deleted it. */
-const withMergedFiles = (origin: Snapshot, merged: string): Effect.Effect<Snapshot, Refusal> =>
-  Effect.gen(function* () {
-    const { place, tree } = origin
-    const isFile = (path: string): boolean => {
-      const folder = dirname(join(place.cwd, path))
-      return statsAt(place.cwd, path)?.isDirectory() === false && resolveLinks(folder) === folder
-    }
-    const missing = records(yield* git(place, ...DIFF_TREES, "-z", "--name-only", "--diff-filter=D", merged, tree))
-    const input = missing.flatMap((path) => (isFile(path) ? `${path}\0` : [])).join("")
-    if (input === "") return origin
-    yield* git({ ...place, input }, "update-index", "--add", "-z", "--stdin")
-    return { ...origin, tree: yield* git(place, "write-tree") }
-  })
+const withMergedFiles = Effect.fnUntraced(function* (
+  origin: Snapshot,
+  merged: string,
+): Effect.fn.Return<Snapshot, Refusal> {
+  const { place, tree } = origin
+  const isFile = (path: string): boolean => {
+    const folder = dirname(join(place.cwd, path))
+    return statsAt(place.cwd, path)?.isDirectory() === false && resolveLinks(folder) === folder
+  }
+  const missing = records(yield* git(place, ...DIFF_TREES, "-z", "--name-only", "--diff-filter=D", merged, tree))
+  const input = missing.flatMap((path) => (isFile(path) ? `${path}\0` : [])).join("")
+  if (input === "") return origin
+  yield* git({ ...place, input }, "update-index", "--add", "-z", "--stdin")
+  return { ...origin, tree: yield* git(place, "write-tree") }
+})
 
-const workOut = (
+const workOut = Effect.fnUntraced(function* (
   worktree: Worktree,
   { workspace }: SessionSetup,
   readTree: Effect.Effect<string, Refusal, Home | Scope>,
-): Effect.Effect<Merge, Refusal, Home | Scope> =>
-  Effect.gen(function* () {
-    // Each runs to its end, since a git that is cut short may still write to a scratch folder that is being removed.
-    const read = yield* Effect.all(
-      [readTree, snapshotOf(originOf(worktree), "keep"), commitNamed(repositoryOf(worktree), mergedRefOf(worktree))],
-      { concurrency: 3, mode: "either" },
-    )
-    const [tree, files, merged] = yield* Effect.all(read)
-    const origin = merged === undefined ? files : yield* withMergedFiles(files, merged)
-    const { place } = origin
-    const base = merged ?? workspace.baseCommit ?? ""
-    const commit = (files: string): Effect.Effect<string, Refusal> =>
-      git(place, "commit-tree", "-p", base, "-m", "Drover merge", "--end-of-options", files)
-    const [ours, theirs, made] = yield* Effect.all(
-      [commit(origin.tree), commit(tree), changesBetween(place, base, tree)],
-      { concurrency: 3 },
-    )
-    // To merge two commits of a submodule git opens it, and may fetch with a command from its config.
-    const moved = new Set(nestedAmong(made))
-    const apart =
-      moved.size === 0
-        ? []
-        : nestedAmong(yield* changesBetween(place, origin.tree, tree)).filter((path) => moved.has(path))
-    if (apart.length > 0) return yield* conflict(NESTED, apart)
-    const result = yield* mergeTrees(place, ours, theirs)
-    const changes = yield* changesBetween(place, origin.tree, result)
-    const nested = nestedAmong(changes)
-    if (nested.length > 0) return yield* conflict(NESTED, nested)
-    // Only the checkout's index could record such a deletion, and a merge leaves that alone.
-    const unseen = changes.flatMap(({ path, status }) => (status === "D" && origin.skipped.has(path) ? path : []))
-    if (unseen.length > 0)
-      return yield* conflict("a sparse checkout or skip-worktree would hide the deletion of", unseen)
-    const blocked = inTheWay(worktree.origin, changes)
-    if (blocked.length > 0) return yield* conflict("an ignored file or a folder is in the way of", blocked)
-    return { origin, tree, theirs, result, paths: changes.map(({ path }) => path) }
-  })
+): Effect.fn.Return<Merge, Refusal, Home | Scope> {
+  // Each runs to its end, since a git that is cut short may still write to a scratch folder that is being removed.
+  const read = yield* Effect.all(
+    [readTree, snapshotOf(originOf(worktree), "keep"), commitNamed(repositoryOf(worktree), mergedRefOf(worktree))],
+    { concurrency: 3, mode: "either" },
+  )
+  const [tree, files, merged] = yield* Effect.all(read)
+  const origin = merged === undefined ? files : yield* withMergedFiles(files, merged)
+  const { place } = origin
+  const base = merged ?? workspace.baseCommit ?? ""
+  const commit = (files: string): Effect.Effect<string, Refusal> =>
+    git(place, "commit-tree", "-p", base, "-m", "Drover merge", "--end-of-options", files)
+  const [ours, theirs, made] = yield* Effect.all(
+    [commit(origin.tree), commit(tree), changesBetween(place, base, tree)],
+    { concurrency: 3 },
+  )
+  // To merge two commits of a submodule git opens it, and may fetch with a command from its config.
+  const moved = new Set(nestedAmong(made))
+  const apart =
+    moved.size === 0
+      ? []
+      : nestedAmong(yield* changesBetween(place, origin.tree, tree)).filter((path) => moved.has(path))
+  if (apart.length > 0) return yield* conflict(NESTED, apart)
+  const result = yield* mergeTrees(place, ours, theirs)
+  const changes = yield* changesBetween(place, origin.tree, result)
+  const nested = nestedAmong(changes)
+  if (nested.length > 0) return yield* conflict(NESTED, nested)
+  // Only the checkout's index could record such a deletion, and a merge leaves that alone.
+  const unseen = changes.flatMap(({ path, status }) => (status === "D" && origin.skipped.has(path) ? path : []))
+  if (unseen.length > 0) return yield* conflict("a sparse checkout or skip-worktree would hide the deletion of", unseen)
+  const blocked = inTheWay(worktree.origin, changes)
+  if (blocked.length > 0) return yield* conflict("an ignored file or a folder is in the way of", blocked)
+  return { origin, tree, theirs, result, paths: changes.map(({ path }) => path) }
+})
 
 /** Works out what merging `tree` would do, and changes no file. It refuses unless all of it can be brought over. */
 export const workOutMerge = (
@@ -137,12 +137,11 @@ export const workOutMerge = (
   tree: string,
 ): Effect.Effect<Merge, Refusal, Home | Scope> => workOut(worktree, setup, Effect.succeed(tree))
 
-const wholeTreeOf = (worktree: Worktree): Effect.Effect<string, Refusal, Home | Scope> =>
-  Effect.gen(function* () {
-    const snapshot = yield* snapshotOf(placeOf(worktree), "keep")
-    const { edited } = yield* nestedIn(snapshot)
-    return edited.length > 0 ? yield* conflict(NESTED, edited) : snapshot.tree
-  })
+const wholeTreeOf = Effect.fnUntraced(function* (worktree: Worktree): Effect.fn.Return<string, Refusal, Home | Scope> {
+  const snapshot = yield* snapshotOf(placeOf(worktree), "keep")
+  const { edited } = yield* nestedIn(snapshot)
+  return edited.length > 0 ? yield* conflict(NESTED, edited) : snapshot.tree
+})
 
 /** Pins the worktree as it is now, so that what is approved is what is merged. */
 export const planMerge = (worktree: Worktree, setup: SessionSetup): Effect.Effect<MergePlan, Refusal, Home> =>
@@ -152,8 +151,10 @@ export const planMerge = (worktree: Worktree, setup: SessionSetup): Effect.Effec
   )
 
 /** Git checks that each file is still as the snapshot saw it before it writes any. */
-export const writeMerge = (worktree: Worktree, { origin, theirs, result }: Merge): Effect.Effect<void, Refusal> =>
-  Effect.gen(function* () {
-    yield* git(origin.place, "read-tree", "-m", "-u", origin.tree, result)
-    yield* git(origin.place, "update-ref", mergedRefOf(worktree), theirs)
-  })
+export const writeMerge = Effect.fnUntraced(function* (
+  worktree: Worktree,
+  { origin, theirs, result }: Merge,
+): Effect.fn.Return<void, Refusal> {
+  yield* git(origin.place, "read-tree", "-m", "-u", origin.tree, result)
+  yield* git(origin.place, "update-ref", mergedRefOf(worktree), theirs)
+})

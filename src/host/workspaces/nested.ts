@@ -19,29 +19,31 @@ export interface Nested {
 }
 
 /** Looks for the work that a snapshot cannot hold. */
-export const nestedIn = ({ place, nested }: Snapshot): Effect.Effect<Nested, Refusal, Home | Scope> =>
-  Effect.gen(function* () {
-    const edited: Array<string> = []
-    const repositories: Array<string> = []
-    for (const { path, commit } of nested) {
-      const cwd = join(place.cwd, path)
-      if (commit !== undefined && (!isFolder(cwd) || readdirSync(cwd).length === 0)) continue
-      // A new worktree's submodules are empty folders, and git does not see what is put in one.
-      if (commit === undefined || !isCheckout(cwd)) {
-        edited.push(path)
-        continue
-      }
-      const marker = join(cwd, ".git")
-      const checkout = yield* openUntrusted(marker, cwd)
-      const named = yield* runGit(checkout, ["rev-parse", `${commit}^{tree}`])
-      // Without the commit, or without a way to read it, nothing shows that the files are saved.
-      const files = named.status === 0 ? yield* snapshotOf(checkout, "discard") : undefined
-      const deeper = files?.tree === named.stdout.toString().trim() ? yield* nestedIn(files) : undefined
-      if (deeper?.edited.length === 0) repositories.push(marker, ...deeper.repositories)
-      else edited.push(path)
+export const nestedIn = Effect.fnUntraced(function* ({
+  place,
+  nested,
+}: Snapshot): Effect.fn.Return<Nested, Refusal, Home | Scope> {
+  const edited: Array<string> = []
+  const repositories: Array<string> = []
+  for (const { path, commit } of nested) {
+    const cwd = join(place.cwd, path)
+    if (commit !== undefined && (!isFolder(cwd) || readdirSync(cwd).length === 0)) continue
+    // A new worktree's submodules are empty folders, and git does not see what is put in one.
+    if (commit === undefined || !isCheckout(cwd)) {
+      edited.push(path)
+      continue
     }
-    return { edited, repositories }
-  })
+    const marker = join(cwd, ".git")
+    const checkout = yield* openUntrusted(marker, cwd)
+    const named = yield* runGit(checkout, ["rev-parse", `${commit}^{tree}`])
+    // Without the commit, or without a way to read it, nothing shows that the files are saved.
+    const files = named.status === 0 ? yield* snapshotOf(checkout, "discard") : undefined
+    const deeper = files?.tree === named.stdout.toString().trim() ? yield* nestedIn(files) : undefined
+    if (deeper?.edited.length === 0) repositories.push(marker, ...deeper.repositories)
+    else edited.push(path)
+  }
+  return { edited, repositories }
+})
 
 /** The git folders of a repository's submodules, and of theirs. A name may have slashes, so they lie at any depth. */
 export const submoduleGitFolders = (modules: string): ReadonlyArray<string> =>

@@ -18,24 +18,26 @@ const FORMAT =
  * Opens a repository whose config an agent may have written, and in which even `rev-list` could run a command.
  * Git gets a scratch git folder that links to the repository's data. `marker` is a git folder, or a `.git` file.
  */
-export const openUntrusted = (marker: string, cwd: string): Effect.Effect<GitPlace, Refusal, Home | Scope> =>
-  Effect.gen(function* () {
-    const folder = yield* stagingFolder
-    const place = { cwd, env: { GIT_DIR: folder, GIT_WORK_TREE: cwd } }
-    const source = yield* git(place, "rev-parse", "--resolve-git-dir", marker)
-    const { stdout } = yield* runGit(place, ["config", "--file", join(source, "config"), "--list", "-z"])
-    const config = records(stdout.toString()).flatMap((row) =>
-      FORMAT.test(row) ? row.replace(FORMAT, "[$1]\n$2 = $3\n") : [],
-    )
-    yield* Effect.tryPromise({
-      try: async () => {
-        await mkdir(folder, { recursive: true })
-        await writeFile(join(folder, "config"), config.join(""))
-        await copyFile(join(source, "HEAD"), join(folder, "HEAD"))
-        for (const name of await readdir(source))
-          if (DATA.test(name)) await symlink(join(source, name), join(folder, name))
-      },
-      catch: (cause) => explainFault(folder, cause),
-    })
-    return place
+export const openUntrusted = Effect.fnUntraced(function* (
+  marker: string,
+  cwd: string,
+): Effect.fn.Return<GitPlace, Refusal, Home | Scope> {
+  const folder = yield* stagingFolder
+  const place = { cwd, env: { GIT_DIR: folder, GIT_WORK_TREE: cwd } }
+  const source = yield* git(place, "rev-parse", "--resolve-git-dir", marker)
+  const { stdout } = yield* runGit(place, ["config", "--file", join(source, "config"), "--list", "-z"])
+  const config = records(stdout.toString()).flatMap((row) =>
+    FORMAT.test(row) ? row.replace(FORMAT, "[$1]\n$2 = $3\n") : [],
+  )
+  yield* Effect.tryPromise({
+    try: async () => {
+      await mkdir(folder, { recursive: true })
+      await writeFile(join(folder, "config"), config.join(""))
+      await copyFile(join(source, "HEAD"), join(folder, "HEAD"))
+      for (const name of await readdir(source))
+        if (DATA.test(name)) await symlink(join(source, name), join(folder, name))
+    },
+    catch: (cause) => explainFault(folder, cause),
   })
+  return place
+})

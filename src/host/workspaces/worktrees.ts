@@ -51,58 +51,56 @@ export const originOf = (worktree: Worktree): GitPlace =>
 type Placement = Pick<SessionSetup, "workspace" | "worktree">
 
 /** Checks that a worktree can be made from a folder, and gives where a session's would be. It changes nothing. */
-export const planWorktree = (
+export const planWorktree = Effect.fnUntraced(function* (
   home: HomeService,
   directory: string,
   parent: Worktree | undefined,
   baseRef = "HEAD",
-): Effect.Effect<(sessionId: string) => Placement, Refusal> =>
-  Effect.gen(function* () {
-    if (baseRef.startsWith("-"))
-      return yield* refusal(
-        "invalid_request",
-        `--base-ref ${baseRef} looks like an option. Give a branch, a tag or a commit.`,
-      )
-    const origin = parent?.path ?? checkoutOf(directory)
-    const place = parent ? placeOf(parent) : { cwd: origin }
-    if (!isCheckout(origin)) {
-      return yield* refusal(
-        "not_a_repository",
-        `A worktree needs a git repository, and ${directory} is not in one. Run git init, and commit.`,
-      )
-    }
-    const gitDirectory = resolveLinks(yield* git(place, "rev-parse", "--path-format=absolute", "--git-common-dir"))
-    const baseCommit = baseRef.includes("\0") ? undefined : yield* commitNamed(place, baseRef)
-    if (baseCommit === undefined) {
-      return yield* baseRef === "HEAD"
-        ? refusal("no_commit", `${origin} has no commit yet, and a worktree needs one to begin from.`)
-        : refusal("ref_not_found", `${origin} has no branch, tag or commit "${baseRef}".`)
-    }
-    const folder = resolveLinks(home.file("worktrees"))
-    return (sessionId) => ({
-      worktree: { path: join(folder, sessionId), origin, gitDirectory },
-      workspace: {
-        path: join(folder, sessionId, relative(origin, directory)),
-        branch: branchOf(sessionId),
-        baseCommit,
-      },
-    })
+): Effect.fn.Return<(sessionId: string) => Placement, Refusal> {
+  if (baseRef.startsWith("-"))
+    return yield* refusal(
+      "invalid_request",
+      `--base-ref ${baseRef} looks like an option. Give a branch, a tag or a commit.`,
+    )
+  const origin = parent?.path ?? checkoutOf(directory)
+  const place = parent ? placeOf(parent) : { cwd: origin }
+  if (!isCheckout(origin)) {
+    return yield* refusal(
+      "not_a_repository",
+      `A worktree needs a git repository, and ${directory} is not in one. Run git init, and commit.`,
+    )
+  }
+  const gitDirectory = resolveLinks(yield* git(place, "rev-parse", "--path-format=absolute", "--git-common-dir"))
+  const baseCommit = baseRef.includes("\0") ? undefined : yield* commitNamed(place, baseRef)
+  if (baseCommit === undefined) {
+    return yield* baseRef === "HEAD"
+      ? refusal("no_commit", `${origin} has no commit yet, and a worktree needs one to begin from.`)
+      : refusal("ref_not_found", `${origin} has no branch, tag or commit "${baseRef}".`)
+  }
+  const folder = resolveLinks(home.file("worktrees"))
+  return (sessionId) => ({
+    worktree: { path: join(folder, sessionId), origin, gitDirectory },
+    workspace: {
+      path: join(folder, sessionId, relative(origin, directory)),
+      branch: branchOf(sessionId),
+      baseCommit,
+    },
   })
+})
 
 /** Removes a worktree with its branch, or whatever a cut attempt left of them. */
-export const removeWorktree = (worktree: Worktree): Effect.Effect<void, Refusal> =>
-  Effect.gen(function* () {
-    yield* Effect.promise(() => rm(worktree.path, { recursive: true, force: true }))
-    if (!existsSync(worktree.gitDirectory)) return
-    // `git worktree prune` would also take the user's own worktrees that are on a disk not mounted today.
-    rmSync(adminFolderOf(worktree), { recursive: true, force: true })
-    const branch = branchOf(basename(worktree.path))
-    const lock = join(worktree.gitDirectory, "refs/heads", `${branch}.lock`)
-    // In a reftable repository `refs/heads` is a file, which `force` does not forgive.
-    if (existsSync(lock)) rmSync(lock)
-    yield* runGit(repositoryOf(worktree), ["branch", "--delete", "--force", branch])
-    yield* runGit(repositoryOf(worktree), ["update-ref", "-d", mergedRefOf(worktree)])
-  })
+export const removeWorktree = Effect.fnUntraced(function* (worktree: Worktree): Effect.fn.Return<void, Refusal> {
+  yield* Effect.promise(() => rm(worktree.path, { recursive: true, force: true }))
+  if (!existsSync(worktree.gitDirectory)) return
+  // `git worktree prune` would also take the user's own worktrees that are on a disk not mounted today.
+  rmSync(adminFolderOf(worktree), { recursive: true, force: true })
+  const branch = branchOf(basename(worktree.path))
+  const lock = join(worktree.gitDirectory, "refs/heads", `${branch}.lock`)
+  // In a reftable repository `refs/heads` is a file, which `force` does not forgive.
+  if (existsSync(lock)) rmSync(lock)
+  yield* runGit(repositoryOf(worktree), ["branch", "--delete", "--force", branch])
+  yield* runGit(repositoryOf(worktree), ["update-ref", "-d", mergedRefOf(worktree)])
+})
 
 /** It leaves either a whole worktree or nothing. */
 export const createWorktree = (worktree: Worktree, { workspace }: SessionSetup): Effect.Effect<void, Refusal> =>

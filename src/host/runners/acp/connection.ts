@@ -40,66 +40,68 @@ const chooseOption = (
   return { outcome: option ? { outcome: "selected", optionId: option.optionId } : { outcome: "cancelled" } }
 }
 
-export const connect = (process: AgentProcess, { emit, ask }: Launch): Effect.Effect<Connection, never, Scope> =>
-  Effect.gen(function* () {
-    const runPromise = Runtime.runPromise(yield* Effect.runtime())
-    const gone = yield* Deferred.make<RunFailure>()
-    const calls: OpenCalls = new Map()
-    let isMuted = false
-    const emitAll = (events: ReadonlyArray<AgentEvent>): void => events.forEach(emit)
+export const connect = Effect.fnUntraced(function* (
+  process: AgentProcess,
+  { emit, ask }: Launch,
+): Effect.fn.Return<Connection, never, Scope> {
+  const runPromise = Runtime.runPromise(yield* Effect.runtime())
+  const gone = yield* Deferred.make<RunFailure>()
+  const calls: OpenCalls = new Map()
+  let isMuted = false
+  const emitAll = (events: ReadonlyArray<AgentEvent>): void => events.forEach(emit)
 
-    const take = (update: acp.SessionUpdate): void => emitAll(isMuted ? [] : translateUpdate(calls, update))
-    const inbox = makeInbox(process.stdout, take)
-    const writable = new WritableStream<acp.AnyMessage>({ write: (message) => writeJsonLine(process, message) })
+  const take = (update: acp.SessionUpdate): void => emitAll(isMuted ? [] : translateUpdate(calls, update))
+  const inbox = makeInbox(process.stdout, take)
+  const writable = new WritableStream<acp.AnyMessage>({ write: (message) => writeJsonLine(process, message) })
 
-    const connection = acp
-      .client({ name: "drover" })
-      .onNotification("session/update", ({ params }) => take(params.update))
-      .onRequest("session/request_permission", async ({ params, signal }) => {
-        const { events, request } = translatePermission(calls, params.toolCall)
-        emitAll(events)
-        const { resolution } = await runPromise(ask(request), { signal })
-        return chooseOption(
-          resolution === "cancelled" ? [] : params.options,
-          resolution === "allowed" ? "allow" : "reject",
-        )
-      })
-      .onRequest("elicitation/create", async ({ params, signal }) => {
-        const elicitation = params as Elicitation
-        return elicitationResult(elicitation, await runPromise(ask(elicitationRequest(elicitation)), { signal }))
-      })
-      .connect({ readable: inbox.readable, writable })
-    yield* Effect.addFinalizer(() => Effect.sync(() => connection.close()))
+  const connection = acp
+    .client({ name: "drover" })
+    .onNotification("session/update", ({ params }) => take(params.update))
+    .onRequest("session/request_permission", async ({ params, signal }) => {
+      const { events, request } = translatePermission(calls, params.toolCall)
+      emitAll(events)
+      const { resolution } = await runPromise(ask(request), { signal })
+      return chooseOption(
+        resolution === "cancelled" ? [] : params.options,
+        resolution === "allowed" ? "allow" : "reject",
+      )
+    })
+    .onRequest("elicitation/create", async ({ params, signal }) => {
+      const elicitation = params as Elicitation
+      return elicitationResult(elicitation, await runPromise(ask(elicitationRequest(elicitation)), { signal }))
+    })
+    .connect({ readable: inbox.readable, writable })
+  yield* Effect.addFinalizer(() => Effect.sync(() => connection.close()))
 
-    yield* Effect.gen(function* () {
-      const reason = yield* readJsonLines(process, inbox.add)
-      inbox.end()
-      yield* Effect.promise(() => connection.closed)
-      yield* Deferred.succeed(gone, reason)
-    }).pipe(Effect.forkScoped)
+  yield* Effect.gen(function* () {
+    const reason = yield* readJsonLines(process, inbox.add)
+    inbox.end()
+    yield* Effect.promise(() => connection.closed)
+    yield* Deferred.succeed(gone, reason)
+  }).pipe(Effect.forkScoped)
 
-    return {
-      calls,
-      gone: Deferred.await(gone),
-      request: (send) =>
-        Effect.tryPromise({ try: () => send(connection.agent), catch: (cause) => cause }).pipe(
-          Effect.catchAll((cause) => {
-            if (cause instanceof acp.RequestError) return failureOf(cause)
-            return connection.signal.aborted
-              ? Effect.flip(Deferred.await(gone))
-              : runFailure("agent_error", messageOf(cause))
-          }),
-        ),
-      muted: (effect) =>
-        Effect.acquireUseRelease(
+  return {
+    calls,
+    gone: Deferred.await(gone),
+    request: (send) =>
+      Effect.tryPromise({ try: () => send(connection.agent), catch: (cause) => cause }).pipe(
+        Effect.catchAll((cause) => {
+          if (cause instanceof acp.RequestError) return failureOf(cause)
+          return connection.signal.aborted
+            ? Effect.flip(Deferred.await(gone))
+            : runFailure("agent_error", messageOf(cause))
+        }),
+      ),
+    muted: (effect) =>
+      Effect.acquireUseRelease(
+        Effect.sync(() => {
+          isMuted = true
+        }),
+        () => effect,
+        () =>
           Effect.sync(() => {
-            isMuted = true
+            isMuted = false
           }),
-          () => effect,
-          () =>
-            Effect.sync(() => {
-              isMuted = false
-            }),
-        ),
-    }
-  })
+      ),
+  }
+})

@@ -100,56 +100,54 @@ const endOfTurn = ({ stopReason }: acp.PromptResponse): Effect.Effect<"completed
   return runFailure("agent_error", `The agent stopped before it had finished: ${stopReason}.`)
 }
 
-export const open = (launch: Launch): Effect.Effect<Agent, RunFailure, Scope> =>
-  Effect.gen(function* () {
-    const connection = yield* connect(yield* launch.place.launch(launch.definition.command ?? []), launch)
-    const { request, calls } = connection
-    const hello = yield* request((agent) =>
-      agent.request("initialize", {
-        protocolVersion: acp.PROTOCOL_VERSION,
-        clientInfo: { name: "drover", version: VERSION },
-        clientCapabilities: { elicitation: { form: {}, url: {} } },
-      }),
+export const open = Effect.fnUntraced(function* (launch: Launch): Effect.fn.Return<Agent, RunFailure, Scope> {
+  const connection = yield* connect(yield* launch.place.launch(launch.definition.command ?? []), launch)
+  const { request, calls } = connection
+  const hello = yield* request((agent) =>
+    agent.request("initialize", {
+      protocolVersion: acp.PROTOCOL_VERSION,
+      clientInfo: { name: "drover", version: VERSION },
+      clientCapabilities: { elicitation: { form: {}, url: {} } },
+    }),
+  )
+  if (hello.protocolVersion !== acp.PROTOCOL_VERSION) {
+    return yield* runFailure(
+      "agent_error",
+      `The agent speaks ACP ${hello.protocolVersion}, and Drover speaks ${acp.PROTOCOL_VERSION}.`,
     )
-    if (hello.protocolVersion !== acp.PROTOCOL_VERSION) {
-      return yield* runFailure(
-        "agent_error",
-        `The agent speaks ACP ${hello.protocolVersion}, and Drover speaks ${acp.PROTOCOL_VERSION}.`,
-      )
-    }
-    const able = hello.agentCapabilities ?? {}
-    const { sessionId } = yield* withSignIn(
-      launch,
-      connection,
-      hello.authMethods ?? [],
-      openConversation(launch, connection, able),
-    ).pipe(
-      Effect.flatMap((conversation) => choose(connection, conversation, "model", launch.model)),
-      Effect.flatMap((conversation) => choose(connection, conversation, "thought_level", launch.thinking)),
-    )
+  }
+  const able = hello.agentCapabilities ?? {}
+  const { sessionId } = yield* withSignIn(
+    launch,
+    connection,
+    hello.authMethods ?? [],
+    openConversation(launch, connection, able),
+  ).pipe(
+    Effect.flatMap((conversation) => choose(connection, conversation, "model", launch.model)),
+    Effect.flatMap((conversation) => choose(connection, conversation, "thought_level", launch.thinking)),
+  )
 
-    // An agent with no system prompt gets the instructions ahead of its first input.
-    let preamble =
-      launch.contextId === undefined && !able.sessionCapabilities?.systemPrompt
-        ? launch.definition.instructions
-        : undefined
-    return {
-      turn: (input) =>
-        Effect.gen(function* () {
-          const prompt: Array<acp.ContentBlock> = [
-            ...(preamble ? [{ type: "text", text: preamble } as const] : []),
-            ...(yield* blocksOf(input, able)),
-          ]
-          preamble = undefined
-          launch.emit({ type: "context", contextId: sessionId, resumable: canResume(able) })
-          const response = yield* request<acp.PromptResponse>((agent) =>
-            agent.request("session/prompt", { sessionId, prompt }),
-          )
-          for (const event of [...announceRemaining(calls), ...translateTurnUsage(response)]) launch.emit(event)
-          return yield* endOfTurn(response)
-        }),
-      cancel: request((agent) => agent.notify("session/cancel", { sessionId })),
-      isIrreplaceable: !canResume(able),
-      gone: connection.gone,
-    }
-  })
+  // An agent with no system prompt gets the instructions ahead of its first input.
+  let preamble =
+    launch.contextId === undefined && !able.sessionCapabilities?.systemPrompt
+      ? launch.definition.instructions
+      : undefined
+  return {
+    turn: Effect.fnUntraced(function* (input) {
+      const prompt: Array<acp.ContentBlock> = [
+        ...(preamble ? [{ type: "text", text: preamble } as const] : []),
+        ...(yield* blocksOf(input, able)),
+      ]
+      preamble = undefined
+      launch.emit({ type: "context", contextId: sessionId, resumable: canResume(able) })
+      const response = yield* request<acp.PromptResponse>((agent) =>
+        agent.request("session/prompt", { sessionId, prompt }),
+      )
+      for (const event of [...announceRemaining(calls), ...translateTurnUsage(response)]) launch.emit(event)
+      return yield* endOfTurn(response)
+    }),
+    cancel: request((agent) => agent.notify("session/cancel", { sessionId })),
+    isIrreplaceable: !canResume(able),
+    gone: connection.gone,
+  }
+})

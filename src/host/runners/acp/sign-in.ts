@@ -29,15 +29,14 @@ export const withSignIn = <A>(
   const ways = methods.map(({ name, description }) => `\n- ${name}${description ? `: ${description}` : ""}`).join("")
   const giveUp = ({ message }: RunFailure): RunFailure => runFailure("authentication_required", `${message}${ways}`)
 
-  const authenticate = (failure: RunFailure): Effect.Effect<A, RunFailure> =>
-    Effect.gen(function* () {
-      const method = yield* chooseMethod(launch, methods)
-      if (method === undefined) return yield* giveUp(failure)
-      yield* request((agent) => agent.request("authenticate", { methodId: method.id })).pipe(
-        Effect.catchIf(({ code }) => code === "agent_error", giveUp),
-      )
-      return yield* attempt
-    })
+  const authenticate = Effect.fnUntraced(function* (failure: RunFailure): Effect.fn.Return<A, RunFailure> {
+    const method = yield* chooseMethod(launch, methods)
+    if (method === undefined) return yield* giveUp(failure)
+    yield* request((agent) => agent.request("authenticate", { methodId: method.id })).pipe(
+      Effect.catchIf(({ code }) => code === "agent_error", giveUp),
+    )
+    return yield* attempt
+  })
 
   return Effect.catchIf(attempt, isSignedOut, (failure) => {
     const instructions = `${failure.message}${ways}\nSign in with the agent's own command, then allow this request.`

@@ -53,23 +53,25 @@ const threadSettings = (launch: Launch, userConfig: JsonObject): JsonObject => {
   }
 }
 
-const openThread = (launch: Launch, { request }: Channel): Effect.Effect<string, RunFailure> =>
-  Effect.gen(function* () {
-    const { account, requiresOpenaiAuth } = asObject(yield* request("account/read", {}))
-    if (requiresOpenaiAuth === true && !account) return yield* signInFailure(program, "it has no account.")
-    const { config } = asObject(yield* request("config/read", { cwd: launch.workspace }))
-    const settings = threadSettings(launch, asObject(config))
-    const opened = yield* launch.contextId === undefined
-      ? request("thread/start", settings)
-      : Effect.mapError(
-          request("thread/resume", { ...settings, threadId: launch.contextId, excludeTurns: true }),
-          (failure) =>
-            /rollout|thread not found/i.test(failure.message)
-              ? runFailure("not_resumable", `Codex cannot load its conversation: ${failure.message}`)
-              : failure,
-        )
-    return asText(asObject(asObject(opened).thread).id)
-  })
+const openThread = Effect.fnUntraced(function* (
+  launch: Launch,
+  { request }: Channel,
+): Effect.fn.Return<string, RunFailure> {
+  const { account, requiresOpenaiAuth } = asObject(yield* request("account/read", {}))
+  if (requiresOpenaiAuth === true && !account) return yield* signInFailure(program, "it has no account.")
+  const { config } = asObject(yield* request("config/read", { cwd: launch.workspace }))
+  const settings = threadSettings(launch, asObject(config))
+  const opened = yield* launch.contextId === undefined
+    ? request("thread/start", settings)
+    : Effect.mapError(
+        request("thread/resume", { ...settings, threadId: launch.contextId, excludeTurns: true }),
+        (failure) =>
+          /rollout|thread not found/i.test(failure.message)
+            ? runFailure("not_resumable", `Codex cannot load its conversation: ${failure.message}`)
+            : failure,
+      )
+  return asText(asObject(asObject(opened).thread).id)
+})
 
 const inputOf = ({ text, images }: Message): ReadonlyArray<JsonObject> => [
   { type: "text", text, text_elements: [] },

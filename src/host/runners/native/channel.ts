@@ -44,118 +44,116 @@ export interface Channel {
   readonly gone: Effect.Effect<RunFailure>
 }
 
-export const openChannel = (
+export const openChannel = Effect.fnUntraced(function* (
   process: AgentProcess,
   { emit, ask }: Launch,
   { frame, translate, steers }: Dialect,
-): Effect.Effect<Channel, never, Scope> =>
-  Effect.gen(function* () {
-    const gone = yield* Deferred.make<RunFailure>()
-    const asking = yield* FiberMap.make<unknown>()
-    const fork = yield* FiberMap.runtime(asking)()
-    const exclusively = (yield* Effect.makeSemaphore(1)).withPermits(1)
-    const begun = yield* Effect.makeLatch(true)
-    const awaited = new Map<unknown, (outcome: Effect.Effect<unknown, RunFailure>) => void>()
-    let lastId = 0
-    let ending: Deferred.Deferred<TurnEnding> | undefined
+): Effect.fn.Return<Channel, never, Scope> {
+  const gone = yield* Deferred.make<RunFailure>()
+  const asking = yield* FiberMap.make<unknown>()
+  const fork = yield* FiberMap.runtime(asking)()
+  const exclusively = (yield* Effect.makeSemaphore(1)).withPermits(1)
+  const begun = yield* Effect.makeLatch(true)
+  const awaited = new Map<unknown, (outcome: Effect.Effect<unknown, RunFailure>) => void>()
+  let lastId = 0
+  let ending: Deferred.Deferred<TurnEnding> | undefined
 
-    const send = (message: JsonObject): void => writeJsonLine(process, message)
-    const endTurn = (how: TurnEnding): void => {
-      if (ending !== undefined) Deferred.unsafeDone(ending, Effect.succeed(how))
-      ending = undefined
-      begun.unsafeOpen()
+  const send = (message: JsonObject): void => writeJsonLine(process, message)
+  const endTurn = (how: TurnEnding): void => {
+    if (ending !== undefined) Deferred.unsafeDone(ending, Effect.succeed(how))
+    ending = undefined
+    begun.unsafeOpen()
+  }
+
+  // A denial that overtook the cancel would send the agent back to its model.
+  const letCancelLead = ({ resolution }: Answer): Effect.Effect<unknown> =>
+    resolution === "cancelled" && ending ? Effect.timeoutOption(ending, CANCEL_LEAD_MS) : Effect.void
+
+  const actOn = (signal: Signal): void => {
+    switch (signal.type) {
+      case "response":
+        awaited.get(signal.id)?.(
+          signal.error === undefined ? Effect.succeed(signal.result) : runFailure("agent_error", signal.error),
+        )
+        awaited.delete(signal.id)
+        break
+      case "ask":
+        fork(
+          signal.id,
+          Effect.map(Effect.tap(ask(signal.request), letCancelLead), (answer) => send(signal.reply(answer))),
+        )
+        break
+      case "withdraw":
+        // A new fiber under the same key interrupts the one that asks.
+        fork(signal.id, Effect.void)
+        break
+      case "send":
+        send(signal.message)
+        break
+      case "turn.begin":
+        begun.unsafeOpen()
+        break
+      case "turn.end":
+        endTurn(signal.ending)
+        break
+      default:
+        emit(signal)
     }
+  }
+  const act = (signals: Signals): void => signals.forEach(actOn)
 
-    // A denial that overtook the cancel would send the agent back to its model.
-    const letCancelLead = ({ resolution }: Answer): Effect.Effect<unknown> =>
-      resolution === "cancelled" && ending ? Effect.timeoutOption(ending, CANCEL_LEAD_MS) : Effect.void
+  let exit: RunFailure | undefined
+  yield* readJsonLines(process, (message) => act(translate(message))).pipe(
+    Effect.andThen((reason) => {
+      exit = reason
+      Deferred.unsafeDone(gone, Effect.succeed(reason))
+      for (const resume of awaited.values()) resume(reason)
+      endTurn(reason)
+    }),
+    Effect.forkScoped,
+  )
 
-    const actOn = (signal: Signal): void => {
-      switch (signal.type) {
-        case "response":
-          awaited.get(signal.id)?.(
-            signal.error === undefined ? Effect.succeed(signal.result) : runFailure("agent_error", signal.error),
-          )
-          awaited.delete(signal.id)
-          break
-        case "ask":
-          fork(
-            signal.id,
-            Effect.map(Effect.tap(ask(signal.request), letCancelLead), (answer) => send(signal.reply(answer))),
-          )
-          break
-        case "withdraw":
-          // A new fiber under the same key interrupts the one that asks.
-          fork(signal.id, Effect.void)
-          break
-        case "send":
-          send(signal.message)
-          break
-        case "turn.begin":
-          begun.unsafeOpen()
-          break
-        case "turn.end":
-          endTurn(signal.ending)
-          break
-        default:
-          emit(signal)
-      }
-    }
-    const act = (signals: Signals): void => signals.forEach(actOn)
-
-    let exit: RunFailure | undefined
-    yield* readJsonLines(process, (message) => act(translate(message))).pipe(
-      Effect.andThen((reason) => {
-        exit = reason
-        Deferred.unsafeDone(gone, Effect.succeed(reason))
-        for (const resume of awaited.values()) resume(reason)
-        endTurn(reason)
-      }),
-      Effect.forkScoped,
-    )
-
-    const turn: Channel["turn"] = (prompt, withdraw) =>
-      Effect.gen(function* () {
-        if (exit !== undefined) return yield* exit
-        const ended = yield* Deferred.make<TurnEnding>()
-        ending = ended
-        begun.unsafeClose()
-        const refused = Effect.catchAll(prompt, (failure) => Effect.sync(() => endTurn(failure)))
-        const how = yield* Effect.raceFirst(Effect.zipRight(refused, Effect.never), ended)
-        const unread = yield* exclusively(Effect.sync(() => steers.dropAll()))
-        if (withdraw !== undefined && unread.length > 0) yield* Effect.ignore(withdraw(unread))
-        if (typeof how === "string") return how
-        // A program keeps the credentials that it started with, so a new sign-in needs a new process.
-        if (how.code === "authentication_required") yield* Deferred.succeed(gone, how)
-        return yield* how
-      })
-
-    const duringTurn: Channel["duringTurn"] = (effect) =>
-      begun.whenOpen(exclusively(Effect.suspend(() => (ending ? Effect.asVoid(effect()) : Effect.void))))
-
-    return {
-      send,
-      duringTurn,
-      steering: (handOver) => (prompt) =>
-        Effect.flatMap(messageOf(prompt), (message) =>
-          duringTurn(() => {
-            const steer = steers.add(prompt.inputId)
-            return Effect.match(handOver(message, steer), {
-              onSuccess: (progress) => act(progress ? steers.advance(steer, progress) : []),
-              onFailure: () => steers.drop(steer),
-            })
-          }),
-        ),
-      act,
-      turn,
-      request: (method, params) => {
-        if (exit !== undefined) return exit
-        const id = `drover-${++lastId}`
-        const outcome = Effect.runSync(Deferred.make<unknown, RunFailure>())
-        awaited.set(id, (effect) => Deferred.unsafeDone(outcome, effect))
-        send(frame(id, method, params))
-        return Deferred.await(outcome)
-      },
-      gone: Deferred.await(gone),
-    }
+  const turn: Channel["turn"] = Effect.fnUntraced(function* (prompt, withdraw) {
+    if (exit !== undefined) return yield* exit
+    const ended = yield* Deferred.make<TurnEnding>()
+    ending = ended
+    begun.unsafeClose()
+    const refused = Effect.catchAll(prompt, (failure) => Effect.sync(() => endTurn(failure)))
+    const how = yield* Effect.raceFirst(Effect.zipRight(refused, Effect.never), ended)
+    const unread = yield* exclusively(Effect.sync(() => steers.dropAll()))
+    if (withdraw !== undefined && unread.length > 0) yield* Effect.ignore(withdraw(unread))
+    if (typeof how === "string") return how
+    // A program keeps the credentials that it started with, so a new sign-in needs a new process.
+    if (how.code === "authentication_required") yield* Deferred.succeed(gone, how)
+    return yield* how
   })
+
+  const duringTurn: Channel["duringTurn"] = (effect) =>
+    begun.whenOpen(exclusively(Effect.suspend(() => (ending ? Effect.asVoid(effect()) : Effect.void))))
+
+  return {
+    send,
+    duringTurn,
+    steering: (handOver) => (prompt) =>
+      Effect.flatMap(messageOf(prompt), (message) =>
+        duringTurn(() => {
+          const steer = steers.add(prompt.inputId)
+          return Effect.match(handOver(message, steer), {
+            onSuccess: (progress) => act(progress ? steers.advance(steer, progress) : []),
+            onFailure: () => steers.drop(steer),
+          })
+        }),
+      ),
+    act,
+    turn,
+    request: (method, params) => {
+      if (exit !== undefined) return exit
+      const id = `drover-${++lastId}`
+      const outcome = Effect.runSync(Deferred.make<unknown, RunFailure>())
+      awaited.set(id, (effect) => Deferred.unsafeDone(outcome, effect))
+      send(frame(id, method, params))
+      return Deferred.await(outcome)
+    },
+    gone: Deferred.await(gone),
+  }
+})

@@ -25,26 +25,25 @@ const program = programs.opencode
 /** A failed request can overtake the events that say why it failed. */
 const EVENT_LAG_MS = 1000
 
-const startBridge = (launch: Launch): Effect.Effect<AgentProcess, RunFailure> =>
-  Effect.gen(function* () {
-    const { place, environment } = launch
-    const command = commandOf(launch, program)
-    const script = yield* place.provide("opencode/bridge.cjs", bridgeSource)
-    const npmSettings = impatientNpm(environment)
-    const plugin = yield* place.provide("opencode/plugin.mjs", pluginSource(npmSettings))
-    const folders = yield* furtherFolders(launch)
-    const unproxied = [environment.no_proxy ?? environment.NO_PROXY, "127.0.0.1"].filter(Boolean).join(",")
-    const serve = [...command, "serve", "--hostname=127.0.0.1", "--port=0"]
-    // The program's own flags mean nothing to Bun, but those of a wrapper around it must stay.
-    const executable = command.slice(0, command.findLastIndex((word) => !word.startsWith("-")) + 1)
-    return yield* place.launch([...executable, ...asBun.flags, script, ...serve], {
-      ...asBun.variables,
-      ...npmSettings,
-      NO_PROXY: unproxied,
-      no_proxy: unproxied,
-      OPENCODE_CONFIG_CONTENT: yield* configContent(environment.OPENCODE_CONFIG_CONTENT, folders, plugin),
-    })
+const startBridge = Effect.fnUntraced(function* (launch: Launch): Effect.fn.Return<AgentProcess, RunFailure> {
+  const { place, environment } = launch
+  const command = commandOf(launch, program)
+  const script = yield* place.provide("opencode/bridge.cjs", bridgeSource)
+  const npmSettings = impatientNpm(environment)
+  const plugin = yield* place.provide("opencode/plugin.mjs", pluginSource(npmSettings))
+  const folders = yield* furtherFolders(launch)
+  const unproxied = [environment.no_proxy ?? environment.NO_PROXY, "127.0.0.1"].filter(Boolean).join(",")
+  const serve = [...command, "serve", "--hostname=127.0.0.1", "--port=0"]
+  // The program's own flags mean nothing to Bun, but those of a wrapper around it must stay.
+  const executable = command.slice(0, command.findLastIndex((word) => !word.startsWith("-")) + 1)
+  return yield* place.launch([...executable, ...asBun.flags, script, ...serve], {
+    ...asBun.variables,
+    ...npmSettings,
+    NO_PROXY: unproxied,
+    no_proxy: unproxied,
+    OPENCODE_CONFIG_CONTENT: yield* configContent(environment.OPENCODE_CONFIG_CONTENT, folders, plugin),
   })
+})
 
 const openSession = ({ contextId, environment }: Launch, { request }: Channel): Effect.Effect<string, RunFailure> =>
   Effect.map(
@@ -65,22 +64,21 @@ const modelOf = (name: string): { readonly providerID: string; readonly modelID:
 }
 
 /** A thinking level is a variant of the model. OpenCode would ignore one that the model lacks. */
-const variantOf = (
+const variantOf = Effect.fnUntraced(function* (
   { thinking }: Launch,
   { request }: Channel,
   modelName: string | undefined,
-): Effect.Effect<string | undefined, RunFailure> =>
-  Effect.gen(function* () {
-    const variant = thinking === "off" ? "none" : thinking
-    if (variant === undefined || variant === "none" || modelName === undefined) return variant
-    const { providerID, modelID } = modelOf(modelName)
-    const { providers } = asObject(yield* request("GET /config/providers"))
-    const model = asObject(asObjects(providers).find(({ id }) => id === providerID)?.models)[modelID]
-    const variants = Object.keys(asObject(asObject(model).variants))
-    if (model === undefined || variants.includes(variant)) return variant
-    const offered = variants.join(", ") || "no choice"
-    return yield* runFailure("agent_error", `${modelName} has no thinking level "${variant}". It offers ${offered}.`)
-  })
+): Effect.fn.Return<string | undefined, RunFailure> {
+  const variant = thinking === "off" ? "none" : thinking
+  if (variant === undefined || variant === "none" || modelName === undefined) return variant
+  const { providerID, modelID } = modelOf(modelName)
+  const { providers } = asObject(yield* request("GET /config/providers"))
+  const model = asObject(asObjects(providers).find(({ id }) => id === providerID)?.models)[modelID]
+  const variants = Object.keys(asObject(asObject(model).variants))
+  if (model === undefined || variants.includes(variant)) return variant
+  const offered = variants.join(", ") || "no choice"
+  return yield* runFailure("agent_error", `${modelName} has no thinking level "${variant}". It offers ${offered}.`)
+})
 
 /** Tools are named SERVER_TOOL, so a server whose name starts the same way could pass for the host's. */
 const hostToolCheck = (launch: Launch, config: JsonObject): ((tool: string) => boolean) => {

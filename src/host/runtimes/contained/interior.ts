@@ -72,15 +72,14 @@ const launcher = ({
       ? runFailure("agent_not_installed", `The program "${name}" is not in ${label}. Add it, or name another image.`)
       : runFailure("runtime_unavailable", `Cannot start ${name} in ${label}. ${stderr.text()}`)
 
-  const launch = (program: Program): Effect.Effect<AgentProcess, RunFailure> =>
-    Effect.gen(function* () {
-      const waiting = lanes.free.pop()
-      const lane = waiting ?? makeLane(yield* openShell, onVacated)
-      return yield* Effect.catchAll(lane.start(program), (reason) =>
-        // An agent may have ended a lane while it waited.
-        waiting !== undefined && reason === "closed" ? launch(program) : explain(program.command[0], reason),
-      )
-    })
+  const launch = Effect.fnUntraced(function* (program: Program): Effect.fn.Return<AgentProcess, RunFailure> {
+    const waiting = lanes.free.pop()
+    const lane = waiting ?? makeLane(yield* openShell, onVacated)
+    return yield* Effect.catchAll(lane.start(program), (reason) =>
+      // An agent may have ended a lane while it waited.
+      waiting !== undefined && reason === "closed" ? launch(program) : explain(program.command[0], reason),
+    )
+  })
   return (program) => Effect.zipRight(requirePassable(program), launch(program))
 }
 
@@ -98,28 +97,27 @@ const collectInto = (chunks: Array<Buffer>): Writable => {
 export const enter = ({ session, environment }: Site, entrance: Entrance): Interior => {
   const launch = launcher(entrance)
 
-  const perform: Interior["perform"] = ({ what, script, args = [], input, output }) =>
-    Effect.gen(function* () {
-      const failure = (why: string): RunFailure => runFailure("runtime_unavailable", `Cannot ${what}: ${why}`)
-      // Counting the input, rather than closing it, leaves the lane free for more.
-      const counted = input === undefined ? script : `head -c ${input.length} | { ${script}\n}`
-      const { stdin, stdout, exited } = yield* launch({
-        command: ["/bin/sh", "-c", counted, "sh", ...args],
-        directory: "/",
-        variables: {},
-      })
-      if (input !== undefined) ("stream" in input ? input.stream : Readable.from([input])).pipe(stdin, { end: false })
-      const chunks: Array<Buffer> = []
-      yield* Effect.tryPromise({
-        try: (signal) => pipeline(stdout, output ?? collectInto(chunks), { signal }),
-        catch: (cause) => failure(messageOf(cause)),
-      })
-      const { succeeded, description } = yield* exited
-      if (succeeded) return Buffer.concat(chunks)
-      // Its stderr comes by another way, and may be behind.
-      yield* Effect.sleep(PIPE_GRACE_MS)
-      return yield* failure(`it ${description}. ${entrance.stderr.text()}`)
+  const perform: Interior["perform"] = Effect.fnUntraced(function* ({ what, script, args = [], input, output }) {
+    const failure = (why: string): RunFailure => runFailure("runtime_unavailable", `Cannot ${what}: ${why}`)
+    // Counting the input, rather than closing it, leaves the lane free for more.
+    const counted = input === undefined ? script : `head -c ${input.length} | { ${script}\n}`
+    const { stdin, stdout, exited } = yield* launch({
+      command: ["/bin/sh", "-c", counted, "sh", ...args],
+      directory: "/",
+      variables: {},
     })
+    if (input !== undefined) ("stream" in input ? input.stream : Readable.from([input])).pipe(stdin, { end: false })
+    const chunks: Array<Buffer> = []
+    yield* Effect.tryPromise({
+      try: (signal) => pipeline(stdout, output ?? collectInto(chunks), { signal }),
+      catch: (cause) => failure(messageOf(cause)),
+    })
+    const { succeeded, description } = yield* exited
+    if (succeeded) return Buffer.concat(chunks)
+    // Its stderr comes by another way, and may be behind.
+    yield* Effect.sleep(PIPE_GRACE_MS)
+    return yield* failure(`it ${description}. ${entrance.stderr.text()}`)
+  })
 
   const write: Interior["write"] = (path, input) =>
     perform({

@@ -46,12 +46,11 @@ export const ledger = <Entry>(home: HomeService, name: string): Ledger<Entry> =>
 export const asUnavailable = ({ message }: RunFailure): Refusal => refusal("runtime_unavailable", message)
 
 /** An engine or service is noted once for each way of reaching it. A way can lapse, so it fails only if all of them do. */
-export const gather = <Way>(
+export const gather = Effect.fnUntraced(function* <Way>(
   used: Ledger<Way>,
   list: (way: Way) => Effect.Effect<ReadonlyArray<Leftover>, RunFailure>,
-): Effect.Effect<ReadonlyArray<Leftover>, Refusal> =>
-  Effect.gen(function* () {
-    const [[failure], lists] = yield* Effect.partition(used.entries(), list)
-    if (failure !== undefined && lists.length === 0) return yield* asUnavailable(failure)
-    return [...new Map(lists.flat().map((leftover) => [leftover.id, leftover])).values()]
-  })
+): Effect.fn.Return<ReadonlyArray<Leftover>, Refusal> {
+  const [[failure], lists] = yield* Effect.partition(used.entries(), list)
+  if (failure !== undefined && lists.length === 0) return yield* asUnavailable(failure)
+  return [...new Map(lists.flat().map((leftover) => [leftover.id, leftover])).values()]
+})

@@ -37,51 +37,52 @@ const pack = async (folder: string): Promise<Buffer> => {
 }
 
 /** Files are copied from the inside, because the host must not follow the links that an agent leaves in its home. */
-const furnish = (folder: string, { perform }: Interior): Effect.Effect<void, RunFailure> =>
-  Effect.gen(function* () {
-    const errand = { what: `copy ${folder}`, args: [AGENT_HOME] }
-    const content = yield* perform({ ...errand, script: 'ls -A "$1"' })
-    if (content.length > 0) return
-    const input = yield* onDisk(errand.what, () => pack(folder))
-    yield* perform({ ...errand, script: 'cd "$1" && tar -xof -', input })
-  })
+const furnish = Effect.fnUntraced(function* (
+  folder: string,
+  { perform }: Interior,
+): Effect.fn.Return<void, RunFailure> {
+  const errand = { what: `copy ${folder}`, args: [AGENT_HOME] }
+  const content = yield* perform({ ...errand, script: 'ls -A "$1"' })
+  if (content.length > 0) return
+  const input = yield* onDisk(errand.what, () => pack(folder))
+  yield* perform({ ...errand, script: 'cd "$1" && tar -xof -', input })
+})
 
 /** Gives the agent its login, and returns the effect that saves the login again if the agent has changed it. */
-export const lendLogin = (
+export const lendLogin = Effect.fnUntraced(function* (
   home: HomeService,
   { id, setup }: Session,
   interior: Interior,
-): Effect.Effect<Effect.Effect<void>, RunFailure> =>
-  Effect.gen(function* () {
-    const isCodingAgent = codingAgents.some((name) => name === setup.runner)
-    const folder = join(home.file("logins"), isCodingAgent ? setup.runner : setup.agent)
-    if (existsSync(folder)) yield* furnish(folder, interior)
-    const name = loginFiles[setup.runner]
-    if (name === undefined) return Effect.void
+): Effect.fn.Return<Effect.Effect<void>, RunFailure> {
+  const isCodingAgent = codingAgents.some((name) => name === setup.runner)
+  const folder = join(home.file("logins"), isCodingAgent ? setup.runner : setup.agent)
+  if (existsSync(folder)) yield* furnish(folder, interior)
+  const name = loginFiles[setup.runner]
+  if (name === undefined) return Effect.void
 
-    const [shared, own] = [join(folder, name), posix.join(AGENT_HOME, name)]
-    const lastExchanged = join(keptFolder(home, id), "login.json")
-    const exchange = (login: Buffer, copy: Effect.Effect<void, RunFailure>): Effect.Effect<void, RunFailure> =>
-      login.length === 0 || sha256(login) === readRecord(lastExchanged)
-        ? Effect.void
-        : Effect.zipRight(copy, writeRecord(lastExchanged, sha256(login)))
-    const save = (login: Buffer): void => {
-      JSON.parse(login.toString())
-      writeDurably(shared, login)
-    }
+  const [shared, own] = [join(folder, name), posix.join(AGENT_HOME, name)]
+  const lastExchanged = join(keptFolder(home, id), "login.json")
+  const exchange = (login: Buffer, copy: Effect.Effect<void, RunFailure>): Effect.Effect<void, RunFailure> =>
+    login.length === 0 || sha256(login) === readRecord(lastExchanged)
+      ? Effect.void
+      : Effect.zipRight(copy, writeRecord(lastExchanged, sha256(login)))
+  const save = (login: Buffer): void => {
+    JSON.parse(login.toString())
+    writeDurably(shared, login)
+  }
 
-    const login = yield* onDisk(`read ${shared}`, () => (existsSync(shared) ? readFileSync(shared) : Buffer.alloc(0)))
-    yield* exchange(login, interior.write(own, login))
-    return interior
-      .perform({ what: "read the login", script: `[ ! -f "$1" ] || head -c ${LOGIN_BYTES} "$1"`, args: [own] })
-      .pipe(
-        Effect.flatMap((latest) =>
-          exchange(
-            latest,
-            onDisk(`write ${shared}`, () => save(latest)),
-          ),
+  const login = yield* onDisk(`read ${shared}`, () => (existsSync(shared) ? readFileSync(shared) : Buffer.alloc(0)))
+  yield* exchange(login, interior.write(own, login))
+  return interior
+    .perform({ what: "read the login", script: `[ ! -f "$1" ] || head -c ${LOGIN_BYTES} "$1"`, args: [own] })
+    .pipe(
+      Effect.flatMap((latest) =>
+        exchange(
+          latest,
+          onDisk(`write ${shared}`, () => save(latest)),
         ),
-        // The parser's message would quote the login.
-        Effect.catchAll(() => Effect.logWarning(`The login of ${id} could not be saved to ${shared}.`)),
-      )
-  })
+      ),
+      // The parser's message would quote the login.
+      Effect.catchAll(() => Effect.logWarning(`The login of ${id} could not be saved to ${shared}.`)),
+    )
+})

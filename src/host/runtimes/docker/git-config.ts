@@ -16,22 +16,21 @@ const KEYS = String.raw`^(core\.hookspath|include(if\..*)?\.path)$`
 const ENTRY = /(?:^|\0)file:([^\0]*)\0([^\n\0]*)\n([^\0]*)/g
 
 /** What a checkout's config names, the user's too. Every include counts, since an agent can make a condition come true. */
-export const namedByConfig = (cwd: string): Effect.Effect<ReadonlyArray<NamedPath>> =>
-  Effect.gen(function* () {
-    const named: Array<NamedPath> = []
-    // The set grows as it is walked. With no file named, git reads the usual ones.
-    const files = new Set<string | undefined>([undefined])
-    for (const file of files) {
-      const asking = git({ cwd }, "config", ...(file ? [`--file=${file}`] : []), ...QUERY, KEYS)
-      for (const [, origin = "", key, value = ""] of (yield* Effect.orElseSucceed(asking, () => "")).matchAll(ENTRY)) {
-        const isHooks = key === "core.hookspath"
-        const path = resolve(cwd, isHooks ? "" : dirname(origin), value)
-        named.push({ path, isHooks })
-        if (!isHooks) files.add(path)
-      }
+export const namedByConfig = Effect.fnUntraced(function* (cwd: string): Effect.fn.Return<ReadonlyArray<NamedPath>> {
+  const named: Array<NamedPath> = []
+  // The set grows as it is walked. With no file named, git reads the usual ones.
+  const files = new Set<string | undefined>([undefined])
+  for (const file of files) {
+    const asking = git({ cwd }, "config", ...(file ? [`--file=${file}`] : []), ...QUERY, KEYS)
+    for (const [, origin = "", key, value = ""] of (yield* Effect.orElseSucceed(asking, () => "")).matchAll(ENTRY)) {
+      const isHooks = key === "core.hookspath"
+      const path = resolve(cwd, isHooks ? "" : dirname(origin), value)
+      named.push({ path, isHooks })
+      if (!isHooks) files.add(path)
     }
-    return named
-  })
+  }
+  return named
+})
 
 /** Only what exists can be mounted, so a missing path is created empty. Where that fails, an agent's attempt does too. */
 export const reserve = ({ path, isHooks }: NamedPath): void =>

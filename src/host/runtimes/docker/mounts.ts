@@ -65,37 +65,39 @@ const hostDockerFlags = ({ definition, caller }: Site): Effect.Effect<ReadonlyAr
 }
 
 /** Everything of the machine that a session's container sees. */
-export const planMounts = (home: HomeService, site: Site): Effect.Effect<Mounts, RunFailure> =>
-  Effect.gen(function* () {
-    const socketFlags = yield* hostDockerFlags(site)
-    const shared = yield* sharedFolders(home, site.session)
-    const repositories = yield* Effect.forEach(shared, (folder) => repositoryAccess(folder, shared))
-    const named = (yield* Effect.forEach(shared.filter(isCheckout), (folder) => namedByConfig(folder))).flat()
-    const [homePath, kept] = [resolveLinks(home.path), keptFolder(home, site.session.id)]
-    const writable = [...shared, ...repositories.flatMap((access) => access.writable)]
-    const isShared = (path: string): boolean =>
-      writable.some((folder) => isInside(folder, path) && isInside(homePath, folder) === isInside(homePath, path))
+export const planMounts = Effect.fnUntraced(function* (
+  home: HomeService,
+  site: Site,
+): Effect.fn.Return<Mounts, RunFailure> {
+  const socketFlags = yield* hostDockerFlags(site)
+  const shared = yield* sharedFolders(home, site.session)
+  const repositories = yield* Effect.forEach(shared, (folder) => repositoryAccess(folder, shared))
+  const named = (yield* Effect.forEach(shared.filter(isCheckout), (folder) => namedByConfig(folder))).flat()
+  const [homePath, kept] = [resolveLinks(home.path), keptFolder(home, site.session.id)]
+  const writable = [...shared, ...repositories.flatMap((access) => access.writable)]
+  const isShared = (path: string): boolean =>
+    writable.some((folder) => isInside(folder, path) && isInside(homePath, folder) === isInside(homePath, path))
 
-    const mounts = yield* onDisk(`prepare ${kept}`, (): ReadonlyArray<Mount> => {
-      mkdirSync(join(kept, "home"), { recursive: true, mode: 0o700 })
-      for (const one of named) if (isShared(resolveLinks(one.path))) reserve(one)
-      const guarded = [...repositories.flatMap(({ readOnly }) => readOnly), ...named.map(({ path }) => path)]
-        .filter(existsSync)
-        .map((path) => resolveLinks(path))
-        .filter((path) => isShared(path) && !writable.includes(path))
-        .map((path) => inPlace(path, true))
-      if (writable.some((folder) => isInside(folder, homePath))) guarded.push(coverFor(homePath, kept, writable))
-      const pinned = guarded.flatMap(({ target }) => foldersAbove(target, isShared))
-      const isGuarded = (path: string): boolean => guarded.some(({ source }) => isInside(source, path))
-      return [
-        ...[...writable, ...pinned.filter((path) => !isGuarded(path))].map((path) => inPlace(path, false)),
-        ...guarded,
-        { source: join(kept, "home"), target: AGENT_HOME, isReadOnly: false },
-      ]
-    })
-    const byTarget = new Map(mounts.map((mount) => [mount.target, mount]))
-    return {
-      flags: [...[...byTarget.values()].map(flagOf), ...socketFlags],
-      forbidden: repositories.flatMap(({ forbidden }) => forbidden),
-    }
+  const mounts = yield* onDisk(`prepare ${kept}`, (): ReadonlyArray<Mount> => {
+    mkdirSync(join(kept, "home"), { recursive: true, mode: 0o700 })
+    for (const one of named) if (isShared(resolveLinks(one.path))) reserve(one)
+    const guarded = [...repositories.flatMap(({ readOnly }) => readOnly), ...named.map(({ path }) => path)]
+      .filter(existsSync)
+      .map((path) => resolveLinks(path))
+      .filter((path) => isShared(path) && !writable.includes(path))
+      .map((path) => inPlace(path, true))
+    if (writable.some((folder) => isInside(folder, homePath))) guarded.push(coverFor(homePath, kept, writable))
+    const pinned = guarded.flatMap(({ target }) => foldersAbove(target, isShared))
+    const isGuarded = (path: string): boolean => guarded.some(({ source }) => isInside(source, path))
+    return [
+      ...[...writable, ...pinned.filter((path) => !isGuarded(path))].map((path) => inPlace(path, false)),
+      ...guarded,
+      { source: join(kept, "home"), target: AGENT_HOME, isReadOnly: false },
+    ]
   })
+  const byTarget = new Map(mounts.map((mount) => [mount.target, mount]))
+  return {
+    flags: [...[...byTarget.values()].map(flagOf), ...socketFlags],
+    forbidden: repositories.flatMap(({ forbidden }) => forbidden),
+  }
+})

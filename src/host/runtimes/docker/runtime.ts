@@ -53,26 +53,25 @@ const isReady = ({ stdout, exited }: Child): Effect.Effect<boolean> =>
   )
 
 /** Runs the engine's client for as long as the scope, at the longest. */
-const clientsOf = (
+const clientsOf = Effect.fnUntraced(function* (
   engine: Engine,
   stderr: StderrTail,
-): Effect.Effect<(...args: ReadonlyArray<string>) => Effect.Effect<Child, RunFailure>, never, Scope> =>
-  Effect.gen(function* () {
-    const clients = new Set<Child>()
-    yield* Effect.addFinalizer(() =>
-      Effect.sync(() => {
-        for (const { process } of clients) {
-          process.kill("SIGKILL")
-          for (const pipe of process.stdio) pipe?.destroy()
-        }
-      }),
+): Effect.fn.Return<(...args: ReadonlyArray<string>) => Effect.Effect<Child, RunFailure>, never, Scope> {
+  const clients = new Set<Child>()
+  yield* Effect.addFinalizer(() =>
+    Effect.sync(() => {
+      for (const { process } of clients) {
+        process.kill("SIGKILL")
+        for (const pipe of process.stdio) pipe?.destroy()
+      }
+    }),
+  )
+  return (...args) =>
+    startChild([...engine.command, ...args], "/", engine.variables, stderr).pipe(
+      Effect.tap((client) => clients.add(client) && client.process.once("close", () => clients.delete(client))),
+      Effect.uninterruptible,
     )
-    return (...args) =>
-      startChild([...engine.command, ...args], "/", engine.variables, stderr).pipe(
-        Effect.tap((client) => clients.add(client) && client.process.once("close", () => clients.delete(client))),
-        Effect.uninterruptible,
-      )
-  })
+})
 
 /** Runs each agent in a container of its own, through the `docker` or `podman` program. */
 export const dockerRuntime = (home: HomeService): Runtime => {

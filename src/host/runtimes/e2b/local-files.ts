@@ -75,23 +75,22 @@ const unignoredIn = (cwd: string): Effect.Effect<ReadonlyArray<string>, RunFailu
   })
 
 /** Visits a folder's files, apart from those that git ignores. */
-export const visitFiles = (
+export const visitFiles = Effect.fnUntraced(function* (
   folder: string,
   mayTravel: (path: string) => boolean,
   visit: (path: string, stats: Stats) => Effect.Effect<void, RunFailure>,
   mayBeTracked = true,
-): Effect.Effect<void, RunFailure> =>
-  Effect.gen(function* () {
-    const asksGit = (mayBeTracked || isCheckout(folder)) && (yield* isTracked(folder))
-    const names = yield* asksGit ? unignoredIn(folder) : onDisk(`list ${folder}`, () => readdir(folder))
-    for (const path of new Set(names.map((name) => join(folder, name).replace(/\/$/, "")))) {
-      if (path === folder || !mayTravel(path)) continue
-      const found = look(path)
-      if (typeof found !== "string") yield* visit(path, found)
-      else if (found === "blocked" && resolveLinks(path) === path && isFolder(path))
-        yield* visitFiles(path, mayTravel, visit, false)
-    }
-  })
+): Effect.fn.Return<void, RunFailure> {
+  const asksGit = (mayBeTracked || isCheckout(folder)) && (yield* isTracked(folder))
+  const names = yield* asksGit ? unignoredIn(folder) : onDisk(`list ${folder}`, () => readdir(folder))
+  for (const path of new Set(names.map((name) => join(folder, name).replace(/\/$/, "")))) {
+    if (path === folder || !mayTravel(path)) continue
+    const found = look(path)
+    if (typeof found !== "string") yield* visit(path, found)
+    else if (found === "blocked" && resolveLinks(path) === path && isFolder(path))
+      yield* visitFiles(path, mayTravel, visit, false)
+  }
+})
 
 /** Readers see the old file or the new, never half of one. */
 export const put = async (path: string, content: Content): Promise<void> => {

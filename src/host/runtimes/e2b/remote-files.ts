@@ -75,48 +75,45 @@ export const remoteFiles = ({ perform }: Pick<Interior, "perform">, folders: Rea
     parseListing(listing.toString(), folders),
   ),
 
-  fetch: (paths, staging) =>
-    Effect.gen(function* () {
-      const [what, archive, output] = ["fetch the sandbox's changes", join(staging, "changes.tar"), bounded()]
-      // Status 1 means that a file changed as it was read. Its stamp then differs, so it is fetched again next time.
-      const script =
-        "cd / && tar -cf - --hard-dereference --ignore-failed-read --no-recursion --null -T -; [ $? -le 1 ]"
-      yield* Effect.all(
-        [
-          perform({ what, script, input: nameList(paths), output }),
-          onDisk(what, () => pipeline(output, createWriteStream(archive))),
-        ],
-        { concurrency: "unbounded" },
-      )
-      yield* onDisk(what, async () => {
-        const cwd = join(staging, "files")
-        await mkdir(cwd)
-        await (await import("tar")).extract({
-          file: archive,
-          cwd,
-          strict: true,
-          preserveOwner: false,
-          filter: (_path, entry) => {
-            if (!("type" in entry) || entry.type !== "File") return false
-            entry.mode = ((entry.mode ?? 0) & 0o777) | 0o400
-            return true
-          },
-        })
+  fetch: Effect.fnUntraced(function* (paths, staging) {
+    const [what, archive, output] = ["fetch the sandbox's changes", join(staging, "changes.tar"), bounded()]
+    // Status 1 means that a file changed as it was read. Its stamp then differs, so it is fetched again next time.
+    const script = "cd / && tar -cf - --hard-dereference --ignore-failed-read --no-recursion --null -T -; [ $? -le 1 ]"
+    yield* Effect.all(
+      [
+        perform({ what, script, input: nameList(paths), output }),
+        onDisk(what, () => pipeline(output, createWriteStream(archive))),
+      ],
+      { concurrency: "unbounded" },
+    )
+    yield* onDisk(what, async () => {
+      const cwd = join(staging, "files")
+      await mkdir(cwd)
+      await (await import("tar")).extract({
+        file: archive,
+        cwd,
+        strict: true,
+        preserveOwner: false,
+        filter: (_path, entry) => {
+          if (!("type" in entry) || entry.type !== "File") return false
+          entry.mode = ((entry.mode ?? 0) & 0o777) | 0o400
+          return true
+        },
       })
-    }),
+    })
+  }),
 
-  send: (paths, staging) =>
-    Effect.gen(function* () {
-      const [what, file] = ["upload the workspace", join(staging, "upload.tgz")]
-      const { size } = yield* onDisk(what, async () => {
-        await (await import("tar")).create({ file, cwd: "/", gzip: { level: 1 }, noDirRecurse: true }, fromRoot(paths))
-        return stat(file)
-      })
-      const input = { length: size, stream: createReadStream(file, { highWaterMark: MiB }) }
-      yield* perform({ what, script: "cd / && tar -xzpof -", input }).pipe(
-        Effect.ensuring(Effect.sync(() => input.stream.destroy())),
-      )
-    }),
+  send: Effect.fnUntraced(function* (paths, staging) {
+    const [what, file] = ["upload the workspace", join(staging, "upload.tgz")]
+    const { size } = yield* onDisk(what, async () => {
+      await (await import("tar")).create({ file, cwd: "/", gzip: { level: 1 }, noDirRecurse: true }, fromRoot(paths))
+      return stat(file)
+    })
+    const input = { length: size, stream: createReadStream(file, { highWaterMark: MiB }) }
+    yield* perform({ what, script: "cd / && tar -xzpof -", input }).pipe(
+      Effect.ensuring(Effect.sync(() => input.stream.destroy())),
+    )
+  }),
 
   remove: (paths) =>
     perform({ what: "remove files in the sandbox", script: "cd / && xargs -0 rm -f --", input: nameList(paths) }),

@@ -80,36 +80,39 @@ const briefly = (
     Effect.catchAll(({ message }) => onFailure(message)),
   )
 
-const resumeOrCreate = (home: HomeService, site: Site, account: Account): Effect.Effect<Sandbox, RunFailure> =>
-  Effect.gen(function* () {
-    const { session, definition, tell } = site
-    const [earlier, options] = [readRecord<string>(sandboxFile(home, session.id)), { ...account, timeoutMs: LEASE_MS }]
-    if (earlier !== undefined) {
-      const resumed = yield* call("resume the sandbox", ({ Sandbox }) =>
-        Sandbox.connect(earlier, options).catch(unlessGone),
-      )
-      if (resumed !== undefined) return resumed
-      if (session.context !== undefined) {
-        return yield* runFailure(
-          "not_resumable",
-          `The sandbox ${earlier}, which held the conversation, has expired or is another account's.`,
-        )
-      }
-      tell(`The sandbox ${earlier} has expired. A new one starts from your files.`)
-    }
-    const template = definition.image ?? DEFAULT_TEMPLATE
-    const sandbox = yield* call(`create a sandbox from the template ${template}`, ({ Sandbox }) =>
-      Sandbox.create(template, {
-        ...options,
-        metadata: { [HOME_LABEL]: labelOf(home), [SESSION_LABEL]: session.id },
-        allowInternetAccess: definition.network !== "none",
-        network: { allowPublicTraffic: false },
-        lifecycle: { onTimeout: { action: "pause", keepMemory: false } },
-      }),
+const resumeOrCreate = Effect.fnUntraced(function* (
+  home: HomeService,
+  site: Site,
+  account: Account,
+): Effect.fn.Return<Sandbox, RunFailure> {
+  const { session, definition, tell } = site
+  const [earlier, options] = [readRecord<string>(sandboxFile(home, session.id)), { ...account, timeoutMs: LEASE_MS }]
+  if (earlier !== undefined) {
+    const resumed = yield* call("resume the sandbox", ({ Sandbox }) =>
+      Sandbox.connect(earlier, options).catch(unlessGone),
     )
-    yield* writeRecord(sandboxFile(home, session.id), sandbox.sandboxId)
-    return sandbox
-  })
+    if (resumed !== undefined) return resumed
+    if (session.context !== undefined) {
+      return yield* runFailure(
+        "not_resumable",
+        `The sandbox ${earlier}, which held the conversation, has expired or is another account's.`,
+      )
+    }
+    tell(`The sandbox ${earlier} has expired. A new one starts from your files.`)
+  }
+  const template = definition.image ?? DEFAULT_TEMPLATE
+  const sandbox = yield* call(`create a sandbox from the template ${template}`, ({ Sandbox }) =>
+    Sandbox.create(template, {
+      ...options,
+      metadata: { [HOME_LABEL]: labelOf(home), [SESSION_LABEL]: session.id },
+      allowInternetAccess: definition.network !== "none",
+      network: { allowPublicTraffic: false },
+      lifecycle: { onTimeout: { action: "pause", keepMemory: false } },
+    }),
+  )
+  yield* writeRecord(sandboxFile(home, session.id), sandbox.sandboxId)
+  return sandbox
+})
 
 const prepare = (sandbox: Sandbox, folders: ReadonlyArray<string>): Effect.Effect<unknown, RunFailure> => {
   const paths = [AGENT_HOME, SPOOL_FOLDER, ...folders].map(quoted).join(" ")
@@ -119,40 +122,39 @@ const prepare = (sandbox: Sandbox, folders: ReadonlyArray<string>): Effect.Effec
   )
 }
 
-const inhabit = (
+const inhabit = Effect.fnUntraced(function* (
   home: HomeService,
   site: Site,
   sandbox: Sandbox,
   folders: ReadonlyArray<string>,
-): Effect.Effect<Place, RunFailure, Scope.Scope> =>
-  Effect.gen(function* () {
-    const { session, definition, tell } = site
-    const renew = Effect.ignore(call("keep the sandbox alive", () => sandbox.setTimeout(LEASE_MS)))
-    const renewalMs = Math.min(LEASE_MS / 5, site.settings.warmAgentSeconds * 1000)
-    yield* Effect.forkScoped(Effect.forever(Effect.delay(renew, renewalMs)))
-    yield* prepare(sandbox, folders)
+): Effect.fn.Return<Place, RunFailure, Scope.Scope> {
+  const { session, definition, tell } = site
+  const renew = Effect.ignore(call("keep the sandbox alive", () => sandbox.setTimeout(LEASE_MS)))
+  const renewalMs = Math.min(LEASE_MS / 5, site.settings.warmAgentSeconds * 1000)
+  yield* Effect.forkScoped(Effect.forever(Effect.delay(renew, renewalMs)))
+  yield* prepare(sandbox, folders)
 
-    const [stderr, lost] = [stderrTail(), yield* Deferred.make<RunFailure>()]
-    // A scope of their own keeps the shells open for the closing steps below.
-    const shells = yield* Scope.fork(yield* Effect.scope, ExecutionStrategy.sequential)
-    const label = `the template ${definition.image ?? DEFAULT_TEMPLATE}`
-    const interior = enter(site, { label, stderr, openShell: openShell(sandbox, stderr, shells, lost) })
-    const native = (yield* interior.perform({ what: "list processes", script: LIST_PROCESSES })).toString().trim()
-    const { sandboxId } = sandbox
-    const mirror = makeMirror({ home, sessionId: session.id, sandboxId, folders, tell }, remoteFiles(interior, folders))
-    // Agents read their instructions from the workspace as they start.
-    const beforeRun = Effect.zipRight(mirror.pull, mirror.push)
-    yield* beforeRun
-    const afterRun = Effect.zipRight(mirror.pull, yield* lendLogin(home, session, interior))
+  const [stderr, lost] = [stderrTail(), yield* Deferred.make<RunFailure>()]
+  // A scope of their own keeps the shells open for the closing steps below.
+  const shells = yield* Scope.fork(yield* Effect.scope, ExecutionStrategy.sequential)
+  const label = `the template ${definition.image ?? DEFAULT_TEMPLATE}`
+  const interior = enter(site, { label, stderr, openShell: openShell(sandbox, stderr, shells, lost) })
+  const native = (yield* interior.perform({ what: "list processes", script: LIST_PROCESSES })).toString().trim()
+  const { sandboxId } = sandbox
+  const mirror = makeMirror({ home, sessionId: session.id, sandboxId, folders, tell }, remoteFiles(interior, folders))
+  // Agents read their instructions from the workspace as they start.
+  const beforeRun = Effect.zipRight(mirror.pull, mirror.push)
+  yield* beforeRun
+  const afterRun = Effect.zipRight(mirror.pull, yield* lendLogin(home, session, interior))
 
-    const flush = interior.perform({ what: "write the sandbox's disk", script: 'sync -f "$1"', args: [AGENT_HOME] })
-    yield* Effect.addFinalizer(() =>
-      briefly(Effect.all([interior.endProcesses(native), afterRun, flush]), (why) =>
-        Effect.sync(() => tell(`The sandbox's last changes come back with the next run, if it still exists. ${why}`)),
-      ),
-    )
-    return { ...interior.place, lost: Deferred.await(lost), beforeRun, afterRun }
-  })
+  const flush = interior.perform({ what: "write the sandbox's disk", script: 'sync -f "$1"', args: [AGENT_HOME] })
+  yield* Effect.addFinalizer(() =>
+    briefly(Effect.all([interior.endProcesses(native), afterRun, flush]), (why) =>
+      Effect.sync(() => tell(`The sandbox's last changes come back with the next run, if it still exists. ${why}`)),
+    ),
+  )
+  return { ...interior.place, lost: Deferred.await(lost), beforeRun, afterRun }
+})
 
 /** Runs each session's agent in an E2B sandbox, which is paused while the session is idle. */
 export const e2bRuntime = (home: HomeService): Runtime => {
@@ -178,39 +180,39 @@ export const e2bRuntime = (home: HomeService): Runtime => {
       (why) => Effect.logWarning(`The sandbox ${note.sandboxId} pauses when its lease runs out. ${why}`),
     )
 
-  const open = (site: Site): Effect.Effect<Place, RunFailure, Scope.Scope> =>
-    Effect.gen(function* () {
-      const [account, folders] = [yield* accountIn(site.caller.variables), yield* sharedFolders(home, site.session)]
-      const way = wayOf(site, account)
-      accountsSeen.set(fingerprint(way), account)
-      const earlier = readRecord<string>(sandboxFile(home, site.session.id))
-      for (const note of awake.entries().filter(({ sandboxId }) => sandboxId === earlier)) {
-        yield* pause(account, note.sandboxId)
-        awake.remove(note)
-      }
-      const sandbox = yield* Effect.acquireRelease(resumeOrCreate(home, site, account), ({ sandboxId }) =>
-        putToSleep({ way, sandboxId }),
-      )
-      yield* Effect.all([waysUsed.add(way), awake.add({ way, sandboxId: sandbox.sandboxId })])
-      return yield* inhabit(home, site, sandbox, folders)
-    })
+  const open = Effect.fnUntraced(function* (site: Site): Effect.fn.Return<Place, RunFailure, Scope.Scope> {
+    const [account, folders] = [yield* accountIn(site.caller.variables), yield* sharedFolders(home, site.session)]
+    const way = wayOf(site, account)
+    accountsSeen.set(fingerprint(way), account)
+    const earlier = readRecord<string>(sandboxFile(home, site.session.id))
+    for (const note of awake.entries().filter(({ sandboxId }) => sandboxId === earlier)) {
+      yield* pause(account, note.sandboxId)
+      awake.remove(note)
+    }
+    const sandbox = yield* Effect.acquireRelease(resumeOrCreate(home, site, account), ({ sandboxId }) =>
+      putToSleep({ way, sandboxId }),
+    )
+    yield* Effect.all([waysUsed.add(way), awake.add({ way, sandboxId: sandbox.sandboxId })])
+    return yield* inhabit(home, site, sandbox, folders)
+  })
 
-  const leftoversOf = (account: Account): Effect.Effect<ReadonlyArray<Leftover>, RunFailure> =>
-    Effect.gen(function* () {
-      const query = { metadata: { [HOME_LABEL]: labelOf(home) } }
-      const pages = yield* call("list sandboxes", async ({ Sandbox }) => Sandbox.list({ ...account, query }))
-      const found: Array<Leftover> = []
-      while (pages.hasNext) {
-        for (const { sandboxId: id, metadata } of yield* call("list sandboxes", () => pages.nextItems())) {
-          if (metadata[HOME_LABEL] !== labelOf(home)) continue
-          const sessionId = metadata[SESSION_LABEL]
-          const remove = call("remove a sandbox", ({ Sandbox }) => Sandbox.kill(id, account))
-          const inUse = sessionId !== undefined && readRecord(sandboxFile(home, sessionId)) === id
-          found.push({ id, sessionId, inUse, remove: Effect.mapError(remove, asUnavailable) })
-        }
+  const leftoversOf = Effect.fnUntraced(function* (
+    account: Account,
+  ): Effect.fn.Return<ReadonlyArray<Leftover>, RunFailure> {
+    const query = { metadata: { [HOME_LABEL]: labelOf(home) } }
+    const pages = yield* call("list sandboxes", async ({ Sandbox }) => Sandbox.list({ ...account, query }))
+    const found: Array<Leftover> = []
+    while (pages.hasNext) {
+      for (const { sandboxId: id, metadata } of yield* call("list sandboxes", () => pages.nextItems())) {
+        if (metadata[HOME_LABEL] !== labelOf(home)) continue
+        const sessionId = metadata[SESSION_LABEL]
+        const remove = call("remove a sandbox", ({ Sandbox }) => Sandbox.kill(id, account))
+        const inUse = sessionId !== undefined && readRecord(sandboxFile(home, sessionId)) === id
+        found.push({ id, sessionId, inUse, remove: Effect.mapError(remove, asUnavailable) })
       }
-      return found
-    })
+    }
+    return found
+  })
 
   return {
     open,

@@ -90,45 +90,44 @@ const inputOf = (shell: CommandHandle, onBroken: (failure: RunFailure) => void):
  * Starts a `sh` that reads its commands from stdin. Its streams are let go when the scope closes.
  * `lost` hears if the sandbox cannot be reached.
  */
-export const openShell = (
+export const openShell = Effect.fnUntraced(function* (
   sandbox: Sandbox,
   stderr: StderrTail,
   scope: Scope.Scope,
   lost: Deferred.Deferred<RunFailure>,
-): Effect.Effect<AgentProcess, RunFailure> =>
-  Effect.gen(function* () {
-    const spool = `${SPOOL_FOLDER}/${randomUUID()}`
-    let [shell, characters]: [CommandHandle | undefined, number] = [undefined, 0]
-    const onStderr = async (text: string): Promise<void> => {
-      stderr.add(text)
-      characters += text.length
-      if (characters > STREAM_CHARACTERS) await shell?.disconnect()
-    }
-    // A pipe leads to the spool, because a program that opens /dev/stdout would truncate a file.
-    const script = `exec /bin/sh -s > >(exec cat >>${spool})`
-    const handle = yield* Effect.tapError(
-      startScript(sandbox, "start a shell", script, { user: SANDBOX_USER, stdin: true, onStderr }),
-      (failure) => Deferred.succeed(lost, failure),
-    )
-    shell = handle
+): Effect.fn.Return<AgentProcess, RunFailure> {
+  const spool = `${SPOOL_FOLDER}/${randomUUID()}`
+  let [shell, characters]: [CommandHandle | undefined, number] = [undefined, 0]
+  const onStderr = async (text: string): Promise<void> => {
+    stderr.add(text)
+    characters += text.length
+    if (characters > STREAM_CHARACTERS) await shell?.disconnect()
+  }
+  // A pipe leads to the spool, because a program that opens /dev/stdout would truncate a file.
+  const script = `exec /bin/sh -s > >(exec cat >>${spool})`
+  const handle = yield* Effect.tapError(
+    startScript(sandbox, "start a shell", script, { user: SANDBOX_USER, stdin: true, onStderr }),
+    (failure) => Deferred.succeed(lost, failure),
+  )
+  shell = handle
 
-    const [stdout, exit] = [new PassThrough(), yield* Deferred.make<ProcessExit>()]
-    const end = (description: string): void =>
-      Deferred.unsafeDone(exit, Effect.succeed({ succeeded: false, description }))
-    const onBroken = ({ message }: RunFailure): void => end(`was lost (${message})`)
-    const onLost = (failure: RunFailure): void => {
-      Deferred.unsafeDone(lost, Effect.succeed(failure))
-      onBroken(failure)
-    }
-    stdout.once("end", () => end("ended"))
-    yield* Scope.addFinalizer(
-      scope,
-      Effect.promise(() => handle.disconnect()),
-    )
-    yield* follow(sandbox, spool, handle.pid, stdout).pipe(
-      Effect.match({ onSuccess: () => stdout.end(), onFailure: onLost }),
-      Effect.interruptible,
-      Effect.forkIn(scope),
-    )
-    return { stdin: inputOf(handle, onBroken), stdout, exited: Deferred.await(exit) }
-  })
+  const [stdout, exit] = [new PassThrough(), yield* Deferred.make<ProcessExit>()]
+  const end = (description: string): void =>
+    Deferred.unsafeDone(exit, Effect.succeed({ succeeded: false, description }))
+  const onBroken = ({ message }: RunFailure): void => end(`was lost (${message})`)
+  const onLost = (failure: RunFailure): void => {
+    Deferred.unsafeDone(lost, Effect.succeed(failure))
+    onBroken(failure)
+  }
+  stdout.once("end", () => end("ended"))
+  yield* Scope.addFinalizer(
+    scope,
+    Effect.promise(() => handle.disconnect()),
+  )
+  yield* follow(sandbox, spool, handle.pid, stdout).pipe(
+    Effect.match({ onSuccess: () => stdout.end(), onFailure: onLost }),
+    Effect.interruptible,
+    Effect.forkIn(scope),
+  )
+  return { stdin: inputOf(handle, onBroken), stdout, exited: Deferred.await(exit) }
+})
