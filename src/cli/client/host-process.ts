@@ -14,8 +14,13 @@ import {
 import { Refusal, refusal } from "../../domain/refusal.ts"
 import { homeFile, homePath } from "./home.ts"
 
-/** By default V8 lets a busy heap grow to four times what is live. These keep it close, at no cost that can be measured. */
-const NODE_FLAGS = ["--max-semi-space-size=4", "--heap-growing-percent=30"]
+const NODE_FLAGS = [
+  // By default V8 lets a busy heap grow to four times what is live. These keep it close, at no cost that can be measured.
+  "--max-semi-space-size=4",
+  "--heap-growing-percent=30",
+  // All effects are made at the same few sites. After a start, V8 would take each request's for long-lived ones.
+  "--no-allocation-site-pretenuring",
+]
 
 /** A host that an agent's own call restarts must not be taken for one of that agent's processes. */
 const NOT_INHERITED: ReadonlyArray<string> = [
