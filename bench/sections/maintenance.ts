@@ -17,6 +17,7 @@ const fraction: Unit = (value) => `1/${Number((1 / value).toFixed(1))}`
 
 interface Chore {
   readonly tookMs: number
+  readonly p99: number
   readonly row: Row
 }
 
@@ -40,26 +41,27 @@ const chore = async (
     return finished
   })
   const p99 = percentile(delays, 99)
-  const cells = {
+  const row = {
     Work: work,
     Events: count(events),
     Took: ms(exitedMs),
     "Slowest command": ms(percentile(delays, 100)),
     "Command p99": ms(p99),
   }
-  return { tookMs: exitedMs, row: { ...cells, ...atMost(p99, ms, 50, 20) } }
+  return { tookMs: exitedMs, p99, row }
 }
 
 const rebuild = async (drover: Drover, written: Corpus): Promise<Chore> => {
   const { projections } = await drover.api("projections-status", {})
   const names = projections.map(({ name }) => name).filter((name) => !name.includes("search"))
-  return chore(
+  const done = await chore(
     drover,
     written,
     "`projections rebuild`, all but search",
     ["projections", "rebuild", ...names],
     "Rebuilt",
   )
+  return { ...done, row: { ...done.row, ...atMost(done.p99, ms, 50, 20) } }
 }
 
 const backupFile = ({ root }: Drover): string => join(root, "backup")

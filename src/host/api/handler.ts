@@ -35,7 +35,7 @@ type ResultOf<Name extends OperationName> =
       ? Acted<OutcomeOf<Name>>
       : OutcomeOf<Name>
 
-/** Serves one operation to a caller that has already been authorized for it. The scope lasts until the reply has been sent. */
+/** Serves one operation to a caller that has already been authorized for it. The scope lasts until the reply has been written. */
 export type Handler<Name extends OperationName> = (
   input: InputOf<Name>,
   caller: Caller,
