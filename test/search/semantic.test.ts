@@ -6,9 +6,10 @@ import { join } from "node:path"
 import Sqlite from "better-sqlite3"
 import { expect, onTestFinished, test } from "vitest"
 import { using } from "../../src/eventlog/backup.ts"
+import { cacheLimits } from "../../src/projections/search/transcript-cache.ts"
 import { grant, ownerOf, projects } from "../access/profiles.ts"
 import { repository } from "../support/build-programs.ts"
-import { TestHome } from "../support/home.ts"
+import { script, TestHome } from "../support/home.ts"
 import { eventually, isAlive } from "../support/processes.ts"
 import { childrenOf, converse, found, idsOf, indexerOf } from "./searching.ts"
 
@@ -19,10 +20,15 @@ const homeWith = async (variables, config = undefined) => {
   return home
 }
 
-test("the real model finds sessions and items by meaning, within the caller's authority", async () => {
+const cache = join(repository, "node_modules/.cache/models")
+
+const homeWithModel = () => {
   const passedOn = Object.entries(process.env).filter(([name]) => /^(HF_|NODE_EXTRA_CA_CERTS$)/.test(name))
-  const cache = join(repository, "node_modules/.cache/models")
-  const home = await homeWith({ ...Object.fromEntries(passedOn), HF_HUB_CACHE: cache })
+  return homeWith({ ...Object.fromEntries(passedOn), HF_HUB_CACHE: cache })
+}
+
+test("the real model finds sessions and items by meaning, within the caller's authority", async () => {
+  const home = await homeWithModel()
   const owner = ownerOf(home)
   const say = (text, title, settings) => converse(home, "shell", `echo ${text}`, { title, ...settings })
   const pets = await say("The kitten sleeps on the sofa all day", "one")
@@ -66,6 +72,21 @@ test("the real model finds sessions and items by meaning, within the caller's au
   const index = new Sqlite(join(home.path, "search/index.db"), { readonly: true })
   expect(using(index, (db) => db.prepare("SELECT count(*) FROM transcript_vectors").pluck().get())).toBe(0)
   await eventually(() => childrenOf(indexer, "drover-embedder").length === 0)
+})
+
+test("a session past the vector cache's limit is searched by words, and the answer says so", async () => {
+  const home = await homeWithModel()
+  const replies = Array.from({ length: cacheLimits.itemsPerSession }, (_, at) => ({ say: "lorem", messageId: `${at}` }))
+  const id = await converse(home, home.puppet(), script(...replies), { title: "long" })
+  await found(home, "lorem", { mode: "hybrid", requireFresh: true })
+
+  const outcome = await ownerOf(home).ok("search", { query: "lorem", mode: "hybrid", fullTranscript: true })
+  expect(idsOf(outcome)).toEqual([id])
+  expect(outcome).toMatchObject({
+    semanticReadiness: { status: "partial", total: cacheLimits.itemsPerSession + 1 },
+    degradation: { from: "hybrid", to: "lexical", reason: "semantic_partial_coverage" },
+    discoveryWindow: { truncated: true },
+  })
 })
 
 /** A hub on loopback that refuses, or that lists a model and stalls halfway through its first file. */
