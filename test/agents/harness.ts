@@ -17,6 +17,12 @@ export const agentHome = async (agent, options = {}) => {
   const model = await ScriptedModel.start()
   onTestFinished(() => model.stop())
   const home = new TestHome(options)
+  // A test that times out says nothing of how far the agent had come.
+  onTestFinished(async ({ task }) => {
+    if (task.result.state !== "fail") return
+    const lines = (await home.events()).map(({ type, data }) => `${type} ${JSON.stringify(data).slice(0, 300)}`)
+    console.error(lines.join("\n"))
+  })
   Object.assign(home.env, setUpProgram(agent, home.env.HOME, model.url))
   return { home, model, tools: programs[agent].tools }
 }
