@@ -195,17 +195,35 @@ const conditionOfShow = {
   live: `(${HAS_WORK} OR (resumable = 1 AND archived = 0))`,
 } as const
 
+const rowColumns: ReadonlyArray<keyof SessionRow> = [
+  ...([
+    "sequence",
+    "sessionId",
+    "projectPath",
+    "lineage",
+    "agent",
+    "runner",
+    "model",
+    "workspace",
+    "createdAt",
+  ] as const),
+  ...summaryColumns,
+]
+
+/** The driver makes a hash table of each row this wide, which costs a long listing more than JSON does. */
+const ROW_AS_JSON = `json_object(${rowColumns.map((column) => `'${column}', ${column}`).join(", ")})`
+
 /** Newest first. The order is that of creation, which never changes, so paging neither repeats nor skips. */
 export const sessionsBefore = (filter: SessionFilter, before: number, limit: number): Read<ReadonlyArray<SessionRow>> =>
   Effect.flatMap(
     SqlClient,
-    (sql) => sql<SessionRow>`
-      SELECT * FROM sessions
+    (sql) => sql<{ json: string }>`
+      SELECT ${sql.literal(ROW_AS_JSON)} AS json FROM sessions
       WHERE sequence < ${before} AND NOT erased AND ${withinScope(sql, filter.scope)} AND ${sql.literal(conditionOfShow[filter.show])}
         ${filter.projectPath === undefined ? sql`` : sql`AND projectPath = ${filter.projectPath}`}
         ${filter.checkoutPath === undefined ? sql`` : sql`AND checkoutPath = ${filter.checkoutPath}`}
       ORDER BY sequence DESC LIMIT ${limit}`,
-  )
+  ).pipe(Effect.map((rows) => rows.map(({ json }) => JSON.parse(json))))
 
 export const sessionRow = (sessionId: string): Read<SessionRow | undefined> =>
   Effect.flatMap(SqlClient, (sql) => sql<SessionRow>`SELECT * FROM sessions WHERE sessionId = ${sessionId}`).pipe(

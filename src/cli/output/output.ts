@@ -49,11 +49,21 @@ const channel = (open: () => NodeJS.WriteStream, color: Color): Channel => {
   const isTerminal = (): boolean => stream().isTTY === true
   const hasColor = (): boolean =>
     color === "always" || (color === "auto" && isTerminal() && !process.env.NO_COLOR && process.env.TERM !== "dumb")
-  const render = (text: Text): string => {
-    if (text === undefined) return ""
-    if (typeof text === "string") return isTerminal() ? escapeControls(text) : text
-    if (!("style" in text)) return text.map(render).join("")
-    return hasColor() ? `\x1b[${codes[text.style]}m${render(text.text)}\x1b[0m` : render(text.text)
+  const render = (whole: Text): string => {
+    const [isEscaped, isColored] = [isTerminal(), hasColor()]
+    let rendered = ""
+    const add = (text: Text): void => {
+      if (text === undefined) return
+      if (typeof text === "string") rendered += isEscaped ? escapeControls(text) : text
+      else if (!("style" in text)) text.forEach(add)
+      else {
+        if (isColored) rendered += `\x1b[${codes[text.style]}m`
+        add(text.text)
+        if (isColored) rendered += "\x1b[0m"
+      }
+    }
+    add(whole)
+    return rendered
   }
   const put = (raw: () => string | Uint8Array): Effect.Effect<void> =>
     Effect.async((resume) => {

@@ -10,7 +10,7 @@ import { type Lines, lineOf, type Write } from "./handler.ts"
 
 export const sendJson = (response: ServerResponse, body: object, status = 200): void => {
   response.statusCode = status
-  response.setHeader("content-type", "application/json").end(lineOf(body))
+  response.setHeader("content-type", "application/json").end(Buffer.from(lineOf(body)))
 }
 
 /** Whatever goes wrong, the client gets a refusal. A fault of Drover's own also goes to the host's log. */
