@@ -1,14 +1,30 @@
+import { randomUUID } from "node:crypto"
 import { closeSync, fsyncSync, openSync, writeSync } from "node:fs"
 import { join } from "node:path"
 import { bareScan } from "../bare-scan.ts"
 import { corpus } from "../corpus.ts"
 import { peerNode } from "../peers/install.ts"
 import { Sandbox } from "../sandbox.ts"
+import { streamPrompt } from "../script.ts"
 import type { Section } from "../section.ts"
 import { ms, perSecond } from "../table.ts"
 import { interleave, spread, timed } from "../timing.ts"
 
 const PAGE = Buffer.alloc(4096, "x")
+const END_OF_TURN = '"end_turn"}}\n'
+
+/** How long the agent itself takes to say a reply, to a reader that only looks for its end. */
+const agentAlone = async (sandbox: Sandbox, text: string): Promise<number> => {
+  const { stdin, stdout } = sandbox.start(["echo-agent"], "pipe")
+  const turn = (text: string): Promise<void> =>
+    new Promise((resolve) => {
+      stdout?.on("data", (chunk: Buffer) => chunk.subarray(-END_OF_TURN.length).includes(END_OF_TURN) && resolve())
+      const params = { sessionId: randomUUID(), prompt: [{ type: "text", text }] }
+      stdin?.write(`${JSON.stringify({ jsonrpc: "2.0", id: 1, method: "session/prompt", params })}\n`)
+    })
+  await turn("hello")
+  return timed(() => turn(text))
+}
 
 export const floors: Section = async ({ sessions, seed }) => {
   const sandbox = new Sandbox()
@@ -21,12 +37,14 @@ export const floors: Section = async ({ sessions, seed }) => {
 
   const { home } = await corpus(sessions / 10, seed)
   const [scans] = await interleave(3, [async () => bareScan(home)])
+  const [streams] = await interleave(5, [() => agentAlone(sandbox, streamPrompt(20_000, 32))])
   return [
     [
       { Floor: "`node -e 0`, Drover's Node", Result: spread(own) },
       { Floor: "`node -e 0`, acpx's Node", Result: spread(peers) },
       { Floor: "append 4 KiB and fsync", Result: spread(syncs, ms) },
       { Floor: "scan the log and `JSON.parse`, events", Result: spread(scans, perSecond, 5) },
+      { Floor: "the agent says 20,000 chunks", Result: spread(streams) },
     ],
   ]
 }

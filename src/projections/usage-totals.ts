@@ -82,15 +82,26 @@ export const usageTotals: Projection = {
   },
 }
 
-const keyOfGrouping = { project: "projectPath", agent: "agent", day: "date(day * 86400, 'unixepoch')" } as const
+const keyOfGrouping = {
+  session: "sessionId",
+  project: "projectPath",
+  agent: "agent",
+  day: "date(day * 86400, 'unixepoch')",
+} as const
 
-/** What all sessions used from the start of a day on. */
-export const totalsBy = (by: keyof typeof keyOfGrouping, firstDay: number): Read<ReadonlyArray<KeyedUsage>> =>
-  Effect.flatMap(
-    SqlClient,
-    (sql) => sql<KeyedUsage>`
+/** What one session used from the start of a day on, or all of them. */
+export const totalsBy = (
+  by: keyof typeof keyOfGrouping,
+  firstDay: number,
+  sessionId: string | undefined,
+): Read<ReadonlyArray<KeyedUsage>> =>
+  Effect.flatMap(SqlClient, (sql) => {
+    const overAll = sql.literal(`sessionId ${by === "session" ? ">" : "="} ${ALL_SESSIONS}`)
+    return sql<KeyedUsage>`
       SELECT ${sql.literal(keyOfGrouping[by])} AS key, total(input_tokens) AS input_tokens, total(output_tokens) AS output_tokens,
         total(cache_read_tokens) AS cache_read_tokens, total(cache_write_tokens) AS cache_write_tokens,
         iif(total(pricedReports) > 0, total(cost) / ${COST_UNITS}, NULL) AS cost_usd
-      FROM usage_totals WHERE sessionId = '' AND day >= ${firstDay} AND reports > 0 GROUP BY 1`,
-  )
+      FROM usage_totals
+      WHERE ${sessionId === undefined ? overAll : sql`sessionId = ${sessionId}`} AND day >= ${firstDay} AND reports > 0
+      GROUP BY 1`
+  })

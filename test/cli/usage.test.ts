@@ -29,6 +29,8 @@ test("a running total of cost is counted once, across resumes too, and an unknow
     cost_usd: 0.65,
   })
   expect(await costs("--since", "1h")).toEqual({ [id]: 0.65, [free]: null })
+  expect(await costs()).toEqual({ [id]: 0.65, [free]: null })
+  expect(await costs("--session", id, "--by", "agent", "--since", "2d")).toEqual({ puppet: 0.65 })
   expect(await costs("--by", "agent")).toEqual({ puppet: 0.65, free: null })
   expect(await costs("--by", "project")).toEqual({ [home.work]: 0.65, [elsewhere]: null })
   expect(Object.keys(await costs("--by", "day"))[0]).toMatch(/^\d{4}-\d\d-\d\d$/)

@@ -10,12 +10,16 @@ import type { Handler } from "../api/handler.ts"
 import { resolveSession } from "./resolve.ts"
 import { fromSnapshot } from "./snapshot.ts"
 
-/** Whole days over all sessions come from the totals. The rest is summed from the single reports. */
+/** Whole days come from the totals, unless sessions must be picked by scope or by time. The rest is summed from the single reports. */
 const parts = (by: NonNullable<InputOf<"usage">["by"]>, filter: UsageFilter): Read<ReadonlyArray<KeyedUsage>> => {
-  if (by === "session" || filter.sessionId !== undefined || filter.scope.kind !== "all") return usageBy(by, filter)
-  const firstDay = Math.ceil((filter.sinceMs ?? 0) / MS_PER_DAY)
-  const partOfDay = usageBy(by, { ...filter, sinceMs: filter.sinceMs ?? 0, untilMs: firstDay * MS_PER_DAY })
-  return Effect.zipWith(partOfDay, totalsBy(by, firstDay), (early, whole) => [...early, ...whole])
+  const { scope, sessionId, sinceMs } = filter
+  const picksSessions = scope.kind !== "all" || (by === "session" && sinceMs !== undefined)
+  if (sessionId === undefined && picksSessions) return usageBy(by, filter)
+  const firstDay = Math.ceil((sinceMs ?? 0) / MS_PER_DAY)
+  const wholeDays = totalsBy(by, firstDay, sessionId)
+  if (sinceMs === undefined) return wholeDays
+  const partOfDay = usageBy(by, { ...filter, untilMs: firstDay * MS_PER_DAY })
+  return Effect.zipWith(partOfDay, wholeDays, (early, whole) => [...early, ...whole])
 }
 
 export const usage: Handler<"usage"> = Effect.fnUntraced(function* (

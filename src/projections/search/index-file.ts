@@ -10,6 +10,9 @@ export const INDEX_VERSION = 1
 const WAL_KEPT_BYTES = 16 * MiB
 const PAGE_CACHE_KIB = 32 * 1024
 
+/** The OS reads ahead in a mapped file, which halves a search whose pages are not yet in memory. */
+const MAPPED_BYTES = 2000 * MiB
+
 /** A phrase reads half a leaf of its commonest word for each place where its rarest stands, so leaves are small. */
 const LEAF_BYTES = 1000
 
@@ -74,6 +77,7 @@ export const openIndexFile = (file: string): Database => {
     db.pragma("synchronous = NORMAL")
     db.pragma(`journal_size_limit = ${WAL_KEPT_BYTES}`)
     db.pragma(`cache_size = -${PAGE_CACHE_KIB}`)
+    db.pragma(`mmap_size = ${MAPPED_BYTES}`)
     if (isNew) db.transaction(() => db.exec(SCHEMA))()
     return db
   } catch (cause) {
