@@ -1,6 +1,7 @@
 import { existsSync, readdirSync } from "node:fs"
 import { join } from "node:path"
 import { expect, test } from "vitest"
+import { limits } from "../../src/domain/limits.ts"
 import { TestHome } from "../support/home.ts"
 
 test("bad input gets its exit class and its cause, and stores nothing", async () => {
@@ -93,7 +94,10 @@ test("the API names what is wrong with a request", async () => {
     message: expect.stringContaining("not JSON"),
   })
   expect((await home.api("interrupt", { sessionId: "dr_", expectedRun: "x" })).error.message).toContain("expectedRun")
-  expect((await home.api("nothing")).error.code).toBe("operation_not_found")
+  for (const route of ["nothing", "host-stop?force=true"])
+    expect((await home.api(route)).error.code).toBe("operation_not_found")
+  const oversized = " ".repeat(limits.requestBodyBytes + 1)
+  expect((await home.api("list", oversized, { "transfer-encoding": "chunked" })).error.code).toBe("input_too_large")
 })
 
 test("files as people save them give the same result as clean ones", async () => {

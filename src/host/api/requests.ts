@@ -1,5 +1,4 @@
 import type { IncomingMessage } from "node:http"
-import * as NodeStream from "@effect/platform-node/NodeStream"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import { ArrayFormatter } from "effect/ParseResult"
@@ -17,20 +16,27 @@ const tooLarge = (): Refusal =>
 export const headerOf = (request: IncomingMessage, name: string): string | undefined =>
   request.headers[name]?.toString()
 
+/** What comes past the limit is dropped. The libraries close the connection instead, and the client never hears why. */
+const readBody = (request: IncomingMessage): Effect.Effect<string, Refusal> =>
+  Effect.async((resume) => {
+    if (Number(request.headers["content-length"]) > limits.requestBodyBytes) return resume(tooLarge())
+    const chunks: Array<Buffer> = []
+    let bytes = 0
+    request.on("data", (chunk: Buffer) => {
+      bytes += chunk.length
+      if (bytes <= limits.requestBodyBytes) chunks.push(chunk)
+      else if (chunks.splice(0).length > 0) resume(tooLarge())
+    })
+    request.on("end", () => resume(Effect.succeed(Buffer.concat(chunks).toString())))
+  })
+
 const readJson = (request: IncomingMessage): Effect.Effect<unknown, Refusal> =>
-  Number(request.headers["content-length"]) > limits.requestBodyBytes
-    ? tooLarge()
-    : NodeStream.toString(() => request, {
-        maxBytes: limits.requestBodyBytes,
-        onFailure: tooLarge,
-      }).pipe(
-        Effect.flatMap((text) =>
-          Effect.try({
-            try: () => JSON.parse(text || "{}"),
-            catch: (cause) => refusal("invalid_request", `The body is not JSON: ${messageOf(cause)}`),
-          }),
-        ),
-      )
+  Effect.flatMap(readBody(request), (text) =>
+    Effect.try({
+      try: () => JSON.parse(text || "{}"),
+      catch: (cause) => refusal("invalid_request", `The body is not JSON: ${messageOf(cause)}`),
+    }),
+  )
 
 /** An unknown field is refused, because ignoring a misspelt guard such as `expectedRunId` would be unsafe. */
 export const decodeInput = <Name extends OperationName>(
