@@ -2,6 +2,7 @@ import type { Evidence, ItemMatch, Readiness, SearchMode, SemanticReadiness } fr
 import type { SearchFilter } from "../../projections/search/catalog.ts"
 import { type Corpus, type Reach, SLOTS, slotOfField } from "../../projections/search/documents.ts"
 import { evidenceFor, itemMatches } from "../../projections/search/evidence.ts"
+import { whileMapped } from "../../projections/search/index-file.ts"
 import { parseQuery } from "../../projections/search/query.ts"
 import { type Position, type Ranked, rank, type Sources } from "../../projections/search/ranking.ts"
 import type { SearchIndex } from "../../projections/search/search-index.ts"
@@ -53,7 +54,7 @@ export const answer = (index: SearchIndex, question: Question, reach: Reach, mea
     query: mode === "semantic" ? undefined : parseQuery(question.text),
     neighbours: reason === undefined ? meaning.neighbours : [],
   }
-  const { ranked, truncated } = rank(index, sources, question.from, count)
+  const { ranked, truncated } = whileMapped(index.db, () => rank(index, sources, question.from, count))
   const lag = Math.max(0, question.through - index.state.sequence)
   return {
     hits: ranked.map((entry) => ({

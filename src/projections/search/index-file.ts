@@ -9,8 +9,6 @@ export const INDEX_VERSION = 1
 
 const WAL_KEPT_BYTES = 16 * MiB
 const PAGE_CACHE_KIB = 32 * 1024
-
-/** The OS reads ahead in a mapped file, which halves a search whose pages are not yet in memory. */
 const MAPPED_BYTES = 2000 * MiB
 
 /** A phrase reads half a leaf of its commonest word for each place where its rarest stands, so leaves are small. */
@@ -77,12 +75,24 @@ export const openIndexFile = (file: string): Database => {
     db.pragma("synchronous = NORMAL")
     db.pragma(`journal_size_limit = ${WAL_KEPT_BYTES}`)
     db.pragma(`cache_size = -${PAGE_CACHE_KIB}`)
-    db.pragma(`mmap_size = ${MAPPED_BYTES}`)
     if (isNew) db.transaction(() => db.exec(SCHEMA))()
     return db
   } catch (cause) {
     db.close()
     throw cause
+  }
+}
+
+/**
+ * The OS reads ahead in a mapped file, which halves a search whose pages are not yet in memory.
+ * Left mapped, the whole file would come to count as the indexer's memory.
+ */
+export const whileMapped = <A>(db: Database, read: () => A): A => {
+  db.pragma(`mmap_size = ${MAPPED_BYTES}`)
+  try {
+    return read()
+  } finally {
+    db.pragma("mmap_size = 0")
   }
 }
 
