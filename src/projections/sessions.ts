@@ -210,15 +210,15 @@ const rowColumns: ReadonlyArray<keyof SessionRow> = [
   ...summaryColumns,
 ]
 
-const emptyRow = { ...Object.fromEntries(rowColumns.map((column) => [column, null])) }
+const emptyRow = Object.fromEntries(rowColumns.map((column) => [column, null])) as Record<keyof SessionRow, unknown>
 
 /** The driver would make a hash table of each row this wide, which costs a long listing a third of its time. */
 const rowOf = (values: ReadonlyArray<unknown>): SessionRow => {
-  const row: Record<string, unknown> = { ...emptyRow }
+  const row = { ...emptyRow }
   rowColumns.forEach((column, at) => {
     row[column] = values[at]
   })
-  return row as unknown as SessionRow
+  return row as SessionRow
 }
 
 /** Newest first. The order is that of creation, which never changes, so paging neither repeats nor skips. */

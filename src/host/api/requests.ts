@@ -25,7 +25,7 @@ const readBody = (request: IncomingMessage): Effect.Effect<string, Refusal> =>
     request.on("data", (chunk: Buffer) => {
       bytes += chunk.length
       if (bytes <= limits.requestBodyBytes) chunks.push(chunk)
-      else if (chunks.splice(0).length > 0) resume(tooLarge())
+      else resume(tooLarge())
     })
     request.on("end", () => resume(Effect.succeed(Buffer.concat(chunks).toString())))
   })

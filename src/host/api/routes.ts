@@ -16,7 +16,7 @@ import { headerOf, readIdempotencyKey, readInput } from "./requests.ts"
 import { sendJson, sendLines, sendRefusal } from "./responses.ts"
 import { checkVersions } from "./versions.ts"
 
-const operationAt = new Map<string | undefined, OperationName>(operationNames.map((name) => [routeOf(name), name]))
+const operationAt = new Map<string, OperationName>(operationNames.map((name) => [routeOf(name), name]))
 
 const identify = Effect.fnUntraced(function* (
   request: IncomingMessage,
