@@ -12,7 +12,7 @@ Object.assign(globalThis, {
   DROVER_PROTOCOL_REVISION: manifest.drover.protocolRevision,
 })
 const { api } = await import("../src/domain/api.ts")
-const { eventDeclarations } = await import("../src/domain/events.ts")
+const { eventDeclarations } = await import("../src/domain/events/index.ts")
 const { operationNames, operations } = await import("../src/domain/operations/index.ts")
 const { routeOf } = await import("../src/domain/protocol.ts")
 const { commands } = await import("../src/cli/commands/index.ts")

@@ -1,4 +1,4 @@
-import type { Event } from "./events.ts"
+import type { Event } from "./events/index.ts"
 import type { Input } from "./input.ts"
 import type { DelegationState } from "./vocabulary.ts"
 

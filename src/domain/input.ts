@@ -1,4 +1,4 @@
-import type { DataOf } from "./events.ts"
+import type { DataOf } from "./events/index.ts"
 
 /** An accepted message. Its text stays in the log, under the sequence `textAt`. */
 export interface Input extends InputFacts {

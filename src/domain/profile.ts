@@ -1,5 +1,5 @@
 import type { Caller } from "./authority.ts"
-import type { Event } from "./events.ts"
+import type { Event } from "./events/index.ts"
 import type { KeptEnvironment, Policy } from "./values.ts"
 
 /** A part of Drover that the owner has given to another tool. */

@@ -1,4 +1,4 @@
-import type { Event, EventOf } from "./events.ts"
+import type { Event, EventOf } from "./events/index.ts"
 import { type Input, inputOf } from "./input.ts"
 import type { HeldReason, PauseReason, ReturnedSteer } from "./values.ts"
 

@@ -1,4 +1,4 @@
-import type { DataOf, Event } from "./events.ts"
+import type { DataOf, Event } from "./events/index.ts"
 import { type Input, inputOf } from "./input.ts"
 import type { Queue } from "./queue.ts"
 import type { ReturnedSteer, StopReason } from "./values.ts"

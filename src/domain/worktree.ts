@@ -1,4 +1,4 @@
-import type { DataOf, Event } from "./events.ts"
+import type { DataOf, Event } from "./events/index.ts"
 import type { ReceiptKey } from "./run.ts"
 
 /** A merge that has been accepted and has not yet been carried out. */

@@ -1,6 +1,6 @@
 import * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
-import { type Event, type EventType, eventDeclarations } from "../domain/events.ts"
+import { type Event, type EventType, eventDeclarations } from "../domain/events/index.ts"
 
 /** A row of `events`, with its text where the query joined it. */
 export interface EventRow {

@@ -1,7 +1,7 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
-import type { Event, EventType, TextOf } from "../domain/events.ts"
+import type { Event, EventType, TextOf } from "../domain/events/index.ts"
 import { COLUMNS, currentVersion, decodeValues, encodeJson, PROFILE_MARK, type Values } from "./codec.ts"
 import { LogDatabase } from "./database.ts"
 import { Writer } from "./writer.ts"

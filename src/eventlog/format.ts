@@ -42,6 +42,8 @@ export const migrations: ReadonlyArray<string> = [
      `NOT EXISTS (SELECT 1 FROM events INDEXED BY events_erasures WHERE type = 'session.erased'
      AND sessionId = (SELECT sessionId FROM events WHERE sequence = OLD.sequence) AND sequence > OLD.sequence)`,
    )}`,
+  // Format 2 has events that 0.1.0 cannot read, and grants that it would take for wider ones.
+  "",
 ]
 
 /** Every format keeps this query working, so that any Drover can name the one that a log needs. */

@@ -1,6 +1,6 @@
 import { SqlClient } from "@effect/sql/SqlClient"
 import * as Effect from "effect/Effect"
-import type { DataOf } from "../domain/events.ts"
+import type { DataOf } from "../domain/events/index.ts"
 import type { ExportView } from "../domain/operations/portability.ts"
 import type { Read } from "../eventlog/reader.ts"
 import type { Projection } from "./projection.ts"

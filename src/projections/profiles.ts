@@ -1,7 +1,7 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
-import type { Event } from "../domain/events.ts"
+import type { Event } from "../domain/events/index.ts"
 import { evolveProfile, type Profile } from "../domain/profile.ts"
 import { EventLog } from "../eventlog/event-log.ts"
 import { Writer } from "../eventlog/writer.ts"

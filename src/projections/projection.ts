@@ -1,5 +1,5 @@
 import type { Database } from "better-sqlite3"
-import type { Event, EventType } from "../domain/events.ts"
+import type { Event, EventType } from "../domain/events/index.ts"
 
 export type Apply = (events: ReadonlyArray<Event>) => void
 

@@ -1,6 +1,6 @@
 import { SqlClient } from "@effect/sql/SqlClient"
 import * as Effect from "effect/Effect"
-import type { Event } from "../domain/events.ts"
+import type { Event } from "../domain/events/index.ts"
 import type { Item } from "../domain/operations/views.ts"
 import type { Steps } from "../domain/steps.ts"
 import { type ItemKind, roleOfItemKind } from "../domain/vocabulary.ts"

@@ -1,5 +1,5 @@
 import type { Database } from "better-sqlite3"
-import type { EventType } from "../domain/events.ts"
+import type { EventType } from "../domain/events/index.ts"
 import type { Projection } from "./projection.ts"
 
 /** For each kind of work, the event that begins it and those that end it. */

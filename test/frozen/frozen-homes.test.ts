@@ -1,7 +1,9 @@
 import { readdirSync, readFileSync } from "node:fs"
 import { join } from "node:path"
 import { expect, test } from "vitest"
-import { eventDeclarations } from "../../src/domain/events.ts"
+import { eventDeclarations } from "../../src/domain/events/index.ts"
+import { RepositoryHome } from "../workers/repository.ts"
+import { live } from "./scenario.ts"
 import { fixtures, ThawedHome } from "./thawed-home.ts"
 
 // A later version may add fields to what these homes show, and may change nothing else.
@@ -39,8 +41,11 @@ test.each(releases)("a home written by %s shows the same, before and after a reb
   expect(readFileSync(bundle, "latin1")).toContain(`attachments/${data.attachments[0].sha256}`)
 })
 
-test("every type of event is in a frozen home", () => {
-  const frozen = new Set(releases.flatMap((release) => recorded(release, "events").map(({ type }) => type)))
-  const missing = Object.keys(eventDeclarations).filter((type) => !frozen.has(type))
-  expect(missing, "Add these to scenario.ts, raise the version, and run: npm run freeze").toEqual([])
+test("every type of event is in a frozen home, or in the life that the next one is given", async () => {
+  const home = new RepositoryHome({ config: { semantic: { enabled: false } } })
+  await live(home)
+  const events = [...releases.flatMap((release) => recorded(release, "events")), ...(await home.events())]
+  const covered = new Set(events.map(({ type }) => type))
+  const missing = Object.keys(eventDeclarations).filter((type) => !covered.has(type))
+  expect(missing, "Add these to scenario.ts").toEqual([])
 })

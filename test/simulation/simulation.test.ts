@@ -1,5 +1,5 @@
 import { expect, test } from "vitest"
-import { eventDeclarations } from "../../src/domain/events.ts"
+import { eventDeclarations } from "../../src/domain/events/index.ts"
 import { simulate } from "./world.ts"
 
 test("the invariants hold through crashes, lost replies, full disks and rebuilds", async () => {

@@ -1,5 +1,5 @@
 import type { Caller } from "../authority.ts"
-import type { DataOf, Event, EventOf, NewEvent, TextOf } from "../events.ts"
+import type { DataOf, Event, EventOf, NewEvent, TextOf } from "../events/index.ts"
 import type { NewId } from "../ids.ts"
 import type { ActiveRun } from "../operations/administration.ts"
 import type { ReceiptKey } from "../run.ts"

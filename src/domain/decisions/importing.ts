@@ -1,4 +1,4 @@
-import type { DataOf, TextOf } from "../events.ts"
+import type { DataOf, TextOf } from "../events/index.ts"
 import type { Decision } from "./decision.ts"
 
 export interface ImportedItem {

@@ -1,4 +1,4 @@
-import type { NewEvent } from "../events.ts"
+import type { NewEvent } from "../events/index.ts"
 import type { Profile } from "../profile.ts"
 import { refusal } from "../refusal.ts"
 import type { Decision } from "./decision.ts"

@@ -1,4 +1,4 @@
-import type { DataOf, TextOf } from "../events.ts"
+import type { DataOf, TextOf } from "../events/index.ts"
 import type { RefusalBody } from "../refusal.ts"
 import { noUsage, usageSince } from "../usage.ts"
 import type { RequestDetails, StopReason, Usage } from "../values.ts"

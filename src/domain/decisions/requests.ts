@@ -1,6 +1,6 @@
 import { answersIn } from "../answers.ts"
 import { can } from "../authority.ts"
-import type { DataOf } from "../events.ts"
+import type { DataOf } from "../events/index.ts"
 import { pickByPrefix } from "../ids.ts"
 import { limits } from "../limits.ts"
 import type { Response } from "../operations/control.ts"

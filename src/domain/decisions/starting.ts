@@ -1,5 +1,5 @@
 import { capped, isAbove } from "../authority.ts"
-import type { DataOf } from "../events.ts"
+import type { DataOf } from "../events/index.ts"
 import { factsOf, type Input } from "../input.ts"
 import type { RunSettings } from "../operations/control.ts"
 import type { FollowUp } from "../queue.ts"

@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
 import type { Caller } from "../../domain/authority.ts"
 import { decideProfile, type ProfileEvent, withdrawAuthority } from "../../domain/decisions/profiles.ts"
-import type { Event } from "../../domain/events.ts"
+import type { Event } from "../../domain/events/index.ts"
 import type { ProfileView } from "../../domain/operations/access.ts"
 import { callerIdOf, type Profile } from "../../domain/profile.ts"
 import { attempt, type Refusal } from "../../domain/refusal.ts"

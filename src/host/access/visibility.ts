@@ -1,5 +1,5 @@
 import { type Caller, can, isOwner } from "../../domain/authority.ts"
-import { type EventType, eventDeclarations, isAgentOutput } from "../../domain/events.ts"
+import { type EventType, eventDeclarations, isAgentOutput } from "../../domain/events/index.ts"
 
 const allTypes = Object.keys(eventDeclarations) as ReadonlyArray<EventType>
 

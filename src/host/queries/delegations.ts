@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
 import { delegationIdOf, stateAfter } from "../../domain/delegation.ts"
-import type { Event } from "../../domain/events.ts"
+import type { Event } from "../../domain/events/index.ts"
 import { limits } from "../../domain/limits.ts"
 import type { DelegationView, HistoryEntry } from "../../domain/operations/workers.ts"
 import type { Session } from "../../domain/session.ts"

@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
 import { type Caller, inScope, isOwner } from "../../domain/authority.ts"
-import { eventDeclarations } from "../../domain/events.ts"
+import { eventDeclarations } from "../../domain/events/index.ts"
 import type { InputOf } from "../../domain/operations/index.ts"
 import type { ResyncReason, WatchRecord } from "../../domain/operations/views.ts"
 import { refusal } from "../../domain/refusal.ts"

@@ -1,6 +1,6 @@
 import { isAbsolute, relative, sep } from "node:path"
 import { isInside } from "../../domain/authority.ts"
-import type { DataOf } from "../../domain/events.ts"
+import type { DataOf } from "../../domain/events/index.ts"
 import { fingerprint } from "../digest.ts"
 import { resolveLinks } from "../folders.ts"
 import type { AgentRequest } from "../runners/runner.ts"

@@ -1,4 +1,4 @@
-import type { DataOf } from "../../domain/events.ts"
+import type { DataOf } from "../../domain/events/index.ts"
 import { KiB, limits } from "../../domain/limits.ts"
 import { leadingBytes } from "../bounded-text.ts"
 import type { TextKind } from "../runners/runner.ts"

@@ -1,4 +1,4 @@
-import type { Event, EventOf } from "../../domain/events.ts"
+import type { Event, EventOf } from "../../domain/events/index.ts"
 import { MiB } from "../../domain/limits.ts"
 import type { IndexedSession } from "./catalog.ts"
 import { type Corpus, documentId, slotOfField } from "./documents.ts"

@@ -1,5 +1,5 @@
 import Sqlite from "better-sqlite3"
-import type { Event } from "../../domain/events.ts"
+import type { Event } from "../../domain/events/index.ts"
 import type { TranscriptMatch } from "../../domain/operations/search.ts"
 import type { Cursor, InputText } from "../../domain/values.ts"
 import type { ItemKind } from "../../domain/vocabulary.ts"

@@ -1,0 +1,24 @@
+import * as Schema from "effect/Schema"
+import { ExportFormat, ExportScope, Strings } from "../values.ts"
+import { event, failure } from "./declare.ts"
+
+const exportOperationId = Schema.String
+
+export const exportEvents = {
+  "export.requested": event("The session, as of this event, is to be written to a file.", {
+    exportOperationId,
+    destination: Schema.String,
+    format: ExportFormat,
+    scope: ExportScope,
+    overwrite: Schema.Boolean,
+    includeQueueBodies: Schema.Boolean,
+    roots: Strings,
+  }),
+  "export.completed": event("The file is in place.", {
+    exportOperationId,
+    bytes: Schema.Number,
+    sha256: Schema.String,
+  }),
+  "export.failed": event("The file was not written.", { exportOperationId, ...failure[0] }, failure[1]),
+  "export.cancelled": event("The export was stopped.", { exportOperationId }),
+}

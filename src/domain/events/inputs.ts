@@ -1,0 +1,49 @@
+import * as Schema from "effect/Schema"
+import { HeldReason, InputText, PauseReason, ReturnedSteer, Strings } from "../values.ts"
+import { delegationId, event, input, inputId, item } from "./declare.ts"
+
+export const inputEvents = {
+  "input.accepted": event("An input is durable. The next event says where it went.", { inputId }, InputText.fields),
+  "input.queued": event(
+    "An input joined the end of the queue.",
+    {
+      ...input,
+      /** The delegation that it tells a parent of. */
+      wakeOf: Schema.optional(delegationId),
+    },
+    InputText.fields,
+  ),
+  "input.edited": event("A queued input has new text.", input, InputText.fields),
+  "input.held": event("A queued input is passed over until it is released.", { inputId, reason: HeldReason }),
+  "input.released": event("A held input may run again.", { inputId, adopted: Schema.Boolean }),
+  "input.steered": event("An input is on its way into the active run.", { ...input, idempotencyKey: Schema.String }),
+  "input.promoted": event("A queued input left the queue to steer the active run.", {
+    inputId,
+    queuedRunId: Schema.String,
+    idempotencyKey: Schema.String,
+  }),
+  "input.replacing": event("An input starts as soon as the active run has stopped.", input),
+  "input.taken": event("The agent has a steer, and has not read it yet.", { inputId }),
+  "input.delivered": event(
+    "An input reached the agent. A steer becomes an item here, unless the agent handled it without a message.",
+    {
+      inputId,
+      nodeId: Schema.optional(item.nodeId),
+      createdOrder: Schema.optional(item.createdOrder),
+      kind: Schema.optional(item.kind),
+    },
+    InputText.fields,
+  ),
+  "input.returned": event(
+    "An unread steer, or a replacement that could not start, went to the front of the queue.",
+    { ...input, returnedSteer: Schema.optional(ReturnedSteer) },
+    InputText.fields,
+  ),
+  "input.withdrawn": event("A queued input was taken back.", { inputId }),
+  "input.rejected": event("The run ended before its input reached the agent.", { inputId, reason: Schema.String }),
+  "input.unconfirmed": event("The host died while handing an input over. It is never sent again.", { inputId }),
+
+  "queue.paused": event("The queue starts no more runs.", { reason: PauseReason }),
+  "queue.resumed": event("The queue starts runs again.", {}),
+  "queue.reordered": event("The queue has a new order.", { followUpIds: Strings }),
+}

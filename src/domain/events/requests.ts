@@ -1,0 +1,30 @@
+import * as Schema from "effect/Schema"
+import { Answers, RequestDetails, RequestKind, Resolution } from "../values.ts"
+import { event } from "./declare.ts"
+
+const requestId = Schema.String
+
+export const requestEvents = {
+  "request.opened": event(
+    "The agent waits for a caller.",
+    {
+      requestId,
+      kind: RequestKind,
+      questionCount: Schema.optional(Schema.Number),
+      /** A hash that equal permissions share. */
+      grant: Schema.optional(Schema.String),
+      workspaceEdit: Schema.optional(Schema.Boolean),
+    },
+    { details: RequestDetails },
+  ),
+  "request.closed": event(
+    "A pending request was resolved.",
+    { requestId, resolution: Resolution, grant: Schema.optional(Schema.String) },
+    { answers: Schema.optional(Answers) },
+  ),
+  "request.decided": event(
+    "A request was resolved without a caller: by the mode, by a standing grant, or because its run is over.",
+    { requestId, kind: RequestKind, resolution: Resolution },
+    { details: RequestDetails },
+  ),
+}

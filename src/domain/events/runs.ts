@@ -1,0 +1,25 @@
+import * as Schema from "effect/Schema"
+import { InputText, Mode, StopReason } from "../values.ts"
+import { event, input, item } from "./declare.ts"
+
+const runEnd = { lastOrder: Schema.Number }
+
+export const runEvents = {
+  "run.started": event(
+    "A run began, and its input became an item.",
+    {
+      ...input,
+      ...item,
+      /** How many of the unread reports go before this input. */
+      noteCount: Schema.optional(Schema.Number),
+      fromQueue: Schema.optional(Schema.Literal(true)),
+      authorization: Schema.optional(Mode),
+      maxTimeMs: Schema.optional(Schema.Number),
+    },
+    InputText.fields,
+  ),
+  "run.stopping": event("The run was asked to stop.", { reason: StopReason }),
+  "run.completed": event("The agent replied.", { ...runEnd, followed: Schema.Boolean }),
+  "run.failed": event("The run failed.", { ...runEnd, code: Schema.String }, { message: Schema.String }),
+  "run.cancelled": event("The run was cancelled.", { ...runEnd, reason: StopReason }),
+}
