@@ -1,4 +1,5 @@
 import * as Effect from "effect/Effect"
+import { jsonLine } from "../../domain/json-line.ts"
 import type { RequestView, WaitSnapshot } from "../../domain/operations/views.ts"
 import { exitCodeOfWaitState } from "../../domain/vocabulary.ts"
 import { mutate, newKey, query } from "../client/client.ts"
@@ -133,7 +134,7 @@ export const followRun = (following: Following): Action<number> =>
 
     // A follow-up that was promoted has no events of its own, so the reply of the run that took it stands in.
     const wantsReply = final || snapshot.run_id !== following.runId
-    if (wantsReply && output.isJson) yield* print(JSON.stringify(snapshot))
+    if (wantsReply && output.isJson) yield* print(jsonLine(snapshot))
     else if (wantsReply && snapshot.final !== null && snapshot.state !== "needs_input")
       yield* print(snapshot.final.replace(/\n$/, ""))
     const exitCode = exitCodeOfWaitState[snapshot.state]

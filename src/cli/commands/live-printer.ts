@@ -1,4 +1,5 @@
 import * as Effect from "effect/Effect"
+import { jsonLine } from "../../domain/json-line.ts"
 import type { Delta, EventRecord, Item, WatchRecord } from "../../domain/operations/views.ts"
 import { type OutputService, styled, type Text } from "../output/output.ts"
 import { indent } from "../output/phrases.ts"
@@ -18,7 +19,7 @@ export const jsonPrinter = ({ out }: OutputService): Printer => ({
   print: (record) => {
     if (record.kind !== "event") return Effect.void
     const { sessionId: session_id, runId: run_id, cursor, timestamp, type, data } = record
-    return out.write(`${JSON.stringify({ session_id, run_id, sequence: cursor.sequence, timestamp, type, data })}\n`)
+    return out.write(`${jsonLine({ session_id, run_id, sequence: cursor.sequence, timestamp, type, data })}\n`)
   },
 })
 

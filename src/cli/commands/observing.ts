@@ -1,4 +1,5 @@
 import * as Effect from "effect/Effect"
+import { jsonLine } from "../../domain/json-line.ts"
 import { limits } from "../../domain/limits.ts"
 import type { InputOf } from "../../domain/operations/index.ts"
 import type { ProcessView, WaitSnapshot } from "../../domain/operations/views.ts"
@@ -102,7 +103,7 @@ const describeProcesses = (rows: ReadonlyArray<ProcessView>): Effect.Effect<Text
 const showProcesses = (rows: ReadonlyArray<ProcessView>): Action<void> =>
   Effect.flatMap(Output, ({ isJson, out }) =>
     isJson
-      ? out.write(rows.map((row) => `${JSON.stringify(row)}\n`).join(""))
+      ? out.write(rows.map((row) => `${jsonLine(row)}\n`).join(""))
       : Effect.flatMap(describeProcesses(rows), (text) => out.write([text, "\n"])),
   )
 

@@ -1,5 +1,6 @@
 import * as Effect from "effect/Effect"
 import { nanoid } from "nanoid/non-secure"
+import { escapeLineBreaks, jsonLine } from "../../domain/json-line.ts"
 import type { OperationName } from "../../domain/operations/index.ts"
 import type { Reply } from "../../domain/protocol.ts"
 import { exitCodes, type Refusal } from "../../domain/refusal.ts"
@@ -31,7 +32,7 @@ const responseEnvelope = (operation: string, outcome: object, idempotencyKey?: s
     outcome: { operation, ...outcome },
   }
   const contract = idempotencyKey === undefined ? "session-query-v2" : "session-control-v2"
-  return JSON.stringify({
+  return jsonLine({
     schemaVersion: SCHEMA_VERSION,
     type: "response",
     command: operation,
@@ -55,11 +56,11 @@ export const respond = (
 
 /** Prints a short verb's flat record, or the same for a person. */
 export const printFlat = (record: object, human: Human): Effect.Effect<void, never, Output> =>
-  Effect.flatMap(Output, ({ isJson }) => (isJson ? print(JSON.stringify(record)) : printHuman(human)))
+  Effect.flatMap(Output, ({ isJson }) => (isJson ? print(jsonLine(record)) : printHuman(human)))
 
 /** One line of a stream, around a record that is already JSON. */
 export const recordEnvelope = (json: string): string =>
-  `{"schemaVersion":${SCHEMA_VERSION},"type":"record","record":${json}}\n`
+  `{"schemaVersion":${SCHEMA_VERSION},"type":"record","record":${escapeLineBreaks(json)}}\n`
 
 /** The request that the host answered with a refusal. */
 export interface RefusedRequest {
@@ -79,8 +80,8 @@ export const printFailure = (
   Effect.gen(function* () {
     if (!(yield* Output).isJson) yield* note(styled("red", "error: "), error.message)
     else if (request === undefined || !isHostsVerdict(error)) {
-      yield* note(JSON.stringify({ schemaVersion: SCHEMA_VERSION, type: "error", error: error.body }))
-    } else if (command?.isShortVerb) yield* print(JSON.stringify({ error: error.body }))
+      yield* note(jsonLine({ schemaVersion: SCHEMA_VERSION, type: "error", error: error.body }))
+    } else if (command?.isShortVerb) yield* print(jsonLine({ error: error.body }))
     else
       yield* print(responseEnvelope(request.operation, { effect: "rejected", ...error.body }, request.idempotencyKey))
     return error.kind === "usage" && command?.followsRuns ? EXIT_USAGE_WHILE_FOLLOWING : exitCodes[error.kind]

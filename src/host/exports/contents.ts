@@ -1,4 +1,5 @@
 import * as Effect from "effect/Effect"
+import { jsonLine } from "../../domain/json-line.ts"
 import { MiB } from "../../domain/limits.ts"
 import {
   EXPORT_SCHEMA_VERSION,
@@ -15,7 +16,7 @@ import { letOthersIn } from "../../projections/pace.ts"
 import { Projections } from "../../projections/projections.ts"
 import { sessions, sessionTree } from "../../projections/sessions.ts"
 import { itemsIn, transcript } from "../../projections/transcript.ts"
-import { lineOf, type Write } from "../api/handler.ts"
+import type { Write } from "../api/handler.ts"
 import { fromSnapshot, type Snapshot } from "../queries/snapshot.ts"
 import { followUpViews } from "../queries/views.ts"
 import type { Services } from "../services.ts"
@@ -79,7 +80,7 @@ const pageOf = Effect.fnUntraced(function* (
   return yield* refusal("session_not_found", `Session ${sessionId} was erased while it was being exported.`)
 })
 
-const line: (record: ExportLine) => string = lineOf
+const line = (record: ExportLine): string => `${jsonLine(record)}\n`
 
 /** Writes the text of an export, a page at a time. `onItems` sees each page as it goes by. */
 export const writeExportText = Effect.fnUntraced(function* (
