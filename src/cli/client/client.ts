@@ -127,7 +127,8 @@ export const query = <Name extends NameOfKind<"query" | "task">>(
   operation: Name,
   input: Lazy<Name>,
   manner?: Manner,
-): Effect.Effect<Reply<Name>, Refusal, Client> => single({ operation, input: thunk(input), manner })
+  idempotencyKey?: string,
+): Effect.Effect<Reply<Name>, Refusal, Client> => single({ operation, input: thunk(input), manner, idempotencyKey })
 
 export interface CommandReply<Name extends OperationName> extends Reply<Name> {
   readonly idempotencyKey: string
@@ -137,14 +138,19 @@ export interface CommandReply<Name extends OperationName> extends Reply<Name> {
 /** Uniqueness is all that a made-up key needs, and loading the crypto module would cost every command two milliseconds. */
 export const newKey = (): string => `key_${nanoid()}`
 
+/** The user's key, or a new one. `mutate` takes it by itself, and a task or a stream that keeps a receipt is given it. */
+export const commandKey: Effect.Effect<string, never, Client> = Effect.map(
+  Client,
+  ({ options }) => options.idempotencyKey ?? newKey(),
+)
+
 /** Sends a command under the user's key, or a new one. A further command, such as a cancel on Ctrl-C, brings its own. */
 export const mutate = <Name extends NameOfKind<"command">>(
   operation: Name,
   input: InputOf<Name>,
   ownKey?: string,
 ): Effect.Effect<CommandReply<Name>, Refusal, Client> =>
-  Effect.flatMap(Client, ({ options }) => {
-    const idempotencyKey = ownKey ?? options.idempotencyKey ?? newKey()
+  Effect.flatMap(ownKey === undefined ? commandKey : Effect.succeed(ownKey), (idempotencyKey) => {
     return single<Name>({ operation, input: () => input, idempotencyKey }) as Effect.Effect<
       CommandReply<Name>,
       Refusal,
@@ -157,7 +163,9 @@ export const stream = <Name extends NameOfKind<"stream">, E, R>(
   input: Lazy<Name>,
   onLines: Call<E, R>["onLines"],
   manner?: Manner,
-): Effect.Effect<void, E | Refusal, R | Client> => perform({ operation, input: thunk(input), onLines, manner })
+  idempotencyKey?: string,
+): Effect.Effect<void, E | Refusal, R | Client> =>
+  perform({ operation, input: thunk(input), onLines, manner, idempotencyKey })
 
 /** An input whose timeout runs on across lost connections. */
 export const withTimeLeft = <Input extends object>(
