@@ -9,6 +9,8 @@ export interface TurnRequest {
 
 export interface TurnReply extends TurnRequest {
   readonly status: string
+  /** From the prompt to the last text. The turn itself ends later, after acpx has slept for a second. */
+  readonly lastTextMs: number
 }
 
 interface Runtime {
@@ -35,8 +37,15 @@ process.on("message", async ({ sessionKey, text }: TurnRequest) => {
   const handle =
     handles.get(sessionKey) ?? (await acpx.ensureSession({ sessionKey, agent: "echo", mode: "persistent" }))
   handles.set(sessionKey, handle)
+  const start = performance.now()
   const turn = acpx.startTurn({ handle, text, mode: "prompt", requestId: randomUUID() })
   let reply = ""
-  for await (const event of turn.events) if (event.type === "text_delta") reply += event.text
-  process.send?.({ sessionKey, text: reply, status: (await turn.result).status } satisfies TurnReply)
+  let lastTextMs = Number.NaN
+  for await (const event of turn.events) {
+    if (event.type !== "text_delta") continue
+    reply += event.text
+    lastTextMs = performance.now() - start
+  }
+  const { status } = await turn.result
+  process.send?.({ sessionKey, text: reply, status, lastTextMs } satisfies TurnReply)
 })

@@ -37,9 +37,10 @@ const takeTurn = async ({ sessionId, prompt }: Request["params"]): Promise<objec
 }
 
 const methods: Record<string, (params: Request["params"]) => unknown> = {
-  initialize: () => ({ protocolVersion: 1, agentCapabilities: { loadSession: true } }),
+  // After a `session/load`, acpx sleeps until 80 ms have passed in silence. After a `session/resume` it goes straight on.
+  initialize: () => ({ protocolVersion: 1, agentCapabilities: { sessionCapabilities: { resume: {} } } }),
   "session/new": () => ({ sessionId: randomUUID() }),
-  "session/load": () => ({}),
+  "session/resume": () => ({}),
   "session/prompt": takeTurn,
   "session/cancel": () => cancel(),
 }

@@ -19,6 +19,7 @@ import { runners } from "./sections/runners.ts"
 import { scale } from "./sections/scale.ts"
 import { search } from "./sections/search.ts"
 import { soak } from "./sections/soak.ts"
+import { turns } from "./sections/turns.ts"
 import { workers } from "./sections/workers.ts"
 import { missesMust, renderTable } from "./table.ts"
 
@@ -26,6 +27,7 @@ const byDefault: Record<string, Section> = {
   floors,
   cli,
   api,
+  turns,
   history,
   workers,
   operations,

@@ -7,7 +7,7 @@ import { parseRows } from "./table.ts"
 
 const docs = join(import.meta.dirname, "../docs")
 const pageFile = join(docs, "performance.md")
-const CHARTED_SECTIONS = ["cli", "api", "history"]
+const CHARTED_SECTIONS = ["cli", "api", "turns", "history"]
 
 export const hardware = `${cpus().length} cores of ${cpus()[0]?.model}, ${Math.round(totalmem() / 2 ** 30)} GiB, ${type()} ${machine()}, Node ${process.versions.node}`
 

@@ -1,6 +1,12 @@
+import { randomUUID } from "node:crypto"
 import { setTimeout } from "node:timers/promises"
 
 // What the echo agent and the scripted model say.
+
+const INPUT_BYTES = 200
+
+/** A short prompt that is like no other. */
+export const newInput = (): string => randomUUID().padEnd(INPUT_BYTES, " lorem ipsum")
 
 /** A prompt whose reply is so many chunks of so many bytes. */
 export const streamPrompt = (chunks: number, bytes: number, pauseMs = 0): string =>

@@ -68,7 +68,7 @@ export class Acpx extends Sandbox {
 }
 
 /** Starts acpx's embedded runtime, and gives a way to take a turn in the session of any name. */
-export const embedAcpx = (): ((sessionKey: string, text: string) => Promise<string>) => {
+export const embedAcpx = (): ((sessionKey: string, text: string) => Promise<TurnReply>) => {
   const sandbox = new Sandbox()
   const command = [peerNode(), sandbox.bundle("acpx-embedded"), peerFile("acpx/dist/runtime.js")]
   const child = sandbox.start(command, ["ignore", "inherit", "inherit", "ipc"])
@@ -79,6 +79,6 @@ export const embedAcpx = (): ((sessionKey: string, text: string) => Promise<stri
     child.send({ sessionKey, text } satisfies TurnRequest)
     const [reply] = await once(replies, sessionKey)
     assert.equal(reply.status, "completed")
-    return reply.text
+    return reply
   }
 }

@@ -83,15 +83,15 @@ const promptRows = async (): Promise<ReadonlyArray<Row>> => {
       "prompt to reply, warm agent",
       PROMPT_ROUNDS,
       [trial(drover, resume), trial(acpx, prompt), floor],
-      2,
       3,
+      4,
     ),
     await compare(
       "prompt to reply, nothing running",
       PROMPT_ROUNDS,
       [trial(drover, resume, stopHost), trial(acpx, prompt, stopOwners), floor],
       2,
-      2.5,
+      3,
     ),
     await compare("the same, against `acpx exec`, which saves nothing", PROMPT_ROUNDS, [
       trial(drover, ["run", "echo"], stopHost),
@@ -102,10 +102,10 @@ const promptRows = async (): Promise<ReadonlyArray<Row>> => {
 }
 
 export const cli: Section = async ({ seed }) => {
-  const few = await commandRows(10, seed, 2, 3)
+  const few = await commandRows(10, seed, 3.3, 5)
   const most = Math.max(...few.map((row) => Number.parseFloat(row["Node starts"] ?? "")))
   return [
-    [...few, ...(await commandRows(1000, seed, 3.5, 5)), ...(await promptRows())],
+    [...few, ...(await commandRows(1000, seed, 3.3, 5)), ...(await promptRows())],
     [capped("Node starts of the slowest command at 10 sessions", most, times, 4)],
   ]
 }

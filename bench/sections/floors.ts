@@ -1,6 +1,6 @@
-import { randomUUID } from "node:crypto"
 import { closeSync, fsyncSync, openSync, writeSync } from "node:fs"
 import { join } from "node:path"
+import { agentAlone } from "../agent-alone.ts"
 import { bareScan } from "../bare-scan.ts"
 import { corpus } from "../corpus.ts"
 import { peerNode } from "../peers/install.ts"
@@ -11,20 +11,6 @@ import { ms, perSecond } from "../table.ts"
 import { interleave, spread, timed } from "../timing.ts"
 
 const PAGE = Buffer.alloc(4096, "x")
-const END_OF_TURN = '"end_turn"}}\n'
-
-/** How long the agent itself takes to say a reply, to a reader that only looks for its end. */
-const agentAlone = async (sandbox: Sandbox, text: string): Promise<number> => {
-  const { stdin, stdout } = sandbox.start(["echo-agent"], "pipe")
-  const turn = (text: string): Promise<void> =>
-    new Promise((resolve) => {
-      stdout?.on("data", (chunk: Buffer) => chunk.subarray(-END_OF_TURN.length).includes(END_OF_TURN) && resolve())
-      const params = { sessionId: randomUUID(), prompt: [{ type: "text", text }] }
-      stdin?.write(`${JSON.stringify({ jsonrpc: "2.0", id: 1, method: "session/prompt", params })}\n`)
-    })
-  await turn("hello")
-  return timed(() => turn(text))
-}
 
 export const floors: Section = async ({ sessions, seed }) => {
   const sandbox = new Sandbox()

@@ -17,7 +17,7 @@ const lentFolders = [
   join(repository, "test"),
 ]
 
-const importImage = (engine, name, fill) => {
+const importImage = (engine: string, name: string, fill: (root: string) => void) => {
   const root = mkdtempSync(join(tmpdir(), "drover-image-"))
   for (const folder of ["etc", "home/user", "root", "tmp"]) mkdirSync(join(root, folder), { recursive: true })
   writeFileSync(join(root, "etc/passwd"), "root:x:0:0::/root:/bin/sh\nuser:x:1000:1000::/home/user:/bin/sh\n")
@@ -31,21 +31,21 @@ const importImage = (engine, name, fill) => {
   rmSync(root, { recursive: true })
 }
 
-const fillBare = (root) => {
+const fillBare = (root: string) => {
   mkdirSync(join(root, "bin"))
   copyFileSync("/bin/busybox", join(root, "bin/busybox"))
   const applets = execFileSync("/bin/busybox", ["--list"], { encoding: "utf8" }).trim().split("\n")
   for (const name of applets.filter((applet) => applet !== "busybox")) symlinkSync("busybox", join(root, "bin", name))
 }
 
-const fillTooled = (root) => {
+const fillTooled = (root: string) => {
   for (const name of ["bin", "lib", "lib64", "sbin"]) symlinkSync(`usr/${name}`, join(root, name))
 }
 
 /** A Podman with storage of its own, and no network unless asked. `bare` and `tooled` are two commands for it. */
 export const setUpPodman = () => {
   const root = realpathSync(mkdtempSync(join(tmpdir(), "podman-")))
-  const wrapper = (name, folders) => {
+  const wrapper = (name: string, folders: ReadonlyArray<string>) => {
     const volumes = JSON.stringify([...new Set(folders)].map((folder) => `${folder}:${folder}:ro`))
     const limits = 'default_ulimits = ["nofile=1024:1024", "nproc=1024:1024"]'
     const settings = `[containers]\n${limits}\nnetns = "none"\nvolumes = ${volumes}\n[engine]\nevents_logger = "none"\n`
@@ -66,7 +66,7 @@ export const setUpPodman = () => {
   return { engines, remove }
 }
 
-export default function setup(project) {
+export default function setup(project: { provide: (key: string, value: object) => void }) {
   const { engines, remove } = setUpPodman()
   project.provide("engines", engines)
   return remove
