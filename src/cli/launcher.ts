@@ -1,7 +1,7 @@
 import { accessSync, constants, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { Script } from "node:vm"
-import { homePath } from "./client/home.ts"
+import { homeOf } from "./client/home.ts"
 
 // Runs a bundle from V8's code cache, which halves its start-up. Node's own cache needs version 22.
 
@@ -24,7 +24,7 @@ const attempt = <A>(work: () => A): A | undefined => {
 }
 
 const isInstallWritable = attempt(() => accessSync(__dirname, constants.W_OK) ?? true)
-const folder = join(isInstallWritable ? __dirname : homePath(), "cache")
+const folder = join(isInstallWritable ? __dirname : homeOf(process.env), "cache")
 
 /** V8 caches the functions that have run, so each verb has a cache of its own. */
 const verb = process.argv.slice(2, 4).find((word) => /^[a-z][a-z-]{0,19}$/.test(word)) ?? ""

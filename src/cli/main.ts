@@ -2,8 +2,8 @@ import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import { VERSION } from "../domain/protocol.ts"
 import { asRefusal, type Refusal, refusal } from "../domain/refusal.ts"
-import { Client, type ClientService } from "./client/client.ts"
-import { Identity } from "./client/credentials.ts"
+import { homeOf } from "./client/home.ts"
+import { Client, type ClientOptions, type ClientService } from "./client/service.ts"
 import { commands, completing, groupSummaries } from "./commands/index.ts"
 import { makeOutput, Output, print } from "./output/output.ts"
 import { printFailure } from "./output/records.ts"
@@ -61,10 +61,18 @@ const runCommand = (chosen: Command): Effect.Effect<unknown, Refusal, Output> =>
     const { noStart, idempotencyKey, profile, profileCredentialFile } = values as ValuesOf<typeof commonFlags> & {
       idempotencyKey?: string
     }
-    client = { options: { mayStartHost: !noStart, idempotencyKey }, refused: undefined }
-    return yield* chosen
-      .run(values)
-      .pipe(Effect.provideService(Client, client), Effect.provideService(Identity, { profile, profileCredentialFile }))
+    const options: ClientOptions = {
+      home: homeOf(process.env),
+      variables: process.env,
+      profile,
+      profileCredentialFile,
+      programFolder: __dirname,
+      mayStartHost: !noStart,
+      upgradesHost: true,
+      idempotencyKey,
+    }
+    client = { options, refused: undefined }
+    return yield* Effect.provideService(chosen.run(values), Client, client)
   })
 
 const withHelpHint = (error: Refusal): Refusal =>

@@ -1,15 +1,14 @@
 import { existsSync } from "node:fs"
 import type { Socket } from "node:net"
-import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import { nanoid } from "nanoid/non-secure"
 import type { InputOf, NameOfKind, OperationName } from "../../domain/operations/index.ts"
 import type { Reply } from "../../domain/protocol.ts"
 import { type Refusal, refusal } from "../../domain/refusal.ts"
-import type { RefusedRequest } from "../output/records.ts"
-import { isOwner, credential as readCredential, requireOwner } from "./credentials.ts"
+import { actsAsOwner, credential as readCredential, requireOwner } from "./credentials.ts"
 import { Disconnected, exchange } from "./exchange.ts"
 import { homeFile } from "./home.ts"
+import { Client, type ClientOptions } from "./service.ts"
 import { dial, startAndDial } from "./socket.ts"
 
 /** So many connections in a row may be lost at once before a command gives up. */
@@ -22,24 +21,13 @@ const HEALTHY_MS = 1000
 /** An input that is worked out again for each attempt, such as a cursor or the time that is left. */
 type Lazy<Name extends OperationName> = InputOf<Name> | (() => InputOf<Name>)
 
-export interface ClientOptions {
-  readonly mayStartHost: boolean
-  readonly idempotencyKey: string | undefined
-}
-
-export interface ClientService {
-  readonly options: ClientOptions
-  /** The request that was last refused. */
-  refused: RefusedRequest | undefined
-}
-
-export class Client extends Context.Tag("Client")<Client, ClientService>() {}
+export { Client }
 
 /**
  * `as-found` starts no host. `until-exit` starts none either, and takes a lost connection for its answer.
  * `unrepeatable` is for an answer that would be printed twice if it were asked for again.
  */
-type Manner = "as-found" | "until-exit" | "unrepeatable"
+export type Manner = "as-found" | "until-exit" | "unrepeatable"
 
 interface Call<E, R> {
   readonly operation: OperationName
@@ -51,9 +39,9 @@ interface Call<E, R> {
 
 const connectFor = (
   { manner }: Pick<Call<never, never>, "manner">,
-  { mayStartHost }: ClientOptions,
-): Effect.Effect<Socket, Refusal> =>
-  Effect.flatMap(dial, (socket) => {
+  { home, mayStartHost }: ClientOptions,
+): Effect.Effect<Socket, Refusal, Client> =>
+  Effect.flatMap(dial(home), (socket) => {
     if (socket !== undefined) return Effect.succeed(socket)
     return mayStartHost && manner !== "as-found" && manner !== "until-exit"
       ? startAndDial
@@ -70,13 +58,14 @@ const unknownOutcome = (key: string, why: string): Refusal =>
 const perform = <E, R>(call: Call<E, R>): Effect.Effect<void, E | Refusal, R | Client> =>
   Effect.gen(function* () {
     const client = yield* Client
+    const { home, upgradesHost } = client.options
     const { operation, idempotencyKey } = call
     let linesHeard = 0
     const onLines: typeof call.onLines = (lines) => {
       linesHeard += lines.length
       return call.onLines(lines)
     }
-    if (yield* isOwner) yield* requireOwner
+    if (actsAsOwner(client.options)) yield* requireOwner
     for (let failures = 0; failures < ATTEMPTS; failures += 1) {
       const socket = yield* Effect.mapError(connectFor(call, client.options), (error) =>
         failures > 0 && idempotencyKey !== undefined ? unknownOutcome(idempotencyKey, error.message) : error,
@@ -84,7 +73,7 @@ const perform = <E, R>(call: Call<E, R>): Effect.Effect<void, E | Refusal, R | C
       const startedAt = Date.now()
       const credential = yield* Effect.tapError(readCredential, () => Effect.sync(() => socket.destroy()))
       const result = yield* Effect.either(
-        exchange(socket, { operation, input: call.input(), credential, idempotencyKey }, onLines),
+        exchange(socket, { operation, input: call.input(), credential, idempotencyKey, upgradesHost }, onLines),
       )
       if (result._tag === "Right") return
       if (!(result.left instanceof Disconnected)) {
@@ -94,14 +83,14 @@ const perform = <E, R>(call: Call<E, R>): Effect.Effect<void, E | Refusal, R | C
       if (call.manner === "until-exit") return
       if (call.manner === "unrepeatable" && linesHeard > 0)
         return yield* refusal("host_stopped", "The host went away, so the output is cut short. Run the command again.")
-      if (idempotencyKey === undefined && call.manner !== "as-found" && existsSync(homeFile("stopped"))) {
+      if (idempotencyKey === undefined && call.manner !== "as-found" && existsSync(homeFile(home, "stopped"))) {
         return yield* refusal("host_stopped", "The host was stopped. Start it again with: drover host start")
       }
       if (Date.now() - startedAt > HEALTHY_MS || linesHeard > 1) failures = 0
       linesHeard = 0
       yield* Effect.sleep(RETRY_STEP_MS * (failures + 1))
     }
-    const why = `The host keeps dropping the connection. See ${homeFile("hostLog")}.`
+    const why = `The host keeps dropping the connection. See ${homeFile(home, "hostLog")}.`
     return yield* idempotencyKey === undefined ? refusal("host_start_failed", why) : unknownOutcome(idempotencyKey, why)
   })
 

@@ -1,37 +1,33 @@
 import { existsSync, readFileSync } from "node:fs"
 import { join } from "node:path"
-import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import { AGENT_RUN_VARIABLE, CREDENTIAL_VARIABLE, holderOf, PROFILE_NAME } from "../../domain/protocol.ts"
 import { type Refusal, refusal } from "../../domain/refusal.ts"
 import { reasonOf } from "./file-errors.ts"
-import { homeFile } from "./home.ts"
+import { type EnvironmentVariables, homeFile } from "./home.ts"
+import { type Client, type ClientOptions, clientOptions } from "./service.ts"
 
-export interface IdentityFlags {
-  readonly profile: string | undefined
-  readonly profileCredentialFile: string | undefined
-}
+export const storedCredentialFile = (home: string, profile: string): string =>
+  join(homeFile(home, "credentials"), profile)
 
-/** Who the command acts as. */
-export class Identity extends Context.Reference<Identity>()("Identity", {
-  defaultValue: (): IdentityFlags => ({ profile: undefined, profileCredentialFile: undefined }),
-}) {}
-
-export const storedCredentialFile = (profile: string): string => join(homeFile("credentials"), profile)
-
-const profileName = Effect.map(Identity, ({ profile }) => profile ?? (process.env.DROVER_PROFILE || undefined))
+const profileOf = ({ profile, variables }: ClientOptions): string | undefined =>
+  profile ?? (variables.DROVER_PROFILE || undefined)
 
 /** Anything that names another identity counts, so that a slip never falls back to the owner's authority. */
-export const isOwner: Effect.Effect<boolean> = Effect.zipWith(
-  profileName,
-  Identity,
-  (profile, { profileCredentialFile }) =>
-    profile === undefined && profileCredentialFile === undefined && !process.env[CREDENTIAL_VARIABLE],
-)
+export const actsAsOwner = (options: ClientOptions): boolean =>
+  profileOf(options) === undefined &&
+  options.profileCredentialFile === undefined &&
+  !options.variables[CREDENTIAL_VARIABLE]
 
-export const requireOwner: Effect.Effect<void, Refusal> = Effect.flatMap(isOwner, (owner) => {
-  if (!owner) return refusal("owner_only", "This command is for the owner alone, and takes no profile.")
-  return process.env[AGENT_RUN_VARIABLE] === "1"
+export const isOwner: Effect.Effect<boolean, never, Client> = Effect.map(clientOptions, actsAsOwner)
+
+/** What the agents that this caller gives work to start with. Only the owner may send it. */
+export const inheritedEnvironment = (options: ClientOptions): { inherited: EnvironmentVariables } | undefined =>
+  actsAsOwner(options) ? { inherited: options.variables } : undefined
+
+export const requireOwner: Effect.Effect<void, Refusal, Client> = Effect.flatMap(clientOptions, (options) => {
+  if (!actsAsOwner(options)) return refusal("owner_only", "This command is for the owner alone, and takes no profile.")
+  return options.variables[AGENT_RUN_VARIABLE] === "1"
     ? refusal(
         "owner_only",
         "An agent that Drover hosts cannot act as the owner. Use its drover MCP tools, or a profile.",
@@ -48,12 +44,15 @@ const readCredential = (file: string, advice: string): Effect.Effect<string, Ref
   })
 
 /** What to send. It is read for each connection, since a host that starts may replace the owner's secret. */
-export const credential: Effect.Effect<string, Refusal> = Effect.gen(function* () {
-  if (yield* isOwner) return yield* readCredential(homeFile("ownerSecret"), "The next host makes a new one.")
-  const [profile, { profileCredentialFile }] = [yield* profileName, yield* Identity]
+export const credential: Effect.Effect<string, Refusal, Client> = Effect.gen(function* () {
+  const options = yield* clientOptions
+  const { home, variables, profileCredentialFile } = options
+  if (actsAsOwner(options))
+    return yield* readCredential(homeFile(home, "ownerSecret"), "The next host makes a new one.")
+  const profile = profileOf(options)
   if (profile !== undefined && !PROFILE_NAME.test(profile))
     return yield* refusal("invalid_credential", `"${profile}" is not a profile's name.`)
-  const file = profileCredentialFile ?? (profile === undefined ? undefined : storedCredentialFile(profile))
+  const file = profileCredentialFile ?? (profile === undefined ? undefined : storedCredentialFile(home, profile))
   if (file !== undefined && profileCredentialFile === undefined && !existsSync(file))
     return yield* refusal(
       "invalid_credential",
@@ -61,10 +60,10 @@ export const credential: Effect.Effect<string, Refusal> = Effect.gen(function* (
     )
   const found =
     file === undefined
-      ? (process.env[CREDENTIAL_VARIABLE] ?? "")
+      ? variables[CREDENTIAL_VARIABLE]
       : yield* readCredential(file, "Name its file with --profile-credential-file.")
-  const holder = holderOf(found)
-  if (holder !== undefined && holder === (profile ?? holder)) return found
+  const holder = found && holderOf(found)
+  if (found && holder !== undefined && holder === (profile ?? holder)) return found
   return yield* refusal(
     "invalid_credential",
     `${file ?? CREDENTIAL_VARIABLE} does not hold a credential of ${profile ?? "a profile"}.`,

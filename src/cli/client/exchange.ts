@@ -14,17 +14,18 @@ export interface Exchange {
   readonly input: object
   readonly credential: string
   readonly idempotencyKey: string | undefined
+  readonly upgradesHost: boolean
 }
 
 const send = (
   socket: Socket,
-  { operation, input, credential, idempotencyKey }: Exchange,
+  { operation, input, credential, idempotencyKey, upgradesHost }: Exchange,
 ): Effect.Effect<IncomingMessage, Disconnected> =>
   Effect.async((resume) => {
     const fields = {
       authorization: `Bearer ${credential}`,
       "content-type": "application/json",
-      [headers.version]: VERSION,
+      ...(upgradesHost && { [headers.version]: VERSION }),
       [headers.protocolRevision]: PROTOCOL_REVISION,
       ...(idempotencyKey !== undefined && { [headers.idempotencyKey]: encodeURIComponent(idempotencyKey) }),
     }

@@ -2,6 +2,10 @@ import { homedir } from "node:os"
 import { join, resolve } from "node:path"
 import { homeFiles } from "../../domain/protocol.ts"
 
-export const homePath = (): string => resolve(process.env.DROVER_HOME || join(homedir(), ".drover"))
+export type EnvironmentVariables = Readonly<Record<string, string | undefined>>
 
-export const homeFile = (name: keyof typeof homeFiles): string => join(homePath(), homeFiles[name])
+/** The home that an environment names. */
+export const homeOf = (variables: EnvironmentVariables): string =>
+  resolve(variables.DROVER_HOME || join(variables.HOME || homedir(), ".drover"))
+
+export const homeFile = (home: string, name: keyof typeof homeFiles): string => join(home, homeFiles[name])

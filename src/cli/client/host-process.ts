@@ -12,7 +12,8 @@ import {
   type StartupReport,
 } from "../../domain/protocol.ts"
 import { Refusal, refusal } from "../../domain/refusal.ts"
-import { homeFile, homePath } from "./home.ts"
+import { homeFile } from "./home.ts"
+import { type Client, clientOptions } from "./service.ts"
 
 const NODE_FLAGS = [
   // By default V8 lets a busy heap grow to four times what is live. These keep it close, at no cost that can be measured.
@@ -53,24 +54,27 @@ export interface HostProcess<Result> {
 export const runHostEntry = <Task extends keyof EntryTasks>(
   task: Task,
   input: EntryTasks[Task]["input"],
-): Effect.Effect<HostProcess<EntryTasks[Task]["result"]>, Refusal> =>
+): Effect.Effect<HostProcess<EntryTasks[Task]["result"]>, Refusal, Client> =>
   Effect.flatMap(
-    Effect.promise(() => import("node:child_process")),
-    ({ spawn }) =>
+    Effect.zip(
+      clientOptions,
+      Effect.promise(() => import("node:child_process")),
+    ),
+    ([{ home, variables, programFolder }, { spawn }]) =>
       Effect.async<HostProcess<EntryTasks[Task]["result"]>, Refusal>((resume) => {
         const detached = "foreground" in input && !input.foreground
-        const inherited = Object.entries(process.env).filter(([name]) => !NOT_INHERITED.includes(name))
-        const invocation = JSON.stringify({ ...input, task, home: homePath() })
+        const inherited = Object.entries(variables).filter(([name]) => !NOT_INHERITED.includes(name))
+        const invocation = JSON.stringify({ ...input, task, home })
         const nothing = openSync("/dev/null", "r")
-        const child = spawn(process.execPath, [...NODE_FLAGS, join(__dirname, "drover-host.cjs"), invocation], {
+        const child = spawn(process.execPath, [...NODE_FLAGS, join(programFolder, "drover-host.cjs"), invocation], {
           cwd: "/",
-          env: { ...Object.fromEntries(inherited), DROVER_HOME: homePath() },
+          env: { ...Object.fromEntries(inherited), DROVER_HOME: home },
           detached,
           stdio: withoutCallersDescriptors(["ignore", "ignore", detached ? "ignore" : "inherit", "pipe"], nothing),
         })
         closeSync(nothing)
         if (detached) child.unref()
-        const advice = `See ${homeFile("hostLog")}, or run: drover host start --foreground`
+        const advice = `See ${homeFile(home, "hostLog")}, or run: drover host start --foreground`
         const failed = (why: string): void =>
           resume(refusal("host_start_failed", `The host did not start: ${why}. ${advice}`))
         child.on("error", ({ message }) => failed(message))

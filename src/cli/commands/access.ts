@@ -9,6 +9,7 @@ import { authorizationModes, capabilities } from "../../domain/vocabulary.ts"
 import { mutate, query } from "../client/client.ts"
 import { requireOwner, storedCredentialFile } from "../client/credentials.ts"
 import { reasonOf } from "../client/file-errors.ts"
+import { clientOptions } from "../client/service.ts"
 import { control } from "../output/control.ts"
 import { styled, type Text } from "../output/output.ts"
 import { nextStep, plural, stateCell } from "../output/phrases.ts"
@@ -87,8 +88,9 @@ const issueCredential = <Name extends Issuing>(
     yield* requireOwner
     if (!PROFILE_NAME.test(input.name))
       return yield* usageError("A profile's name has up to 64 letters, digits, dashes and underscores.")
+    const { home } = yield* clientOptions
     const credentialFile = yield* exactlyOne("credential's place", {
-      "--credential-store": flags.credentialStore && Effect.succeed(storedCredentialFile(input.name)),
+      "--credential-store": flags.credentialStore && Effect.succeed(storedCredentialFile(home, input.name)),
       "--credential-file": given(flags.credentialFile, (file) => Effect.succeed(resolve(file))),
     })
     const files = yield* Effect.promise(() => import("../client/pending-credentials.ts"))

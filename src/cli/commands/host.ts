@@ -4,8 +4,8 @@ import { PROTOCOL_REVISION, VERSION } from "../../domain/protocol.ts"
 import { refusal } from "../../domain/refusal.ts"
 import { query, stream } from "../client/client.ts"
 import { requireOwner } from "../client/credentials.ts"
-import { homePath } from "../client/home.ts"
 import { runHostEntry } from "../client/host-process.ts"
+import { clientOptions } from "../client/service.ts"
 import { note, Output } from "../output/output.ts"
 import { plural, stateCell } from "../output/phrases.ts"
 import { respond } from "../output/records.ts"
@@ -25,15 +25,17 @@ const notRunning = {
 } as const
 
 const printStatus = (operation: string, outcome: OutcomeOf<"host-status"> | typeof notRunning): Action<void> =>
-  respond(operation, { outcome }, () =>
-    fields({
-      host: stateCell("draining" in outcome && outcome.draining ? "draining" : outcome.state),
-      home: homePath(),
-      pid: outcome.pid,
-      version: outcome.version,
-      "last event": outcome.headSequence,
-      "active runs": outcome.pid && (outcome.activeRuns.map(({ runId }) => runId).join(" ") || "none"),
-    }),
+  Effect.flatMap(clientOptions, ({ home }) =>
+    respond(operation, { outcome }, () =>
+      fields({
+        host: stateCell("draining" in outcome && outcome.draining ? "draining" : outcome.state),
+        home,
+        pid: outcome.pid,
+        version: outcome.version,
+        "last event": outcome.headSequence,
+        "active runs": outcome.pid && (outcome.activeRuns.map(({ runId }) => runId).join(" ") || "none"),
+      }),
+    ),
   )
 
 export const hostStatus = (operation: string): Command =>

@@ -6,6 +6,7 @@ import type { CallerEnvironment, Message } from "../../domain/operations/control
 import { asRefusal, messageOf, Refusal, refusal } from "../../domain/refusal.ts"
 import { isOwner } from "../client/credentials.ts"
 import { reasonOf } from "../client/file-errors.ts"
+import type { Client } from "../client/service.ts"
 import { exactlyOne, given } from "../parsing/alternatives.ts"
 import type { ValuesOf } from "../parsing/command.ts"
 import type { Flag } from "../parsing/flags.ts"
@@ -146,7 +147,7 @@ export const readEnvironment = ({
   envFile,
   connection,
   allowHostDocker,
-}: ValuesOf<typeof environmentFlags>): Effect.Effect<CallerEnvironment | undefined, Refusal> =>
+}: ValuesOf<typeof environmentFlags>): Effect.Effect<CallerEnvironment | undefined, Refusal, Client> =>
   Effect.gen(function* () {
     if (!(yield* isOwner)) {
       const isGiven = env.length > 0 || envFile.length > 0 || connection !== undefined || allowHostDocker

@@ -1,7 +1,7 @@
 import { join } from "node:path"
 import * as Effect from "effect/Effect"
-import { Client, query } from "../client/client.ts"
-import { Identity } from "../client/credentials.ts"
+import { query } from "../client/client.ts"
+import { clientOptions } from "../client/service.ts"
 import { type Command, command } from "../parsing/command.ts"
 
 export const mcp: Command = command({
@@ -12,7 +12,7 @@ export const mcp: Command = command({
     Effect.gen(function* () {
       const { outcome: self } = yield* query("whoami", {})
       const { serveMcp }: typeof import("../mcp/main.ts") = require(join(__dirname, "drover-mcp.cjs"))
-      serveMcp(self, yield* Identity, (yield* Client).options)
+      serveMcp(self, yield* clientOptions)
       yield* Effect.async<void>(
         (resume) => void process.stdin.once("close", () => resume(Effect.void)).once("end", () => resume(Effect.void)),
       )

@@ -1,11 +1,10 @@
 import * as Effect from "effect/Effect"
 import type { InputOf, OutcomeOf } from "../../domain/operations/index.ts"
-import type { Refusal } from "../../domain/refusal.ts"
 import { authorizationModes } from "../../domain/vocabulary.ts"
 import { control } from "../output/control.ts"
 import type { Text } from "../output/output.ts"
 import { nextStep } from "../output/phrases.ts"
-import { type Command, type Commands, command, type ValuesOf } from "../parsing/command.ts"
+import { type Action, type Command, type Commands, command, type ValuesOf } from "../parsing/command.ts"
 import { operand, required } from "../parsing/flags.ts"
 import { describeAccepted } from "./driving.ts"
 import { environmentFlags, messageFlags, readEnvironment, readMessage } from "./inputs.ts"
@@ -23,9 +22,7 @@ const sessionId = operand.one("ID")
 const expectedRunId = required(expectedRunFlag)
 export const inputFlags = { ...messageFlags, ...environmentFlags, ...keyFlag }
 
-export const readInput = (
-  flags: ValuesOf<typeof inputFlags>,
-): Effect.Effect<Omit<InputOf<"follow-up">, "sessionId">, Refusal> =>
+export const readInput = (flags: ValuesOf<typeof inputFlags>): Action<Omit<InputOf<"follow-up">, "sessionId">> =>
   Effect.all({ message: readMessage(flags), environment: readEnvironment(flags) })
 
 const create = command({

@@ -4,6 +4,7 @@ import * as Effect from "effect/Effect"
 import { codingAgents } from "../../domain/runner-names.ts"
 import { query } from "../client/client.ts"
 import { homeFile } from "../client/home.ts"
+import { type ClientOptions, clientOptions } from "../client/service.ts"
 import { escapeControls } from "../output/output.ts"
 import { type Action, type Commands, commonFlags } from "../parsing/command.ts"
 import { wordsUnder } from "../parsing/help.ts"
@@ -18,8 +19,8 @@ type Candidate = readonly [word: string, description?: string | undefined]
 type Offer = ReadonlyArray<Candidate> | ":files" | ":folders"
 
 /** From the files' names, since a Tab should not start the host. */
-const agents = (): Offer => {
-  const files = [homeFile("agents"), join(".drover", "agents")]
+const agents = ({ home }: ClientOptions): Offer => {
+  const files = [homeFile(home, "agents"), join(".drover", "agents")]
     .filter(existsSync)
     .flatMap((folder) => readdirSync(folder))
   const defined = files.flatMap((file) => /^[\p{L}\p{N}_.-]+(?=\.md$)/u.exec(file) ?? [])
@@ -36,7 +37,7 @@ const sessions: Action<Offer> = query("ps", {}, "as-found").pipe(
 const valuesOf = (kind: string, choices: ReadonlyArray<string> | undefined): Action<Offer> => {
   if (choices !== undefined) return Effect.succeed(choices.map((choice) => [choice]))
   if (/^(ID|PARENT|SOURCE)$/.test(kind)) return sessions
-  if (kind === "AGENT") return Effect.sync(agents)
+  if (kind === "AGENT") return Effect.map(clientOptions, agents)
   if (/^(FOLDER|PROJECT)$/.test(kind)) return Effect.succeed(":folders")
   return Effect.succeed(/FILE$|^PATH$/.test(kind) ? ":files" : [])
 }

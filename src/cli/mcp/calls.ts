@@ -3,7 +3,8 @@ import { KiB } from "../../domain/limits.ts"
 import { type InputOf, type NameOfKind, operations } from "../../domain/operations/index.ts"
 import { type Refusal, refusal } from "../../domain/refusal.ts"
 import { type Client, mutate, newKey, query } from "../client/client.ts"
-import { isOwner } from "../client/credentials.ts"
+import { inheritedEnvironment } from "../client/credentials.ts"
+import { clientOptions } from "../client/service.ts"
 import { argumentOf, type Callable, defaultsOf, type Self, type Tool } from "./tools.ts"
 
 /** MCP clients commonly give up on a call after a minute. */
@@ -40,7 +41,7 @@ const inputOf = (
   fields: ReadonlyArray<string>,
   given: Readonly<Record<string, unknown>>,
   self: Self,
-): Effect.Effect<object, Refusal> =>
+): Effect.Effect<object, Refusal, Client> =>
   Effect.gen(function* () {
     const { action: _, idempotencyKey: __, ...rest } = given
     // Some clients send null for each argument that the model left out.
@@ -61,7 +62,7 @@ const inputOf = (
       return yield* refusal("invalid_request", "The message is missing. Give it as text.")
     if ("limit" in declared) input.limit ??= PAGE_RECORDS
     if ("timeoutMs" in declared) input.timeoutMs = Math.min(Number(input.timeoutMs ?? LONGEST_WAIT_MS), LONGEST_WAIT_MS)
-    if ("environment" in declared && (yield* isOwner)) input.environment = { inherited: process.env }
+    if ("environment" in declared) input.environment = inheritedEnvironment(yield* clientOptions)
     return input
   })
 

@@ -3,13 +3,12 @@ import { serveStdio } from "@modelcontextprotocol/server/stdio"
 import * as Effect from "effect/Effect"
 import { VERSION } from "../../domain/protocol.ts"
 import { type Refusal, refusal } from "../../domain/refusal.ts"
-import { Client, type ClientOptions } from "../client/client.ts"
-import { Identity, type IdentityFlags } from "../client/credentials.ts"
+import { Client, type ClientOptions } from "../client/service.ts"
 import { boundedJson, callTool } from "./calls.ts"
 import { type Self, toolsFor } from "./tools.ts"
 
 /** Serves the operations as MCP tools on stdio, until stdin closes. It is a bundle of its own, which `drover mcp` loads. */
-export const serveMcp = (self: Self, identity: IdentityFlags, options: ClientOptions): void => {
+export const serveMcp = (self: Self, options: ClientOptions): void => {
   const tools = toolsFor(self)
   const answer = (
     work: Effect.Effect<object, Refusal, Client>,
@@ -23,8 +22,7 @@ export const serveMcp = (self: Self, identity: IdentityFlags, options: ClientOpt
           isError: true as const,
         }),
       }),
-      Effect.provideService(Client, { options, refused: undefined }),
-      Effect.provideService(Identity, identity),
+      Effect.provideService(Client, { options: { ...options, upgradesHost: false }, refused: undefined }),
       (effect) => Effect.runPromise(effect, { signal }),
     )
 

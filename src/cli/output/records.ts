@@ -4,6 +4,7 @@ import { escapeLineBreaks, jsonLine } from "../../domain/json-line.ts"
 import type { OperationName } from "../../domain/operations/index.ts"
 import type { Reply } from "../../domain/protocol.ts"
 import { exitCodes, type Refusal } from "../../domain/refusal.ts"
+import type { RefusedRequest } from "../client/service.ts"
 import type { Command } from "../parsing/command.ts"
 import { note, Output, print, styled, type Text } from "./output.ts"
 
@@ -61,12 +62,6 @@ export const printFlat = (record: object, human: Human): Effect.Effect<void, nev
 /** One line of a stream, around a record that is already JSON. */
 export const recordEnvelope = (json: string): string =>
   `{"schemaVersion":${SCHEMA_VERSION},"type":"record","record":${escapeLineBreaks(json)}}\n`
-
-/** The request that the host answered with a refusal. */
-export interface RefusedRequest {
-  readonly operation: string
-  readonly idempotencyKey: string | undefined
-}
 
 const isHostsVerdict = (error: Refusal): boolean =>
   error.kind === "not_found" || error.kind === "conflict" || error.is("host_draining")
