@@ -1,8 +1,5 @@
 import { mkdirSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
-import * as OpenApi from "@effect/platform/OpenApi"
-import * as JSONSchema from "effect/JSONSchema"
-import * as Schema from "effect/Schema"
 import manifest from "../package.json" with { type: "json" }
 
 // Writes the reference from the declarations, into docs/reference or into the folder that is given.
@@ -11,53 +8,9 @@ Object.assign(globalThis, {
   DROVER_VERSION: manifest.version,
   DROVER_PROTOCOL_REVISION: manifest.drover.protocolRevision,
 })
-const { api } = await import("../src/domain/api.ts")
-const { eventDeclarations } = await import("../src/domain/events/index.ts")
-const { operationNames, operations } = await import("../src/domain/operations/index.ts")
-const { routeOf } = await import("../src/domain/protocol.ts")
+const { eventsFile, openApiFile } = await import("./openapi.ts")
 const { commands } = await import("../src/cli/commands/index.ts")
 const { commandHelp } = await import("../src/cli/parsing/help.ts")
-
-/** One line for each entry, so that the files stay small and a change shows as the lines that it touches. */
-const lineEach = (entries: object): string =>
-  `{\n${Object.entries(entries)
-    .map(([key, value]) => `${JSON.stringify(key)}: ${JSON.stringify(value)}`)
-    .join(",\n")}\n}`
-
-const openApi = (): string => {
-  const { paths, components, ...rest } = OpenApi.fromApi(api)
-  const error = {
-    description: "A refusal",
-    content: { "application/json": { schema: { $ref: "#/components/schemas/ErrorReply" } } },
-  }
-  const routes = operationNames.map((name) => {
-    const { responses, ...operation } = paths[routeOf(name)]?.post ?? { responses: {} }
-    const post = {
-      ...operation,
-      security: [{ bearer: [] }],
-      "x-needs": operations[name].needs,
-      responses: { 200: responses[200], default: error },
-    }
-    return [routeOf(name), { post }]
-  })
-  const head = {
-    ...rest,
-    info: { title: "Drover", version: manifest.version },
-    components: { ...components, securitySchemes: { bearer: { type: "http", scheme: "bearer" } } },
-  }
-  return `${lineEach(head).slice(0, -"\n}".length)},\n"paths": ${lineEach(Object.fromEntries(routes))}\n}\n`
-}
-
-const events = (): string => {
-  const schemas = Object.entries(eventDeclarations).map(([type, { description, data, text }]) => {
-    // Free text is absent once it is erased, and for a caller that may not read it.
-    const fields = Schema.extend(data as Schema.Schema<object>, Schema.partial(text as Schema.Schema<object>))
-    const hasFields = Object.keys({ ...data.fields, ...text.fields }).length > 0
-    const { $schema: _, ...schema } = hasFields ? JSONSchema.make(fields) : { $schema: "", type: "object" }
-    return [type, { ...schema, description, additionalProperties: true }]
-  })
-  return `${lineEach(Object.fromEntries(schemas))}\n`
-}
 
 const commandPage = (): string => {
   const helpOf = (name: string): string => commandHelp(name, commands[name] as never, commands)
@@ -70,6 +23,6 @@ const commandPage = (): string => {
 
 const folder = process.argv[2] ?? join(import.meta.dirname, "reference")
 mkdirSync(folder, { recursive: true })
-writeFileSync(join(folder, "openapi.json"), openApi())
-writeFileSync(join(folder, "events.json"), events())
+writeFileSync(join(folder, "openapi.json"), openApiFile())
+writeFileSync(join(folder, "events.json"), eventsFile())
 writeFileSync(join(folder, "commands.md"), commandPage())

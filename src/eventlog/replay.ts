@@ -7,9 +7,8 @@ import { Prepare, type Read } from "./reader.ts"
 
 export const REPLAY_PAGE_EVENTS = 256
 
-/** Longer text is left out of a page and read in slices, so that a page stays small whatever it holds. */
+/** Longer text is left out of a page and read one event at a time, so that a page stays small whatever it holds. */
 const INLINE_TEXT_BYTES = 1 * KiB
-export const TEXT_SLICE_BYTES = 256 * KiB
 
 export interface ReplayRow extends EventRow {
   readonly textBytes: number | null
@@ -42,14 +41,6 @@ export const prepareReplay = ({ sessionIds, types, also }: ReplayFilter): Read<R
     )
     return (after, through) => select.all(after, through, ...values)
   })
-
-/** Bytes of the JSON stored under a sequence. It is undefined once the text has been erased. */
-export const textSlice = (textAt: number, offset: number): Read<Uint8Array | undefined> =>
-  Effect.flatMap(SqlClient, (sql) =>
-    sql<{ slice: Uint8Array }>`
-      SELECT substr(CAST(body AS BLOB), ${offset + 1}, ${TEXT_SLICE_BYTES}) AS slice
-      FROM texts WHERE sequence = ${textAt}`.pipe(Effect.map(([row]) => row?.slice)),
-  )
 
 /** Whether an event after a position, which this filter lets through, belongs to a session that has been erased since. */
 export const hasErasureAfter = ({ sessionIds, types, also }: ReplayFilter, after: number): Read<boolean> =>

@@ -14,6 +14,7 @@ const defaults = {
   idleExitSeconds: 300,
   warmAgentSeconds: 120,
   agentStartSeconds: 30,
+  heartbeatSeconds: 60,
 }
 
 export type Settings = ConfigFile & typeof defaults

@@ -161,7 +161,7 @@ export const ProcessView = Schema.Struct({
 })
 export type ProcessView = typeof ProcessView.Type
 
-const EventRecord = Schema.Struct({
+export const EventRecord = Schema.Struct({
   kind: Schema.Literal("event"),
   cursor: Cursor,
   timestamp: Count,

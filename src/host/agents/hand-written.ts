@@ -52,6 +52,7 @@ const ConfigFile = Schema.partial(
     idleExitSeconds: Seconds,
     warmAgentSeconds: Seconds,
     agentStartSeconds: Seconds,
+    heartbeatSeconds: Seconds,
     semantic: described(
       Schema.partial(Schema.Struct({ enabled: Schema.Boolean, model: Text, idleSeconds: Seconds })),
       '{"enabled": true or false, "model": "OWNER/NAME or a folder", "idleSeconds": 60}',

@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect"
 import type { Scope } from "effect/Scope"
 import type { Caller } from "../../domain/authority.ts"
+import { jsonLine } from "../../domain/json-line.ts"
 import type { InputOf, NameOfKind, OperationName, OutcomeOf } from "../../domain/operations/index.ts"
 import type { Refusal } from "../../domain/refusal.ts"
 import type { Acted } from "../commands/idempotency.ts"
@@ -12,7 +13,7 @@ export type Write<Part = string | Uint8Array> = (part: Part) => Effect.Effect<vo
 /** A stream that has not been refused: it writes lines of JSON, cut anywhere. */
 export type Lines = (write: Write) => Effect.Effect<void, Refusal, Services>
 
-export const lineOf = (record: object): string => `${JSON.stringify(record)}\n`
+export const lineOf = (record: object): string => `${jsonLine(record)}\n`
 
 const PROGRESS_EVERY_MS = 250
 

@@ -1,7 +1,10 @@
 import type { IncomingMessage } from "node:http"
+import type { HttpServerRequest } from "@effect/platform/HttpServerRequest"
+import { toIncomingMessage } from "@effect/platform-node/NodeHttpServerRequest"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import { ArrayFormatter } from "effect/ParseResult"
+import { isRecord } from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import { formatBytes, limits } from "../../domain/limits.ts"
 import { type InputOf, type OperationName, operations } from "../../domain/operations/index.ts"
@@ -12,9 +15,6 @@ const PROBLEM_CHARACTERS = 300
 
 const tooLarge = (): Refusal =>
   refusal("input_too_large", `A request has at most ${formatBytes(limits.requestBodyBytes)}.`)
-
-export const headerOf = (request: IncomingMessage, name: string): string | undefined =>
-  request.headers[name]?.toString()
 
 /** What comes past the limit is dropped. The libraries close the connection instead, and the client never hears why. */
 const readBody = (request: IncomingMessage): Effect.Effect<string, Refusal> =>
@@ -34,35 +34,41 @@ const readJson = (request: IncomingMessage): Effect.Effect<unknown, Refusal> =>
   Effect.flatMap(readBody(request), (text) =>
     Effect.try({
       try: () => JSON.parse(text || "{}"),
-      catch: (cause) => refusal("invalid_request", `The body is not JSON: ${messageOf(cause)}`),
+      // The parser's message may quote the body, which may hold a secret.
+      catch: (cause) => {
+        const [place = "its end or an unexpected token"] = /position \d+$/.exec(messageOf(cause)) ?? []
+        return refusal("invalid_request", `The body is not JSON, at ${place}.`)
+      },
     }),
   )
 
 /** An unknown field is refused, because ignoring a misspelt guard such as `expectedRunId` would be unsafe. */
-export const decodeInput = <Name extends OperationName>(
-  name: Name,
-  body: unknown,
-): Either.Either<InputOf<Name>, Refusal> =>
-  Either.mapLeft(
-    Schema.decodeUnknownEither(operations[name].input as Schema.Schema<InputOf<Name>>)(body, {
-      onExcessProperty: "error",
-    }),
-    (error) => {
-      const [issue] = ArrayFormatter.formatErrorSync(error)
-      // The message may quote the value, which in an environment may be a secret.
-      const problem = issue?.path[0] === "environment" ? "is not valid" : issue?.message.slice(0, PROBLEM_CHARACTERS)
-      return refusal("invalid_request", `${issue?.path.join(".") || "The request"}: ${problem}`)
-    },
-  )
+const decodeInput = <Name extends OperationName>(name: Name, body: unknown): Either.Either<InputOf<Name>, Refusal> => {
+  const refuse = (place: string, problem: string): Refusal => refusal("invalid_request", `${place}: ${problem}`)
+  if (!isRecord(body)) return Either.left(refuse("The request", "must be a JSON object"))
+  const { input } = operations[name]
+  // To Effect, a struct without fields is any object.
+  const [stray] = Object.keys(input.fields).length === 0 ? Object.keys(body) : []
+  if (stray !== undefined) return Either.left(refuse(stray.slice(0, PROBLEM_CHARACTERS), "is unexpected"))
+  const decoded = Schema.decodeUnknownEither(input as Schema.Schema<InputOf<Name>>)(body, { onExcessProperty: "error" })
+  return Either.mapLeft(decoded, (error) => {
+    const [issue] = ArrayFormatter.formatErrorSync(error)
+    const place = issue?.path.join(".") || "The request"
+    // The message may quote the value, which in an environment may be a secret.
+    const isQuotable = issue !== undefined && issue.path[0] !== "environment" && issue.path[0] !== "variables"
+    return refuse(place, isQuotable ? issue.message.slice(0, PROBLEM_CHARACTERS) : "is not valid")
+  })
+}
 
 export const readInput = <Name extends OperationName>(
   name: Name,
-  request: IncomingMessage,
-): Effect.Effect<InputOf<Name>, Refusal> => Effect.flatMap(readJson(request), (body) => decodeInput(name, body))
+  request: HttpServerRequest,
+): Effect.Effect<InputOf<Name>, Refusal> =>
+  Effect.flatMap(readJson(toIncomingMessage(request)), (body) => decodeInput(name, body))
 
 /** The header is percent-encoded, so that a key may be any text. */
-export const readIdempotencyKey = (request: IncomingMessage): Effect.Effect<string | undefined, Refusal> => {
-  const header = headerOf(request, headers.idempotencyKey)
+export const readIdempotencyKey = (request: HttpServerRequest): Effect.Effect<string | undefined, Refusal> => {
+  const header = request.headers[headers.idempotencyKey]
   if (header === undefined) return Effect.succeed(undefined)
   const key = Either.getOrElse(
     Either.try(() => decodeURIComponent(header)),

@@ -1,6 +1,9 @@
-import type { ServerResponse } from "node:http"
+import type { HttpServerRequest } from "@effect/platform/HttpServerRequest"
+import * as Response from "@effect/platform/HttpServerResponse"
+import { toServerResponse } from "@effect/platform-node/NodeHttpServerRequest"
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
+import { NDJSON } from "../../domain/api.ts"
 import { httpStatusOfKind } from "../../domain/protocol.ts"
 import { Refusal } from "../../domain/refusal.ts"
 import { explainFault } from "../../eventlog/storage-faults.ts"
@@ -8,10 +11,8 @@ import { Home } from "../home.ts"
 import type { Services } from "../services.ts"
 import { type Lines, lineOf, type Write } from "./handler.ts"
 
-export const sendJson = (response: ServerResponse, body: object, status = 200): void => {
-  response.statusCode = status
-  response.setHeader("content-type", "application/json").end(Buffer.from(lineOf(body)))
-}
+export const jsonResponse = (body: object, status = 200): Response.HttpServerResponse =>
+  Response.uint8Array(Buffer.from(lineOf(body)), { status, contentType: "application/json" })
 
 /** Whatever goes wrong, the client gets a refusal. A fault of Drover's own also goes to the host's log. */
 const refusalFor = Effect.fnUntraced(function* (cause: Cause.Cause<Refusal>): Effect.fn.Return<Refusal, never, Home> {
@@ -21,8 +22,8 @@ const refusalFor = Effect.fnUntraced(function* (cause: Cause.Cause<Refusal>): Ef
   return explainFault((yield* Home).file("log"), fault)
 })
 
-export const sendRefusal = (response: ServerResponse, cause: Cause.Cause<Refusal>): Effect.Effect<void, never, Home> =>
-  Effect.map(refusalFor(cause), ({ body, kind }) => sendJson(response, { error: body }, httpStatusOfKind[kind]))
+export const refusalResponse = (cause: Cause.Cause<Refusal>): Effect.Effect<Response.HttpServerResponse, never, Home> =>
+  Effect.map(refusalFor(cause), ({ body, kind }) => jsonResponse({ error: body }, httpStatusOfKind[kind]))
 
 const NEWLINE = 0x0a
 
@@ -30,8 +31,12 @@ const NEWLINE = 0x0a
  * Writes a stream straight to the socket, since a `Stream` in between would double a watcher's delay.
  * One that fails says why in a last line. In the middle of a line it can only be cut, and the client asks again.
  */
-export const sendLines = (response: ServerResponse, lines: Lines): Effect.Effect<void, never, Services> => {
-  response.writeHead(200, { "content-type": "application/x-ndjson" })
+export const sendLines = (
+  request: HttpServerRequest,
+  lines: Lines,
+): Effect.Effect<Response.HttpServerResponse, never, Services> => {
+  const response = toServerResponse(request)
+  response.writeHead(200, { "content-type": NDJSON })
   let isMidLine = false
   const write: Write = (part) =>
     Effect.suspend(() => {
@@ -48,5 +53,7 @@ export const sendLines = (response: ServerResponse, lines: Lines): Effect.Effect
       Effect.flatMap(refusalFor(cause), ({ body }) => (isMidLine ? Effect.void : write(lineOf({ error: body })))),
     ),
     Effect.ensuring(Effect.sync(() => response.end())),
+    // The platform sends nothing more for a response that has ended.
+    Effect.as(Response.empty()),
   )
 }

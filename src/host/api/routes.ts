@@ -1,72 +1,121 @@
 import { randomUUID } from "node:crypto"
-import type { IncomingMessage, ServerResponse } from "node:http"
+import * as HttpApiBuilder from "@effect/platform/HttpApiBuilder"
+import type { ApiGroup } from "@effect/platform/HttpApiGroup"
+import type * as HttpApp from "@effect/platform/HttpApp"
+import * as HttpServer from "@effect/platform/HttpServer"
+import { HttpServerRequest } from "@effect/platform/HttpServerRequest"
+import type { HttpServerResponse } from "@effect/platform/HttpServerResponse"
 import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
 import type { Scope } from "effect/Scope"
+import { api, type EndpointOf } from "../../domain/api.ts"
 import { type Caller, owner } from "../../domain/authority.ts"
 import { type OperationName, operationNames, operations } from "../../domain/operations/index.ts"
-import { headers, routeOf } from "../../domain/protocol.ts"
+import { type ErrorReply, headers, routeOf } from "../../domain/protocol.ts"
 import { type Refusal, refusal } from "../../domain/refusal.ts"
 import { Authorities } from "../access/authorities.ts"
 import { matchesVerifier } from "../access/owner-secret.ts"
 import type { Acted } from "../commands/idempotency.ts"
+import type { Pipeline } from "../commands/pipeline.ts"
+import type { Home } from "../home.ts"
+import type { Lifetime } from "../lifetime.ts"
 import type { Services } from "../services.ts"
 import type { Lines } from "./handler.ts"
 import { perform } from "./perform.ts"
-import { headerOf, readIdempotencyKey, readInput } from "./requests.ts"
-import { sendJson, sendLines, sendRefusal } from "./responses.ts"
+import { readIdempotencyKey, readInput } from "./requests.ts"
+import { jsonResponse, refusalResponse, sendLines } from "./responses.ts"
 import { checkVersions } from "./versions.ts"
 
-const operationAt = new Map<string, OperationName>(operationNames.map((name) => [routeOf(name), name]))
+type Gate = Authorities | Pipeline | Lifetime | Home
 
 const identify = Effect.fnUntraced(function* (
-  request: IncomingMessage,
+  request: HttpServerRequest,
   ownerVerifier: string,
   name: OperationName | undefined,
-): Effect.fn.Return<Caller, Refusal, Services> {
+): Effect.fn.Return<Caller, Refusal, Gate> {
   const credential = /^Bearer (\S+)$/i.exec(request.headers.authorization ?? "")?.[1] ?? ""
   const caller = matchesVerifier(credential, ownerVerifier) ? owner : yield* (yield* Authorities).identify(credential)
   const client = {
-    version: headerOf(request, headers.version),
-    protocolRevision: headerOf(request, headers.protocolRevision),
+    version: request.headers[headers.version],
+    protocolRevision: request.headers[headers.protocolRevision],
   }
   yield* checkVersions(client, caller, name)
   return caller
 })
 
-const route = Effect.fnUntraced(function* (
-  request: IncomingMessage,
-  response: ServerResponse,
-  ownerVerifier: string,
-): Effect.fn.Return<void, Refusal, Services | Scope> {
-  const { method, url = "" } = request
-  const name = method === "POST" ? operationAt.get(url) : undefined
-  // A newer CLI may ask for an operation that this host has never heard of, so its version is checked first.
-  const caller = yield* identify(request, ownerVerifier, name)
-  if (name === undefined) {
-    return yield* refusal(
+/** A newer CLI may ask for an operation that this host has never heard of, so its version is checked first. */
+const refuseUnknown = (request: HttpServerRequest, ownerVerifier: string): Effect.Effect<never, Refusal, Gate> =>
+  Effect.zipRight(
+    identify(request, ownerVerifier, undefined),
+    refusal(
       "operation_not_found",
-      `There is no operation at ${method} ${url.slice(0, 200)}. Each is a POST to /v2/NAME.`,
-    )
-  }
-  const idempotencyKey = (yield* readIdempotencyKey(request)) ?? randomUUID()
-  const result = yield* perform(name, yield* readInput(name, request), caller, idempotencyKey)
-  switch (operations[name].kind) {
-    case "stream":
-      return yield* sendLines(response, result as Lines)
-    case "command":
-      return sendJson(response, { ...(result as Acted<object>), idempotencyKey })
-    default:
-      return sendJson(response, { outcome: result })
-  }
-})
-
-/** Serves one request. Every operation goes this same way, so the `HttpApi`'s router would add only its cost. */
-export const respond = (
-  request: IncomingMessage,
-  response: ServerResponse,
-  ownerVerifier: string,
-): Effect.Effect<void, never, Services> =>
-  route(request, response, ownerVerifier).pipe(
-    Effect.catchAllCause((cause) => sendRefusal(response, cause)),
-    Effect.scoped,
+      `There is no operation at ${request.method} ${request.url.slice(0, 200)}. Each is a POST to /v2/NAME.`,
+    ),
   )
+
+const respond = Effect.fnUntraced(
+  function* (
+    name: OperationName,
+    request: HttpServerRequest,
+    ownerVerifier: string,
+  ): Effect.fn.Return<HttpServerResponse, Refusal, Services | Scope> {
+    // The router passes over a query string, where a guard such as `?expectedRunId=` would then be ignored.
+    if (request.url !== routeOf(name)) return yield* refuseUnknown(request, ownerVerifier)
+    const caller = yield* identify(request, ownerVerifier, name)
+    const idempotencyKey = (yield* readIdempotencyKey(request)) ?? randomUUID()
+    const result = yield* perform(name, yield* readInput(name, request), caller, idempotencyKey)
+    switch (operations[name].kind) {
+      case "stream":
+        return yield* sendLines(request, result as Lines)
+      case "command":
+        return jsonResponse({ ...(result as Acted<object>), idempotencyKey })
+      default:
+        return jsonResponse({ outcome: result })
+    }
+  },
+  Effect.catchAllCause(refusalResponse),
+  Effect.scoped,
+)
+
+type Handlers<Unhandled extends OperationName> = HttpApiBuilder.Handlers<
+  ErrorReply,
+  never,
+  Services,
+  EndpointOf<Unhandled>
+>
+
+/**
+ * The handlers are raw, because the builder would read the body before the version is checked, and take the JSON
+ * that `curl --data` sends for a form.
+ */
+const endpoints = (ownerVerifier: string): Layer.Layer<ApiGroup<"drover", "operations">, never, Services> =>
+  HttpApiBuilder.group(api, "operations", (unhandled) => {
+    // The builder's type ticks endpoints off one by one, which a loop cannot show. `handlers` is checked for completeness instead.
+    let group = unhandled as Handlers<OperationName>
+    for (const name of operationNames) {
+      group = group.handleRaw(name, ({ request }) => respond(name, request, ownerVerifier)) as typeof group
+    }
+    return group as unknown as Handlers<never>
+  })
+
+/** The `HttpApi` as an app that needs only a request. */
+export const httpApp = Effect.fnUntraced(function* (
+  ownerVerifier: string,
+): Effect.fn.Return<HttpApp.Default, never, Services | Scope> {
+  const platform = yield* Layer.build(
+    Layer.mergeAll(
+      Layer.provide(HttpApiBuilder.api(api), endpoints(ownerVerifier)),
+      HttpApiBuilder.Router.Live,
+      HttpApiBuilder.Middleware.layer,
+      HttpServer.layerContext,
+    ),
+  )
+  const routed = Effect.provide(yield* Effect.provide(HttpApiBuilder.httpApp, platform), platform)
+  const unknown = HttpServerRequest.pipe(
+    Effect.flatMap((request) => refuseUnknown(request, ownerVerifier)),
+    Effect.catchAllCause(refusalResponse),
+    Effect.provide(yield* Effect.context<Gate>()),
+  )
+  // Each endpoint answers its own failures, so one that comes this far says that there is no such route.
+  return Effect.orElse(routed, () => unknown)
+})

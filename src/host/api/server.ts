@@ -1,17 +1,20 @@
 import { createServer, type Server } from "node:http"
 import type { Socket } from "node:net"
+import { withTracerDisabledWhenEffect } from "@effect/platform/HttpMiddleware"
+import * as NodeHttpServer from "@effect/platform-node/NodeHttpServer"
+import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import * as Fiber from "effect/Fiber"
-import * as Runtime from "effect/Runtime"
 import type { Scope } from "effect/Scope"
 import { homeFiles, routeOf } from "../../domain/protocol.ts"
 import type { Refusal } from "../../domain/refusal.ts"
 import { explainFault } from "../../eventlog/storage-faults.ts"
 import { ensureOwnerSecret } from "../access/owner-secret.ts"
+import { Config } from "../config.ts"
 import { sha256 } from "../digest.ts"
 import { Home } from "../home.ts"
 import type { Services } from "../services.ts"
-import { respond } from "./routes.ts"
+import { beatUntilReply } from "./heartbeat.ts"
+import { httpApp } from "./routes.ts"
 
 export interface Listener {
   /** For how long no client has been connected. It is 0 while one is. */
@@ -32,25 +35,31 @@ const bind = (server: Server, home: string): Effect.Effect<void, Refusal> =>
 /** Serves the API on the home's socket. */
 export const listen: Effect.Effect<Listener, Refusal, Services | Scope> = Effect.gen(function* () {
   const home = yield* Home
+  const config = yield* Config
   const secretFile = home.file("ownerSecret")
   const secret = yield* Effect.try({
     try: () => ensureOwnerSecret(secretFile),
     catch: (cause) => explainFault(secretFile, cause),
   })
-  const ownerVerifier = sha256(secret)
-  const fork = Runtime.runFork(yield* Effect.runtime<Services>())
+  // The platform would prepare a span for each request even with no tracer, and copy the services several times over.
+  const handle = yield* NodeHttpServer.makeHandler(yield* httpApp(sha256(secret))).pipe(
+    withTracerDisabledWhenEffect(() => true),
+    Effect.mapInputContext((_: Context.Context<never>) => Context.empty()),
+  )
 
-  let [connections, requests, quietSince] = [0, 0, performance.now()]
+  let connections = 0
+  let requests = 0
+  let quietSince = performance.now()
   // A timeout on idle connections would race with the next request on them.
   const server = createServer({ requireHostHeader: false, keepAliveTimeout: 0 }, (request, response) => {
     // The reply to a stop ends only with the process, which is how its client learns of the exit.
     const weight = request.url === routeOf("host-stop") ? 0 : 1
     requests += weight
-    const serving = fork(respond(request, response, ownerVerifier))
     response.once("close", () => {
       requests -= weight
-      if (!response.writableEnded) fork(Fiber.interrupt(serving))
     })
+    beatUntilReply(request, response, config.current().heartbeatSeconds)
+    handle(request, response)
   })
   server.on("connection", (socket: Socket) => {
     connections += 1

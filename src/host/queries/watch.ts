@@ -19,8 +19,9 @@ import { sessions } from "../../projections/sessions.ts"
 import { visibleTypes } from "../access/visibility.ts"
 import { type Handler, type Lines, lineOf } from "../api/handler.ts"
 import { Changes, type Subscription } from "../changes.ts"
+import { Config } from "../config.ts"
 import { AgentPool } from "../reactors/agent-pool.ts"
-import { eventLines, writeParts } from "./event-lines.ts"
+import { writeEvents } from "./event-lines.ts"
 import { resolveSession, resolveSessionId } from "./resolve.ts"
 
 /** A scope has no index, so one page looks at no more of the log than this, and others get their turn. */
@@ -64,21 +65,32 @@ const follow = (watch: Watch): Lines =>
 
     const replay = yield* reader.read(prepareReplay(filter))
     let position = watch.from
+    let isIdle = false
+    const sendEvents = Effect.gen(function* () {
+      while (position < end) {
+        isIdle = true
+        if (position >= log.head()) yield* subscription.next(position)
+        isIdle = false
+        const deltas = subscription.takeDeltas(position)
+        const through = Math.min(log.head(), end, filter.also ? position + SCANNED_PER_PAGE : end)
+        const rows = through > position ? replay(position, through) : []
+        const lostText = rows.some(({ textAt, textBytes }) => textAt !== null && textBytes === null)
+        if (lostText && canExpire) return yield* expire
+        const printed = rows.at(-1)?.sequence ?? position
+        position = rows.length === REPLAY_PAGE_EVENTS ? printed : through
+        if (deltas.length > 0) yield* write(deltas.map(line).join(""))
+        yield* writeEvents(rows, caller, write)
+        if (position > printed && position < end) yield* write(checkpoint(position))
+        if (position < log.head()) yield* letOthersIn
+      }
+      yield* write(checkpoint(position))
+    })
+    // Clients give up on a silent stream. Only an idle loop has written all that lies before its position.
+    const heartbeat = Effect.flatMap(Effect.sleep((yield* Config).current().heartbeatSeconds * 1000), () =>
+      isIdle ? write(checkpoint(position)) : Effect.void,
+    )
     yield* write(checkpoint(position))
-    while (position < end) {
-      if (position >= log.head()) yield* subscription.next(position)
-      const deltas = subscription.takeDeltas(position).map(line)
-      const through = Math.min(log.head(), end, filter.also ? position + SCANNED_PER_PAGE : end)
-      const rows = through > position ? replay(position, through) : []
-      const lostText = rows.some(({ textAt, textBytes }) => textAt !== null && textBytes === null)
-      if (lostText && canExpire) return yield* expire
-      const printed = rows.at(-1)?.sequence ?? position
-      position = rows.length === REPLAY_PAGE_EVENTS ? printed : through
-      const passedOver = position > printed && position < end ? [checkpoint(position)] : []
-      yield* writeParts([...deltas, ...eventLines(rows, caller, lineage, log), ...passedOver], reader, write)
-      if (position < log.head()) yield* letOthersIn
-    }
-    yield* write(checkpoint(position))
+    yield* Effect.raceFirst(sendEvents, Effect.forever(heartbeat))
   })
 
 export const watch: Handler<"watch"> = Effect.fnUntraced(function* (input, caller) {

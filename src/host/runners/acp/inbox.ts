@@ -23,6 +23,7 @@ const textChunkIn = ({ method, id, params }: JsonObject): Chunk | undefined => {
 
 /**
  * Feeds an agent's messages to the SDK, but for chunks of plain text, which are nearly all of them and cost it four times as much.
+ * That is the difference between winning and losing the benchmark's row of 20,000 chunks.
  * The SDK asks for a message only when it has handled the last, so taking chunks at those moments keeps everything in order.
  */
 export const makeInbox = (source: Readable, onChunk: (chunk: Chunk) => void): Inbox => {
