@@ -51,6 +51,14 @@ const built = await Promise.all(
   ),
 )
 
+// The purger is a thread of the host, too small and too rare to need a code cache.
+await build({
+  ...common,
+  define,
+  entryPoints: ["src/eventlog/purger-main.ts"],
+  outfile: join(values.out, "drover-purger.cjs"),
+})
+
 // The embedder is a module, as ONNX Runtime needs. Of that package's 145 MB it takes one file, so users do not install the rest.
 const embedder = await build({
   ...common,

@@ -13,6 +13,19 @@ export interface RestoreResult {
   readonly replaced: string | undefined
 }
 
+export interface StopResult {
+  /** It is null where no host was running. */
+  readonly pid: number | null
+}
+
+interface Keyed {
+  readonly key: string | undefined
+}
+
+export interface Replayable {
+  readonly replayed: boolean
+}
+
 export interface Finding {
   readonly status: "ok" | "warning" | "problem"
   /** What was found and, unless all is well, the fix. */
@@ -26,10 +39,12 @@ export interface Check extends Finding {
 export interface EntryTasks {
   readonly serve: { readonly input: { readonly foreground: boolean }; readonly result: object }
   readonly backup: {
-    readonly input: { readonly file: string; readonly overwrite: boolean }
-    readonly result: BackupResult
+    readonly input: { readonly file: string; readonly overwrite: boolean } & Keyed
+    readonly result: BackupResult & Replayable
   }
-  readonly restore: { readonly input: { readonly file: string }; readonly result: RestoreResult }
+  readonly restore: { readonly input: { readonly file: string } & Keyed; readonly result: RestoreResult & Replayable }
+  /** Uses up the key of a stop that found no host. */
+  readonly stop: { readonly input: { readonly force: boolean } & Keyed; readonly result: StopResult & Replayable }
   readonly doctor: {
     readonly input: { readonly directory: string }
     readonly result: { readonly checks: ReadonlyArray<Check> }

@@ -62,6 +62,7 @@ const kindOfCode = {
   ref_not_found: "not_found",
   request_not_found: "not_found",
   run_not_found: "not_found",
+  session_erased: "not_found",
   session_not_found: "not_found",
 
   capacity_reached: "conflict",

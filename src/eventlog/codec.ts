@@ -1,6 +1,7 @@
 import * as Either from "effect/Either"
+import { ArrayFormatter } from "effect/ParseResult"
 import * as Schema from "effect/Schema"
-import { type Event, type EventType, eventDeclarations } from "../domain/events/index.ts"
+import { type Event, type EventType, eventDeclarations, type NewEvent } from "../domain/events/index.ts"
 
 /** A row of `events`, with its text where the query joined it. */
 export interface EventRow {
@@ -28,13 +29,26 @@ const upcasters: Upcasters = {}
 
 export const currentVersion = (type: EventType, steps: Upcasters = upcasters): number => (steps[type]?.length ?? 0) + 1
 
-const validators = new Map<string, (data: unknown) => boolean>()
+const validators = new Map<Schema.Schema.All, (value: unknown) => boolean>()
 
-const isValid = (type: EventType, data: unknown): boolean => {
-  const validator =
-    validators.get(type) ?? Schema.is<unknown, unknown, never>(eventDeclarations[type].data as Schema.Schema<unknown>)
-  validators.set(type, validator)
-  return validator(data)
+const schemaOf = (type: EventType, part: "data" | "text"): Schema.Schema<unknown> =>
+  eventDeclarations[type][part] as Schema.Schema<unknown>
+
+const isValid = (schema: Schema.Schema<unknown>, value: unknown): boolean => {
+  const validator = validators.get(schema) ?? Schema.is(schema)
+  validators.set(schema, validator)
+  return validator(value)
+}
+
+/** Throws at an event that breaks its declaration. Stored, it would quarantine its session. The error quotes no value. */
+export const requireValid = (event: NewEvent): void => {
+  for (const part of event.text === undefined ? (["data"] as const) : (["data", "text"] as const)) {
+    const schema = schemaOf(event.type, part)
+    if (isValid(schema, event[part])) continue
+    const error = Either.getOrThrow(Either.flip(Schema.validateEither(schema)(event[part])))
+    const path = ArrayFormatter.formatErrorSync(error)[0]?.path ?? []
+    throw new Error(`An event ${event.type} cannot be appended: its ${[part, ...path].join(".")} is not valid.`)
+  }
 }
 
 /** Damaged text reads as erased text, since the event's structure is all that the state depends on. */
@@ -50,7 +64,7 @@ export const decodeEvent = (row: EventRow, steps: Upcasters = upcasters): Event 
     if (Object.hasOwn(eventDeclarations, type) && version <= currentVersion(type, steps)) {
       let data: Data = JSON.parse(row.data)
       for (const upcast of steps[type]?.slice(version - 1) ?? []) data = upcast(data)
-      if (isValid(type, data)) {
+      if (isValid(schemaOf(type, "data"), data)) {
         const text = row.body ? decodeText(row.body) : undefined
         const [runId, textAt] = [row.runId ?? undefined, row.textAt ?? undefined]
         return { sequence, timestamp, caller, sessionId, profile, runId, type, data, text, textAt } as Event

@@ -1,12 +1,10 @@
 import { once } from "node:events"
+import { join } from "node:path"
 import { Worker } from "node:worker_threads"
 import type { Database } from "better-sqlite3"
 import * as Effect from "effect/Effect"
 import type { Refusal } from "../domain/refusal.ts"
 import { explainFault } from "./storage-faults.ts"
-
-/** Long enough for any one query to finish with the write-ahead log. */
-const CHECKPOINT_WAIT_MS = 10_000
 
 /** How much free text a session has in the log. */
 export const textBytesOf = (db: Database, sessionId: string): number =>
@@ -17,26 +15,55 @@ export const textBytesOf = (db: Database, sessionId: string): number =>
       .get(sessionId),
   )
 
-// It runs on a thread of its own, from source, so that it needs no file in the build.
-const PURGE = `
-  const { parentPort, workerData: { driver, file, sessionIds } } = require("node:worker_threads")
-  const db = new (require(driver))(file, { timeout: ${CHECKPOINT_WAIT_MS} })
-  try {
-    db.pragma("synchronous = FULL")
-    db.pragma("fullfsync = ON")
-    db.pragma("secure_delete = ON")
-    const erase = db.prepare(\`DELETE FROM texts WHERE sequence IN (SELECT sequence FROM events WHERE sessionId = @id
-      AND sequence < (SELECT max(sequence) FROM events WHERE sessionId = @id AND +type = 'session.erased'))\`)
-    for (const id of sessionIds) erase.run({ id })
-    db.exec("VACUUM")
-    if (db.pragma("wal_checkpoint(TRUNCATE)")[0].busy) throw Object.assign(new Error("another program is reading it"), { code: "SQLITE_BUSY" })
-    const sums = db.prepare(\`SELECT DISTINCT value ->> 'sha256' FROM texts, json_each(body, '$.attachments') WHERE instr(body, '"attachments":[')\`)
-    parentPort.postMessage({ attachments: sums.pluck().all() })
-  } catch ({ code, message }) {
-    parentPort.postMessage({ code, message })
-  } finally {
-    db.close()
-  }`
+/** The agents' own names for the conversations of erased sessions. They are structure, so they outlast the text. */
+export const erasedContexts = (db: Database): ReadonlySet<string> =>
+  new Set(
+    db
+      .prepare<[], string>(
+        `SELECT data ->> 'contextId' FROM events AS saved INDEXED BY events_by_type
+         WHERE type = 'session.context_saved' AND json_valid(data) AND EXISTS (
+           SELECT 1 FROM events INDEXED BY events_erasures
+           WHERE type = 'session.erased' AND sessionId = saved.sessionId AND sequence > saved.sequence)`,
+      )
+      .pluck()
+      .all(),
+  )
+
+/** An item of one session that holds another's text. */
+export interface Quotation {
+  readonly sequence: number
+  readonly sessionId: string
+  readonly createdOrder: number
+  readonly fromSessionId: string
+  /** 1 for the transcript that `--from` gave a root session as it was made, and 0 for a report. */
+  readonly isTranscript: number
+}
+
+/** Oldest first, those of erased sessions too. */
+export const quotations = (db: Database): ReadonlyArray<Quotation> =>
+  db
+    .prepare<[], Quotation>(
+      `SELECT sequence, sessionId, data ->> 'createdOrder' AS createdOrder, data ->> 'fromSessionId' AS fromSessionId,
+         data ->> 'createdOrder' = 1 AND EXISTS (
+           SELECT 1 FROM events INDEXED BY events_by_session
+           WHERE sessionId = item.sessionId AND sequence < item.sequence AND type = 'session.created'
+             AND timestamp = item.timestamp AND instr(data, '"ancestors":[]')) AS isTranscript
+       FROM events AS item INDEXED BY events_quotations
+       WHERE instr(data, '"fromSessionId":') AND json_valid(data) AND type IN ('report.received', 'item.imported')
+       ORDER BY sequence`,
+    )
+    .all()
+
+export interface PurgeRequest {
+  readonly file: string
+  readonly sessionIds: ReadonlyArray<string>
+}
+
+export type PurgeAnswer =
+  { readonly attachments: ReadonlyArray<string> } | { readonly code: string | undefined; readonly message: string }
+
+/** The build makes it from purger-main.ts. */
+const purgerFile = (): string => join(__dirname, "drover-purger.cjs")
 
 /**
  * Deletes the text of erased sessions, rewrites the file, and gives the sums of the attachments that are still used.
@@ -49,13 +76,12 @@ export const purgeTexts = (
 ): Effect.Effect<ReadonlySet<string>, Refusal> =>
   Effect.tryPromise({
     try: async () => {
-      const worker = new Worker(PURGE, {
-        eval: true,
-        workerData: { driver: require.resolve("better-sqlite3"), file, sessionIds },
-      })
-      const [[{ attachments, code, message }]] = await Promise.all([once(worker, "message"), once(worker, "exit")])
-      if (attachments === undefined) throw Object.assign(new Error(message), { code })
-      return new Set<string>(attachments)
+      const workerData: PurgeRequest = { file, sessionIds }
+      const worker = new Worker(purgerFile(), { workerData })
+      const [[message]] = await Promise.all([once(worker, "message"), once(worker, "exit")])
+      const answer: PurgeAnswer = message
+      if ("attachments" in answer) return new Set(answer.attachments)
+      throw Object.assign(new Error(answer.message), { code: answer.code })
     },
     catch: (cause) => explainFault(file, cause),
   }).pipe(Effect.uninterruptible)

@@ -2,8 +2,9 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import type { Event, EventType, TextOf } from "../domain/events/index.ts"
-import { COLUMNS, currentVersion, decodeValues, encodeJson, PROFILE_MARK, type Values } from "./codec.ts"
+import { COLUMNS, currentVersion, decodeValues, encodeJson, PROFILE_MARK, requireValid, type Values } from "./codec.ts"
 import { LogDatabase } from "./database.ts"
+import { type SessionEvents, sessionEventsIn } from "./session-events.ts"
 import { Writer } from "./writer.ts"
 
 export interface Scan {
@@ -13,7 +14,7 @@ export interface Scan {
   readonly withTextOf: ReadonlyArray<EventType>
 }
 
-export interface EventLogService {
+export interface EventLogService extends SessionEvents {
   /** The last sequence that is on disk. */
   readonly head: () => number
   /** The sequence that the next event gets. Inside a transaction it counts those not yet committed. */
@@ -22,10 +23,6 @@ export interface EventLogService {
   readonly append: (events: ReadonlyArray<Event>) => void
   /** Hears each batch of events once it is on disk. */
   readonly onCommit: (listener: (events: ReadonlyArray<Event>) => void) => void
-  /** A page of one session's events, without their text. */
-  readonly ofSession: (sessionId: string, after: number, through: number, limit: number) => ReadonlyArray<Event>
-  /** The sequence of a session's last erasure, or 0. */
-  readonly erasedAt: (sessionId: string) => number
   readonly ofProfiles: () => ReadonlyArray<Event>
   /** Prepares to read the whole log, page by page. */
   readonly scan: (scan: Scan) => (after: number, limit: number) => ReadonlyArray<Event>
@@ -42,16 +39,6 @@ const make = Effect.gen(function* () {
   const insertEvent = db.prepare(`INSERT INTO events (${COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`)
   const insertText = db.prepare("INSERT INTO texts (sequence, body) VALUES (?, ?)")
   const selectText = db.prepare<[number], string>("SELECT body FROM texts WHERE sequence = ?").pluck()
-  const selectOfSession = db
-    .prepare<[string, number, number, number], Values>(
-      `SELECT ${COLUMNS} FROM events WHERE sessionId = ? AND sequence > ? AND sequence <= ? ORDER BY sequence LIMIT ?`,
-    )
-    .raw()
-  const selectErasure = db
-    .prepare<[string], number | null>(
-      "SELECT max(sequence) FROM events INDEXED BY events_erasures WHERE type = 'session.erased' AND sessionId = ?",
-    )
-    .pluck()
   const selectRequest = db.prepare<[string, string]>(
     `SELECT 1 FROM events INDEXED BY events_by_session
      WHERE sessionId = ? AND type IN ('request.opened', 'request.decided') AND instr(data ->> 'requestId', ?) = 1`,
@@ -75,10 +62,12 @@ const make = Effect.gen(function* () {
   const appendOne = (event: Event): void => {
     const { sequence, timestamp, type, caller, profile, runId, textAt, data, text } = event
     const sessionId = profile === undefined ? event.sessionId : `${PROFILE_MARK}${profile}`
-    if (type === "undecodable" || sequence !== head + uncommitted.length + 1) {
+    if (event.type === "undecodable" || sequence !== head + uncommitted.length + 1) {
       throw new Error(`Event ${sequence} (${type}) cannot be appended here.`)
     }
-    insertEvent.run(sequence, timestamp, type, currentVersion(type), caller, sessionId, runId, textAt, encodeJson(data))
+    requireValid(event)
+    const version = currentVersion(event.type)
+    insertEvent.run(sequence, timestamp, type, version, caller, sessionId, runId, textAt, encodeJson(data))
     if (text !== undefined) insertText.run(sequence, encodeJson(text))
     uncommitted.push(event)
   }
@@ -88,9 +77,7 @@ const make = Effect.gen(function* () {
     nextSequence: () => head + uncommitted.length + 1,
     append: (events) => events.forEach(appendOne),
     onCommit: (listener) => void listeners.push(listener),
-    ofSession: (sessionId, after, through, limit) =>
-      selectOfSession.all(sessionId, after, through, limit).map(decodeValues),
-    erasedAt: (sessionId) => selectErasure.get(sessionId) ?? 0,
+    ...sessionEventsIn(db),
     ofProfiles: () =>
       db
         .prepare<[], Values>(

@@ -9,12 +9,15 @@ export const damagedLog = (file: string, damage: string): Refusal =>
     `The log ${file} is damaged (${damage}). Go back to a backup with: drover host restore FILE, or move the file away to begin afresh.`,
   )
 
+export const isDiskFull = (cause: unknown): boolean =>
+  /^(storage_full|SQLITE_FULL|SQLITE_IOERR_(WRITE|SHMSIZE)|ENOSPC|EDQUOT|EFBIG)$/.test(codeOf(cause))
+
 /** Names the file and the way out, for an error of SQLite or of the file system. Other errors give undefined. */
 export const storageFault = (file: string, cause: unknown): Refusal | undefined => {
   if (cause instanceof Refusal) return undefined
   const code = codeOf(cause)
   const what = `${file} (${messageOf(cause)})`
-  if (/^(SQLITE_FULL|SQLITE_IOERR_(WRITE|SHMSIZE)|ENOSPC|EDQUOT|EFBIG)$/.test(code)) {
+  if (isDiskFull(cause)) {
     return refusal("storage_full", `There is no room to write ${what}. Free some disk space and try again.`)
   }
   if (/^SQLITE_(CORRUPT|NOTADB)/.test(code)) return damagedLog(file, messageOf(cause))

@@ -4,7 +4,8 @@ import * as Exit from "effect/Exit"
 import * as Layer from "effect/Layer"
 import { asRefusal, Refusal, refusal } from "../domain/refusal.ts"
 import { LogDatabase } from "./database.ts"
-import { storageFault } from "./storage-faults.ts"
+import { Reserve } from "./reserve.ts"
+import { isDiskFull, storageFault } from "./storage-faults.ts"
 
 /** Keeps one commit short, so that readers and agents get their turn. */
 const JOBS_PER_BATCH = 256
@@ -22,13 +23,16 @@ export interface Cell<A> {
   readonly reset: (value: A) => void
 }
 
+/** Work that stops something is urgent: on a full disk it gets the reserve's room, which no other work does. */
+export type Urgency = "ordinary" | "urgent"
+
 export interface WriterService {
   /**
    * Runs `work` inside the next group commit, and resumes once that is on disk. Later work in a batch sees earlier work.
-   * `work` may throw a `Refusal` before it writes, and may be run again if another job breaks the batch.
+   * If `work` throws, nothing that it wrote is kept. It may be run again if another job breaks the batch.
    * Interrupting the caller does not take the work back.
    */
-  readonly transact: <A>(work: () => A) => Effect.Effect<A, Refusal>
+  readonly transact: <A>(work: () => A, urgency?: Urgency) => Effect.Effect<A, Refusal>
   /** Commits nothing while `work` runs, so that it may write through a connection of its own. Jobs wait. */
   readonly hold: <A, E, R>(work: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>
   readonly isHeld: () => boolean
@@ -39,48 +43,70 @@ export interface WriterService {
 
 interface Job {
   readonly work: () => unknown
+  readonly urgency: Urgency
   readonly resume: (exit: Exit.Exit<unknown, Refusal>) => void
-}
-
-const attempt = (job: Job): Exit.Exit<unknown, Refusal> => {
-  try {
-    return Exit.succeed(job.work())
-  } catch (cause) {
-    if (cause instanceof Refusal) return Exit.fail(cause)
-    throw cause
-  }
 }
 
 const make = Effect.gen(function* () {
   const db = yield* LogDatabase
-  const [begin, commit] = [db.prepare("BEGIN IMMEDIATE"), db.prepare("COMMIT")]
+  const reserve = yield* Reserve
+  const begin = db.prepare("BEGIN IMMEDIATE")
+  const commit = db.prepare("COMMIT")
+  const selectChanges = db.prepare<[], number>("SELECT total_changes()").pluck()
   const participants: Array<Participant> = []
   const waiting: Array<Job> = []
   let holds = 0
   let scheduled: NodeJS.Immediate | undefined
 
-  /** A storage fault fails the whole batch. A bug fails only the job that has it, and the others go again. */
+  let cellWrites = 0
+  const writeCount = (): number => Number(selectChanges.get()) + cellWrites
+
+  /** A refusal that came before any write leaves the batch whole, which spares every job a savepoint. */
+  const attempt = (job: Job): Exit.Exit<unknown, Refusal> => {
+    const writesBefore = writeCount()
+    try {
+      return Exit.succeed(job.work())
+    } catch (cause) {
+      if (cause instanceof Refusal && writeCount() === writesBefore) return Exit.fail(cause)
+      throw cause
+    }
+  }
+
+  /** A storage fault fails the whole batch. A bug or a late refusal fails only its own job, and the others go again. */
   const abandon = (batch: ReadonlyArray<Job>, culprit: Job | undefined, cause: unknown): void => {
-    if (db.inTransaction) db.exec("ROLLBACK")
-    for (const participant of participants) participant.rolledBack?.()
     const fault = storageFault(db.name, cause)
     const failed = fault === undefined && culprit !== undefined ? [culprit] : batch
     waiting.unshift(...batch.filter((job) => !failed.includes(job)))
     for (const job of failed) job.resume(Exit.fail(fault ?? asRefusal(cause)))
   }
 
-  const commitBatch = (batch: ReadonlyArray<Job>): void => {
+  const commitBatch = (batch: ReadonlyArray<Job>, mayUseReserve = true): void => {
     const results: Array<readonly [Job, Exit.Exit<unknown, Refusal>]> = []
     try {
       begin.run()
       for (const job of batch) results.push([job, attempt(job)])
       commit.run()
     } catch (cause) {
-      abandon(batch, batch[results.length], cause)
+      if (db.inTransaction) db.exec("ROLLBACK")
+      for (const participant of participants) participant.rolledBack?.()
+      const urgent = mayUseReserve && isDiskFull(cause) ? batch.filter(({ urgency }) => urgency === "urgent") : []
+      if (urgent.length > 0) commitFromReserve(urgent)
+      abandon(
+        batch.filter((job) => !urgent.includes(job)),
+        urgent.length > 0 ? undefined : batch[results.length],
+        cause,
+      )
       return
     }
     for (const participant of participants) participant.committed?.()
     for (const [job, exit] of results) job.resume(exit)
+  }
+
+  /** The room is taken back at once, before whatever filled the disk gets it. */
+  const commitFromReserve = (batch: ReadonlyArray<Job>): void => {
+    reserve.release()
+    commitBatch(batch, false)
+    reserve.refill()
   }
 
   // An immediate runs after the sockets have been read, so a batch is whatever arrived during the last fsync.
@@ -104,10 +130,10 @@ const make = Effect.gen(function* () {
   )
 
   return Writer.of({
-    transact: <A>(work: () => A) =>
+    transact: <A>(work: () => A, urgency: Urgency = "ordinary") =>
       Effect.async<A, Refusal>((resume) => {
         if (!open) return resume(closing)
-        waiting.push({ work, resume: resume as Job["resume"] })
+        waiting.push({ work, urgency, resume: resume as Job["resume"] })
         schedule()
       }),
     hold: (work) =>
@@ -123,7 +149,8 @@ const make = Effect.gen(function* () {
     isHeld: () => holds > 0,
     join: (participant) => void participants.push(participant),
     cell: (initial) => {
-      let [value, committed] = [initial, initial]
+      let value = initial
+      let committed = initial
       participants.push({
         committed: () => {
           committed = value
@@ -136,9 +163,11 @@ const make = Effect.gen(function* () {
         get: () => value,
         set: (next) => {
           value = next
+          cellWrites += 1
         },
         reset: (next) => {
-          ;[value, committed] = [next, next]
+          value = next
+          committed = next
         },
       }
     },

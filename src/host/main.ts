@@ -9,6 +9,7 @@ import { homeAt } from "./home.ts"
 import { hostLog } from "./host-log.ts"
 import { backUp, restore } from "./operator/backups.ts"
 import { doctor } from "./operator/doctor.ts"
+import { stopAbsentHost } from "./operator/host-control.ts"
 import { serve } from "./serve.ts"
 
 // The host's entry point. The CLI runs it with one argument, and hears back on a descriptor of its own.
@@ -51,9 +52,11 @@ const carryOut = (): Effect.Effect<object, Refusal> => {
         {},
       )
     case "backup":
-      return backUp(home, invocation.file, invocation.overwrite)
+      return backUp(home, invocation.file, invocation.overwrite, invocation.key)
     case "restore":
-      return restore(home, invocation.file)
+      return restore(home, invocation.file, invocation.key)
+    case "stop":
+      return stopAbsentHost(home, invocation.force, invocation.key)
     case "doctor":
       return doctor(home, invocation.directory)
   }

@@ -1,4 +1,5 @@
 import { rmSync, writeFileSync } from "node:fs"
+import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Runtime from "effect/Runtime"
@@ -7,6 +8,8 @@ import { VERSION } from "../domain/protocol.ts"
 import type { Refusal } from "../domain/refusal.ts"
 import { LogDatabase } from "../eventlog/database.ts"
 import { EventLog } from "../eventlog/event-log.ts"
+import { Reserve, reserveBeside } from "../eventlog/reserve.ts"
+import { isDiskFull } from "../eventlog/storage-faults.ts"
 import { Writer } from "../eventlog/writer.ts"
 import { allProjections } from "../projections/catalog.ts"
 import { Projections } from "../projections/projections.ts"
@@ -31,6 +34,7 @@ import { type Services, services } from "./services.ts"
 
 const IDLE_CHECKS = 20
 const STUCK_POLL_MS = 250
+const REFILL_EVERY = "10 seconds"
 
 /** How long the replies that are under way get to reach their clients. */
 const FAREWELL_MS = 1000
@@ -38,11 +42,16 @@ const FAREWELL_POLL_MS = 2
 
 const exitWhenIdle = Effect.fnUntraced(function* (listener: Listener): Effect.fn.Return<void, never, Services> {
   const [config, pipeline, projections, lifetime] = yield* Effect.all([Config, Pipeline, Projections, Lifetime])
+  const outbox = yield* Outbox
   for (let idleChecks = 0; idleChecks < IDLE_CHECKS; ) {
     const intervalMs = (config.current().idleExitSeconds * 1000) / IDLE_CHECKS
     yield* Effect.sleep(intervalMs)
     const isBusy =
-      pipeline.activeRuns().length > 0 || projections.isBusy() || lifetime.isHeld() || listener.quietMs() < intervalMs
+      pipeline.activeRuns().length > 0 ||
+      projections.isBusy() ||
+      lifetime.isHeld() ||
+      outbox.isBlocked() ||
+      listener.quietMs() < intervalMs
     idleChecks = isBusy ? 0 : idleChecks + 1
   }
   yield* lifetime.drain("idle")
@@ -58,11 +67,11 @@ const runsEnded: Effect.Effect<void, Refusal, Services> = Effect.gen(function* (
   while (pipeline.activeRuns().length > 0) yield* changes.after(log.head())
 })
 
-/** On a full disk not even a cancel can be recorded. The agents are ended all the same, and the next host settles their runs. */
+/** Once the reserve is gone, not even a cancel can be recorded. The agents are ended all the same, and the next host settles their runs. */
 const stuckAfterForce: Effect.Effect<void, never, Services> = Effect.gen(function* () {
   const [lifetime, outbox] = yield* Effect.all([Lifetime, Outbox])
   yield* lifetime.forced.await
-  while (!outbox.isBlocked()) yield* Effect.sleep(STUCK_POLL_MS)
+  while (!outbox.isStuck()) yield* Effect.sleep(STUCK_POLL_MS)
 })
 
 const serveUntilDrained = Effect.fnUntraced(function* (
@@ -71,8 +80,12 @@ const serveUntilDrained = Effect.fnUntraced(function* (
 ): Effect.fn.Return<void, Refusal, Services | Scope> {
   const [home, lifetime, changes, pool, writer] = yield* Effect.all([Home, Lifetime, Changes, AgentPool, Writer])
   for (const note of ["stopped", "successor"] as const) rmSync(home.file(note), { recursive: true, force: true })
-  yield* stopOnSignals
   const listener = yield* listen
+  yield* stopOnSignals
+  const reserve = yield* Reserve
+  // The first command must not take the room that this start was lent.
+  reserve.refill()
+  yield* Effect.forkScoped(Effect.forever(Effect.delay(Effect.sync(reserve.refill), REFILL_EVERY)))
   onReady()
   yield* Effect.logInfo(`Drover ${VERSION} is serving ${home.path} as pid ${process.pid}.`)
   yield* (yield* Search).followLog
@@ -97,12 +110,32 @@ export const serve = (home: HomeService, isOnDemand: boolean, onReady: () => voi
   Effect.gen(function* () {
     yield* lockHome(home)
     yield* giveWayToSuccessor(home)
+    const reserve = reserveBeside(home.file("log"))
+    const runtimes = runtimeCatalog(home)
     const foundations = Layer.mergeAll(
       Layer.succeed(Home, home),
       LogDatabase.layer(home.file("log")),
       Layer.succeed(Runners, runnerCatalog),
-      Layer.succeed(Runtimes, runtimeCatalog(home)),
+      Layer.succeed(Runtimes, runtimes),
+      Layer.succeed(Reserve, reserve),
     )
-    const host = Layer.provideMerge(services(allProjections, (yield* Ids)("host")), foundations)
-    yield* Effect.provide(Effect.scoped(serveUntilDrained(isOnDemand, onReady)), host)
+    const newId = yield* Ids
+    let hasServed = false
+    const live = Effect.suspend(() => {
+      const serving = serveUntilDrained(isOnDemand, () => {
+        hasServed = true
+        onReady()
+      })
+      const host = Layer.provideMerge(services(allProjections, newId("host")), foundations)
+      return Effect.provide(Effect.scoped(serving), host)
+    })
+    // What a dead host left running may be what fills the disk, so it is ended before the reserve is let go.
+    const liveOnReserve = Effect.forEach(Object.values(runtimes), ({ reap }) => reap).pipe(
+      Effect.zipRight(Effect.sync(reserve.release)),
+      Effect.zipRight(live),
+      Effect.ensuring(Effect.sync(() => hasServed || reserve.refill())),
+    )
+    yield* Effect.catchAllCause(live, (cause) =>
+      !hasServed && isDiskFull(Cause.squash(cause)) ? liveOnReserve : Effect.failCause(cause),
+    )
   }).pipe(Effect.scoped)

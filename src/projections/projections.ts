@@ -13,6 +13,7 @@ import { Writer } from "../eventlog/writer.ts"
 import { comparison } from "./compare.ts"
 import { letOthersIn, Pace } from "./pace.ts"
 import type { Projection } from "./projection.ts"
+import { sessionStateAudit } from "./session-state-audit.ts"
 import { abandonedTables, createTable, erodeTable, openCurrentTables, publishTable, type Table } from "./tables.ts"
 
 const DIFFERENCES_KEPT = 100
@@ -33,7 +34,7 @@ export interface ProjectionsService {
   readonly alone: <A>(work: Effect.Effect<A, Refusal>) => Effect.Effect<A, Refusal>
   /** Builds new tables beside the live ones and switches to them. It goes on if the caller is interrupted. */
   readonly rebuild: (projections: ReadonlyArray<Projection>) => Effect.Effect<void, Refusal>
-  /** Builds new tables aside and compares them with the live ones. */
+  /** Builds new tables aside and compares them with the live ones, and the stored session states with the log. */
   readonly verify: Effect.Effect<Verdict, Refusal>
 }
 
@@ -138,6 +139,7 @@ const make = Effect.fnUntraced(function* (
       const live = liveTable(rebuilt.projection)
       if (live !== undefined) yield* Effect.forEach(comparison(db, live, rebuilt, found), (step) => inSlices(step))
     }
+    yield* inSlices(sessionStateAudit(db, found))
     return { differenceCount, differences }
   })
 

@@ -6,12 +6,16 @@ import { Refusal, refusal } from "../domain/refusal.ts"
 import { evolve, initialSession, SESSION_STATE_VERSION, type Session } from "../domain/session.ts"
 import { LogDatabase } from "../eventlog/database.ts"
 import { EventLog } from "../eventlog/event-log.ts"
+import type { SessionEvents } from "../eventlog/session-events.ts"
 import { Writer } from "../eventlog/writer.ts"
+
+/** The table of stored states, and its name in `projections verify` and `rebuild`. */
+export const SESSION_STATES = "session_states"
 
 const CACHED_SESSIONS = 1024
 
 /** So many events, at most, are folded to get a session's state at any point of its life. */
-const EVENTS_PER_CHECKPOINT = 512
+const EVENTS_PER_STORED_STATE = 512
 
 export interface SessionStatesService {
   /** A session's state, now or as of a sequence. Throws a refusal if one of its events cannot be decoded. */
@@ -20,13 +24,13 @@ export interface SessionStatesService {
   readonly getUnlessQuarantined: (sessionId: string) => Session | undefined
   /** Keeps the state that `eventCount` new events led to. Call it inside the transaction that appends them. */
   readonly put: (session: Session, eventCount: number) => void
-  /** Drops the checkpoints of one session, or of all. Call it inside a transaction. */
+  /** Drops the stored states of one session, or of all. Call it inside a transaction. */
   readonly forget: (sessionId?: string) => void
 }
 
-interface Folded {
+export interface Folded {
   readonly session: Session
-  readonly sinceCheckpoint: number
+  readonly sinceStored: number
 }
 
 const quarantined = (sessionId: string, sequence: number): Refusal =>
@@ -35,40 +39,48 @@ const quarantined = (sessionId: string, sequence: number): Refusal =>
     `Session ${sessionId} is quarantined, because event ${sequence} cannot be decoded. Other sessions are not affected. A newer Drover may read it, or see: drover doctor`,
   )
 
+/** Folds a session's events up to a sequence, from an earlier state or else from its start. Throws a refusal if it is quarantined. */
+export const foldSession = (
+  log: SessionEvents,
+  sessionId: string,
+  earlier: Session | undefined,
+  through: number,
+): Folded | undefined => {
+  let session = earlier
+  // Whatever came before an erasure is void, even an event that cannot be decoded. An import may make the session anew.
+  let after = earlier?.sequence ?? log.erasedAt(sessionId)
+  for (let sinceStored = 0; ; ) {
+    const events = log.ofSession(sessionId, after, through, EVENTS_PER_STORED_STATE)
+    for (const event of events) {
+      after = event.sequence
+      if (event.type === "session.purged") continue
+      if (event.type === "session.created") session = initialSession(event)
+      else if (event.type === "undecodable" || session === undefined) throw quarantined(sessionId, event.sequence)
+      else session = evolve(session, event)
+    }
+    sinceStored += events.length
+    if (events.length < EVENTS_PER_STORED_STATE) return session && { session, sinceStored }
+  }
+}
+
 const make = Effect.gen(function* () {
   const [db, writer, log] = yield* Effect.all([LogDatabase, Writer, EventLog])
-  db.exec(`CREATE TABLE IF NOT EXISTS session_checkpoints (
+  db.exec(`CREATE TABLE IF NOT EXISTS ${SESSION_STATES} (
     sessionId TEXT, version INTEGER, sequence INTEGER, state TEXT NOT NULL, PRIMARY KEY (sessionId, version, sequence))`)
-  const selectCheckpoint = db
+  const selectStored = db
     .prepare<[string, number], string>(
-      `SELECT state FROM session_checkpoints WHERE sessionId = ? AND version = ${SESSION_STATE_VERSION} AND sequence <= ?
+      `SELECT state FROM ${SESSION_STATES} WHERE sessionId = ? AND version = ${SESSION_STATE_VERSION} AND sequence <= ?
        ORDER BY sequence DESC LIMIT 1`,
     )
     .pluck()
-  const insertCheckpoint = db.prepare(
-    `INSERT OR REPLACE INTO session_checkpoints VALUES (?, ${SESSION_STATE_VERSION}, ?, ?)`,
-  )
+  const insertStored = db.prepare(`INSERT OR REPLACE INTO ${SESSION_STATES} VALUES (?, ${SESSION_STATE_VERSION}, ?, ?)`)
 
   const cache = new LRUCache<string, Folded>({ max: CACHED_SESSIONS })
   writer.join({ rolledBack: () => cache.clear() })
 
   const refold = (sessionId: string, through: number): Folded | undefined => {
-    const checkpoint = selectCheckpoint.get(sessionId, through)
-    let session: Session | undefined = checkpoint === undefined ? undefined : JSON.parse(checkpoint)
-    // Whatever came before an erasure is void, even an event that cannot be decoded. An import may make the session anew.
-    const erasedAt = log.erasedAt(sessionId)
-    for (let sinceCheckpoint = 0, after = session?.sequence ?? erasedAt; ; ) {
-      const events = log.ofSession(sessionId, after, through, EVENTS_PER_CHECKPOINT)
-      for (const event of events) {
-        after = event.sequence
-        if (event.type === "session.purged") continue
-        if (event.type === "session.created") session = initialSession(event)
-        else if (event.type === "undecodable" || session === undefined) throw quarantined(sessionId, event.sequence)
-        else session = evolve(session, event)
-      }
-      sinceCheckpoint += events.length
-      if (events.length < EVENTS_PER_CHECKPOINT) return session && { session, sinceCheckpoint }
-    }
+    const stored = selectStored.get(sessionId, through)
+    return foldSession(log, sessionId, stored === undefined ? undefined : JSON.parse(stored), through)
   }
 
   const get: SessionStatesService["get"] = (sessionId, through = Number.MAX_SAFE_INTEGER) => {
@@ -90,14 +102,14 @@ const make = Effect.gen(function* () {
       }
     },
     put: (session, eventCount) => {
-      const sinceCheckpoint = (cache.peek(session.id)?.sinceCheckpoint ?? 0) + eventCount
-      const isDue = sinceCheckpoint >= EVENTS_PER_CHECKPOINT
-      if (isDue) insertCheckpoint.run(session.id, session.sequence, JSON.stringify(session))
-      cache.set(session.id, { session, sinceCheckpoint: isDue ? 0 : sinceCheckpoint })
+      const sinceStored = (cache.peek(session.id)?.sinceStored ?? 0) + eventCount
+      const isDue = sinceStored >= EVENTS_PER_STORED_STATE
+      if (isDue) insertStored.run(session.id, session.sequence, JSON.stringify(session))
+      cache.set(session.id, { session, sinceStored: isDue ? 0 : sinceStored })
     },
     forget: (sessionId) => {
-      if (sessionId === undefined) db.exec("DELETE FROM session_checkpoints")
-      else db.prepare("DELETE FROM session_checkpoints WHERE sessionId = ?").run(sessionId)
+      if (sessionId === undefined) db.exec(`DELETE FROM ${SESSION_STATES}`)
+      else db.prepare(`DELETE FROM ${SESSION_STATES} WHERE sessionId = ?`).run(sessionId)
       cache.clear()
     },
   })

@@ -73,10 +73,15 @@ export class TestHome {
     return existsSync(file) ? JSON.parse(`[${readFileSync(file, "utf8").trim().split("\n")}]`) : []
   }
 
+  /** The program and the arguments that run Node with these. */
+  commandLine(args, _cwd) {
+    return [process.execPath, args]
+  }
+
   /** Starts the CLI. The last argument may be options: `env`, `cwd`, `input` for stdin, or another `cli`. */
   start(...args) {
     const { env, cli = this.cliFile, ...options } = typeof args.at(-1) === "object" ? args.pop() : {}
-    const running = new Running(process.execPath, [cli, ...args.map(String)], {
+    const running = new Running(...this.commandLine([cli, ...args.map(String)], options.cwd ?? this.work), {
       cwd: this.work,
       env: { ...this.env, ...env },
       ...options,

@@ -12,7 +12,8 @@ import { respond } from "../output/records.ts"
 import { fields } from "../output/table.ts"
 import { type Action, type Command, type Commands, command } from "../parsing/command.ts"
 import { flag } from "../parsing/flags.ts"
-import { ignoredKeyFlag } from "./settings.ts"
+import { respondOnce } from "./long-work.ts"
+import { keyFlag } from "./settings.ts"
 
 const notRunning = {
   state: "not-running",
@@ -80,9 +81,9 @@ const stop = command({
   flags: {
     force: flag.switch("force", "Cancel the active runs"),
     timeoutMs: flag.count("timeout-ms", "Exit 7 after this many milliseconds"),
-    ...ignoredKeyFlag("stops any host that has started since"),
+    ...keyFlag,
   },
-  run: ({ force, timeoutMs }) =>
+  run: ({ force, timeoutMs, idempotencyKey: key }) =>
     Effect.gen(function* () {
       const { isJson } = yield* Output
       const accepted = yield* Effect.makeLatch()
@@ -96,10 +97,16 @@ const stop = command({
             : Effect.void
         return Effect.zipRight(waiting, accepted.open)
       }
-      const stopping = stream("host-stop", { force }, onLines, "until-exit").pipe(
+      const findingNone = Effect.gen(function* () {
+        if (key === undefined) return
+        yield* requireOwner
+        const { result } = yield* runHostEntry("stop", { force, key })
+        stopped = { ...result, activeRuns: [] }
+      })
+      const stopping = stream("host-stop", { force }, onLines, "until-exit", key).pipe(
         Effect.catchIf(
           (error) => error.is("host_not_running"),
-          () => Effect.void,
+          () => findingNone,
         ),
       )
       const giveUp = Effect.zipRight(
@@ -114,12 +121,11 @@ const stop = command({
         ),
       )
       yield* Effect.raceFirst(stopping, giveUp)
-      const outcome = {
-        state: "not-running",
-        effect: stopped ? "host-stopped" : "not-running",
-        pid: stopped?.pid ?? null,
-      }
-      yield* respond("host-stop", { outcome }, () => (stopped ? "The host has stopped." : "The host is not running."))
+      const pid = stopped?.pid ?? null
+      const effect = pid === null ? "not-running" : "host-stopped"
+      yield* respondOnce("host-stop", { state: "not-running", effect, pid, replayed: stopped?.replayed }, () =>
+        pid === null ? "The host is not running." : "The host has stopped.",
+      )
     }),
 })
 

@@ -4,14 +4,14 @@ import { formatBytes } from "../../domain/limits.ts"
 import type { OutcomeOf } from "../../domain/operations/index.ts"
 import type { Amounts, Skipped } from "../../domain/operations/portability.ts"
 import { codingAgents } from "../../domain/runner-names.ts"
-import { query } from "../client/client.ts"
+import { commandKey, query } from "../client/client.ts"
 import { styled, type Text } from "../output/output.ts"
 import { nextStep, plural } from "../output/phrases.ts"
-import { printFlat, respond } from "../output/records.ts"
+import { printFlat } from "../output/records.ts"
 import { type Commands, command } from "../parsing/command.ts"
 import { flag, operand } from "../parsing/flags.ts"
-import { runLong, whileTicking } from "./long-work.ts"
-import { ignoredKeyFlag } from "./settings.ts"
+import { DONE_EARLIER, respondOnce, runLong, whileTicking } from "./long-work.ts"
+import { keyFlag } from "./settings.ts"
 
 const LINES_SHOWN = 20
 
@@ -25,12 +25,13 @@ const describeSkipped = ({ file, line, reason }: Skipped): string =>
 
 const importCommand = command({
   summary: "Add Drover's own exports, or the history that an agent keeps",
-  details: "It never changes its source, and importing again adds only what is new.",
+  details:
+    "It never changes its source, and importing again adds only what is new. An erased session returns only if you name its file.",
   examples: ["import handoff.zip", "import --from claude"],
   operands: { paths: operand.any("PATH") },
   flags: {
     from: flag.choice("from", "AGENT", codingAgents, "Read this agent's own history"),
-    ...ignoredKeyFlag("adds only what is new"),
+    ...keyFlag,
   },
   run: ({ paths, from }) =>
     Effect.gen(function* () {
@@ -46,7 +47,7 @@ const importCommand = command({
           `Importing: ${plural(sessionsAdded, "session")}, ${plural(itemsAdded, "item")}`,
       )
       const { itemsAdded, sessionsAdded, sessionsExtended, sessionsUnchanged, skipped, skippedCount } = outcome
-      yield* respond("import", { outcome }, () => [
+      yield* respondOnce("import", outcome, () => [
         `Added ${plural(itemsAdded, "item")}: ${plural(sessionsAdded, "new session")}, ${sessionsExtended} extended, ${sessionsUnchanged} unchanged.`,
         skippedCount > 0
           ? [styled("yellow", `\nSkipped ${skippedCount}:`), someOf(skipped.map(describeSkipped), skippedCount)]
@@ -67,11 +68,24 @@ const describeAmounts = ({ sessions, worktrees, containers, sandboxes, bytes }: 
     .filter(Boolean)
     .join(", ")
 
-const describeClean = ({ eligible, removed, protected: kept, copies }: OutcomeOf<"clean">): Text => [
+/** Puts each session's title after its id. */
+const withTitles = (line: string, titles: OutcomeOf<"clean">["titles"]): string =>
+  line.replace(/(?<![\w/])dr_\w+/g, (id) => (titles[id] === undefined ? id : `${id} ${JSON.stringify(titles[id])}`))
+
+// A host of 0.1.0 that is still busy gives no titles.
+const describeClean = ({
+  eligible,
+  removed,
+  protected: kept,
+  copies,
+  titles = {},
+  replayed,
+}: OutcomeOf<"clean">): Text => [
+  replayed ? DONE_EARLIER : "",
   removed === undefined ? `Would erase ${describeAmounts(eligible)}.` : `Erased ${describeAmounts(removed)}.`,
-  someOf((removed ?? eligible).sessionIds),
-  kept.length > 0 ? ["\nKept:", someOf(kept.map(({ id, reason }) => `${id}  ${reason}`))] : "",
-  copies.length > 0 ? ["\nCopies that Drover does not own, and leaves:", someOf(copies)] : "",
+  someOf((removed ?? eligible).sessionIds.map((id) => withTitles(id, titles))),
+  kept.length > 0 ? ["\nKept:", someOf(kept.map(({ id, reason }) => `${withTitles(id, titles)}  ${reason}`))] : "",
+  copies.length > 0 ? ["\nCopies that stay:", copies.map((copy) => `\n  ${withTitles(copy, titles)}`)] : "",
   removed === undefined && eligible.sessions + eligible.bytes + eligible.containers + eligible.sandboxes > 0
     ? styled("dim", "\nTo do it, add --apply.")
     : "",
@@ -86,12 +100,15 @@ const clean = command({
     includeSessions: flag.switch("include-sessions", "Also sessions that could be resumed"),
     sessionId: flag.text("session", "ID", "Just this session, whatever its age"),
     apply: flag.switch("apply", "Erase, rather than show"),
-    ...ignoredKeyFlag("erases what is eligible by then"),
+    ...keyFlag,
   },
   run: ({ olderThanMs, includeSessions, sessionId, apply }) =>
-    whileTicking("Cleaning", query("clean", { olderThanMs, includeSessions, sessionId, apply })).pipe(
-      Effect.flatMap(({ outcome }) => printFlat(outcome, () => describeClean(outcome))),
-    ),
+    Effect.gen(function* () {
+      const key = apply ? yield* commandKey : undefined
+      const cleaning = query("clean", { olderThanMs, includeSessions, sessionId, apply }, undefined, key)
+      const { outcome } = yield* whileTicking("Cleaning", cleaning)
+      yield* printFlat(outcome, () => describeClean(outcome))
+    }),
 })
 
 export const housekeepingCommands: Commands = { import: importCommand, clean }

@@ -1,8 +1,10 @@
 import * as Effect from "effect/Effect"
 import type { InputOf, OutcomeOf } from "../../domain/operations/index.ts"
 import { refusal } from "../../domain/refusal.ts"
-import { stream } from "../client/client.ts"
+import { Client, commandKey, stream } from "../client/client.ts"
+import type { Text } from "../output/output.ts"
 import { withProgress } from "../output/progress.ts"
+import { respond } from "../output/records.ts"
 import type { Action } from "../parsing/command.ts"
 
 type Long = "projections-rebuild" | "projections-verify" | "import"
@@ -17,15 +19,28 @@ export const runLong = <Name extends Long>(
   withProgress((show) =>
     Effect.gen(function* () {
       let result: Line<Name, "result"> | undefined
-      yield* stream(name, input, (lines) =>
+      const key = name === "projections-verify" ? undefined : yield* commandKey
+      const onLines = (lines: ReadonlyArray<string>): Action<unknown> =>
         Effect.forEach(lines, (line) => {
           const { kind, ...rest } = JSON.parse(line)
           if (kind === "result") result = rest
           return kind === "progress" ? show(describe(rest)) : Effect.void
-        }),
-      )
+        })
+      yield* stream(name, input, onLines, undefined, key)
       return result ?? (yield* refusal("internal_error", "The host ended its answer early."))
     }),
+  )
+
+export const DONE_EARLIER = "Done earlier under this key. "
+
+/** Prints the outcome of work that keeps a receipt. The envelope is a command's only where the user gave a key. */
+export const respondOnce = <Outcome extends { readonly replayed?: boolean | undefined }>(
+  operation: string,
+  { replayed = false, ...outcome }: Outcome,
+  human: () => Text,
+): Action<void> =>
+  Effect.flatMap(Client, ({ options: { idempotencyKey } }) =>
+    respond(operation, { outcome, idempotencyKey, replayed }, () => [replayed ? DONE_EARLIER : "", human()]),
   )
 
 /** For work that gives no progress of its own, it shows the seconds go by. */

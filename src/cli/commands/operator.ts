@@ -12,8 +12,8 @@ import { respond } from "../output/records.ts"
 import { table } from "../output/table.ts"
 import { type Action, type Commands, command } from "../parsing/command.ts"
 import { flag, operand } from "../parsing/flags.ts"
-import { runLong, whileTicking } from "./long-work.ts"
-import { ignoredKeyFlag } from "./settings.ts"
+import { respondOnce, runLong, whileTicking } from "./long-work.ts"
+import { keyFlag } from "./settings.ts"
 
 const status = command({
   summary: "Show each projection's version and position",
@@ -38,11 +38,11 @@ const eventsOf =
 const rebuild = command({
   summary: "Rebuild projections from the log while the host serves",
   operands: { names: operand.any("NAME") },
-  flags: ignoredKeyFlag("rebuilds again"),
+  flags: keyFlag,
   run: ({ names }) =>
     Effect.flatMap(
       runLong("projections-rebuild", { names: names.length > 0 ? names : undefined }, eventsOf("Rebuilding")),
-      (outcome) => respond("projections-rebuild", { outcome }, () => `Rebuilt ${outcome.rebuilt.join(", ")}.`),
+      (outcome) => respondOnce("projections-rebuild", outcome, () => `Rebuilt ${outcome.rebuilt.join(", ")}.`),
     ),
 })
 
@@ -83,13 +83,13 @@ const backup = command({
   operands: { file: operand.one("FILE") },
   flags: {
     overwrite: flag.switch("overwrite", "Replace the file if it exists"),
-    ...ignoredKeyFlag("is refused, or with --overwrite writes a newer backup"),
+    ...keyFlag,
   },
-  run: ({ file, overwrite }) =>
-    Effect.flatMap(maintain("backup", { file: resolve(file), overwrite }, "Backing up"), (outcome) =>
-      respond(
+  run: ({ file, overwrite, idempotencyKey: key }) =>
+    Effect.flatMap(maintain("backup", { file: resolve(file), overwrite, key }, "Backing up"), (outcome) =>
+      respondOnce(
         "host-backup",
-        { outcome },
+        outcome,
         () => `Wrote ${outcome.file}: ${plural(outcome.headSequence, "event")}, ${formatBytes(outcome.bytes)}.`,
       ),
     ),
@@ -99,10 +99,10 @@ const restore = command({
   summary: "Go back to a backup",
   details: "The host must be stopped. Queues are paused, and profiles are disabled until they are rotated.",
   operands: { file: operand.one("FILE") },
-  flags: ignoredKeyFlag("restores again, and sets aside all that was done since"),
-  run: ({ file }) =>
-    Effect.flatMap(maintain("restore", { file: resolve(file) }, "Restoring"), (outcome) =>
-      respond("host-restore", { outcome }, () => [
+  flags: keyFlag,
+  run: ({ file, idempotencyKey: key }) =>
+    Effect.flatMap(maintain("restore", { file: resolve(file), key }, "Restoring"), (outcome) =>
+      respondOnce("host-restore", outcome, () => [
         `Restored ${plural(outcome.headSequence, "event")}.`,
         outcome.replaced && ` The log that was there is kept in ${outcome.replaced}.`,
       ]),

@@ -14,11 +14,6 @@ import { splitAssignment } from "./inputs.ts"
 
 export const keyFlag = { idempotencyKey: flag.text("idempotency-key", "KEY", "Make it safe to repeat this command") }
 
-/** Scripts pass a key to every mutation, also to those that keep no receipt. */
-export const ignoredKeyFlag = (onRepeat: string): typeof keyFlag => ({
-  idempotencyKey: { ...keyFlag.idempotencyKey, description: `Ignored. A repeat ${onRepeat}` },
-})
-
 export const thinkingFlag = { thinking: flag.choice("thinking", "LEVEL", thinkingLevels, "How hard the model thinks") }
 
 export const setupFlags = {

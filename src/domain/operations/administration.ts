@@ -74,6 +74,7 @@ export const administrationOperations = {
         kind: Schema.Literal("result"),
         rebuilt: Schema.Array(Schema.String),
         projections: Schema.Array(ProjectionStatus),
+        replayed: Schema.Boolean,
       }),
     ),
   }),
@@ -108,10 +109,16 @@ export const administrationOperations = {
     },
   }),
   "host-stop": stream({
-    description: "Drain the host. One line names the runs left, and the stream is cut when the host has exited.",
+    description:
+      "Drain the host. One line names the runs left, and the stream is cut when the host has exited. A replay for an earlier host ends after that line.",
     needs: "owner",
     stable: true,
     input: { force: Flag },
-    outcome: Schema.Struct({ pid: Count, activeRuns: Schema.Array(ActiveRun) }),
+    outcome: Schema.Struct({
+      /** It is null in the replay of a stop that found no host. */
+      pid: Schema.NullOr(Count),
+      activeRuns: Schema.Array(ActiveRun),
+      replayed: Flag,
+    }),
   }),
 }

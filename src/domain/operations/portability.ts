@@ -185,6 +185,7 @@ export const portabilityOperations = {
         ...ImportTally.fields,
         sessionIds: Strings,
         skipped: Schema.Array(Skipped),
+        replayed: Schema.Boolean,
       }),
     ),
   }),
@@ -197,8 +198,11 @@ export const portabilityOperations = {
       eligible: Amounts,
       protected: Schema.Array(Schema.Struct({ id: Schema.String, reason: Schema.String })),
       removed: Schema.optional(Amounts),
-      /** Copies of the text that Drover does not own, and so leaves. */
+      /** Copies of the text that stay: outside the home, or in other sessions. */
       copies: Strings,
+      /** By id, for the sessions that are named above. A replay has none, and an empty `protected`. */
+      titles: Schema.Record({ key: Schema.String, value: Schema.String }),
+      replayed: Flag,
     },
   }),
 }

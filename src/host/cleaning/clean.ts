@@ -1,25 +1,34 @@
 import { rm } from "node:fs/promises"
 import * as Effect from "effect/Effect"
 import { owner } from "../../domain/authority.ts"
-import type { Refusal } from "../../domain/refusal.ts"
+import { erase } from "../../domain/decisions/erasing.ts"
+import type { InputOf, OutcomeOf } from "../../domain/operations/index.ts"
+import type { Amounts } from "../../domain/operations/portability.ts"
+import { attempt, type Refusal } from "../../domain/refusal.ts"
+import { LogDatabase } from "../../eventlog/database.ts"
+import { EventLog } from "../../eventlog/event-log.ts"
+import { requireRoomToPurge } from "../../eventlog/purge-room.ts"
 import { Writer } from "../../eventlog/writer.ts"
 import { delegations } from "../../projections/delegations.ts"
 import { Projections } from "../../projections/projections.ts"
 import { SessionStates } from "../../projections/session-states.ts"
 import { sessions } from "../../projections/sessions.ts"
 import type { Handler } from "../api/handler.ts"
+import { type Attempt, actOnceInSteps } from "../commands/idempotency.ts"
 import { Pipeline } from "../commands/pipeline.ts"
 import { Lifetime } from "../lifetime.ts"
+import { resolveSessionId } from "../queries/resolve.ts"
 import { AgentPool } from "../reactors/agent-pool.ts"
 import { removeLeftovers } from "../runtimes/leftovers.ts"
 import type { Services } from "../services.ts"
 import { removeWorktree } from "../workspaces/worktrees.ts"
-import { amountsOf, copiesOf, type Doomed, makePlan } from "./plan.ts"
+import { copiesOf } from "./copies.ts"
+import { amountsOf, type Doomed, makePlan, type Plan } from "./plan.ts"
 import { purgeErased } from "./purge.ts"
 import { protectionOf } from "./selection.ts"
 
 /** Erases one session, unless it has been used since it was chosen. */
-const erase = Effect.fnUntraced(function* ({ id, session }: Doomed): Effect.fn.Return<boolean, Refusal, Services> {
+const eraseOne = Effect.fnUntraced(function* ({ id, session }: Doomed): Effect.fn.Return<boolean, Refusal, Services> {
   const [writer, pipeline, states, pool] = yield* Effect.all([Writer, Pipeline, SessionStates, AgentPool])
   const isUntouched = (): boolean => states.getUnlessQuarantined(id)?.revision === session?.revision
   if (!isUntouched()) return false
@@ -31,27 +40,97 @@ const erase = Effect.fnUntraced(function* ({ id, session }: Doomed): Effect.fn.R
     yield* removeWorktree(worktree)
   }
   return yield* writer.transact(() => {
-    if (!isUntouched()) return false
     const verdict = pipeline.begin({ caller: owner, key: "" })
-    verdict.stamp(id, { type: "session.erased", data: {} })
+    if (!erase(verdict, { sessionId: id, revision: session?.revision })) return false
     pipeline.commit(verdict)
     states.forget(id)
     return true
   })
 })
 
-export const clean: Handler<"clean"> = Effect.fnUntraced(function* (input) {
-  yield* (yield* Projections).ready([sessions, delegations])
-  const plan = yield* makePlan(input)
-  const preview = { eligible: amountsOf(plan), protected: plan.protected, copies: yield* copiesOf(plan.doomed) }
-  if (!input.apply) return { mode: "preview" as const, ...preview }
+type Outcome = OutcomeOf<"clean">
+
+/** The titles of the sessions that an outcome names. They must be read before the erasure. */
+const titlesOf = Effect.fnUntraced(function* (
+  names: ReadonlyArray<string>,
+): Effect.fn.Return<Outcome["titles"], never, LogDatabase> {
+  const select = (yield* LogDatabase)
+    .prepare<[string], string>("SELECT title FROM sessions WHERE sessionId = ? AND NOT erased")
+    .pluck()
+  const ids = new Set(names.flatMap((name) => name.match(/\bdr_\w+/g) ?? []))
+  return Object.fromEntries([...ids].map((id) => [id, select.get(id)]).filter(([, title]) => title))
+})
+
+const survey = Effect.fnUntraced(function* (
+  input: InputOf<"clean">,
+  among?: ReadonlySet<string>,
+): Effect.fn.Return<{ readonly plan: Plan; readonly preview: Outcome }, Refusal, Services> {
+  const plan = yield* makePlan(input, among)
+  const eligible = amountsOf(plan)
+  const copies = yield* copiesOf(plan.doomed)
+  const titles = yield* titlesOf([...eligible.sessionIds, ...plan.protected.map(({ id }) => id), ...copies])
+  return { plan, preview: { mode: "preview", eligible, protected: plan.protected, copies, titles } }
+})
+
+/** What a key is bound to, so that a repeat after a crash erases nothing that has become eligible since. */
+interface Undertaking extends Pick<Outcome, "eligible" | "copies"> {
+  readonly afterSequence: number
+}
+
+const withSessions = (amounts: Amounts, sessionIds: ReadonlyArray<string>): Amounts => ({
+  ...amounts,
+  sessions: amounts.sessions + sessionIds.length,
+  sessionIds: [...sessionIds, ...amounts.sessionIds],
+})
+
+const apply = Effect.fnUntraced(function* (
+  input: InputOf<"clean">,
+  { earlierPlan, commitTo }: Attempt<Undertaking>,
+): Effect.fn.Return<Outcome, Refusal, Services> {
+  const [db, log, lifetime] = yield* Effect.all([LogDatabase, EventLog, Lifetime])
+  // An erased session's name served to find the key, and no new key may use it.
+  if (input.sessionId !== undefined && earlierPlan === undefined) yield* resolveSessionId(owner, input.sessionId)
+  const isGone = (id: string): boolean => earlierPlan !== undefined && log.erasedAt(id) > earlierPlan.afterSequence
+  const chosen = earlierPlan?.eligible.sessionIds
+  const { plan, preview } = yield* survey(input, chosen && new Set(chosen.filter((id) => !isGone(id))))
+  const { eligible, copies } = earlierPlan ?? preview
+  const goneEarlier = eligible.sessionIds.filter(isGone)
+  if (plan.doomed.length > 0) yield* attempt(() => requireRoomToPurge(db, plan.doomed.length))
+  if (plan.doomed.length > 0 && earlierPlan === undefined)
+    yield* commitTo({ eligible, copies, afterSequence: log.head() })
+
   const applying = Effect.gen(function* () {
-    const doomed = yield* Effect.filter(plan.doomed, erase)
+    const doomed = yield* Effect.filter(plan.doomed, eraseOne)
     yield* Effect.forEach(plan.scratch, ({ path }) => Effect.promise(() => rm(path, { recursive: true, force: true })))
-    const [erased, spared] = [doomed.map(({ id }) => id), [...plan.protected]]
+    const spared = [...plan.protected]
+    const erased = doomed.map(({ id }) => id)
     const strays = yield* removeLeftovers(plan.strays, erased, (one) => spared.push(one))
     yield* purgeErased
-    return { mode: "apply" as const, ...preview, protected: spared, removed: amountsOf({ ...plan, doomed, strays }) }
+    const removed = withSessions(amountsOf({ ...plan, doomed, strays }), goneEarlier)
+    return { ...preview, mode: "apply" as const, eligible, copies, protected: spared, removed }
   })
-  return yield* (yield* Lifetime).hold(Effect.uninterruptible(applying))
+  return yield* lifetime.hold(Effect.uninterruptible(applying))
+})
+
+/** A repeat names a session that its first attempt erased. A prefix still prefers one that is there. */
+const resolveNamed = (prefix: string, mayBeErased = false): ReturnType<typeof resolveSessionId> =>
+  Effect.catchIf(
+    resolveSessionId(owner, prefix),
+    (error) => mayBeErased && error.is("session_not_found"),
+    () => resolveSessionId(owner, prefix, true),
+  )
+
+export const clean: Handler<"clean"> = Effect.fnUntraced(function* (given, caller, key) {
+  yield* (yield* Projections).ready([sessions, delegations])
+  const { olderThanMs, includeSessions = false } = given
+  const sessionId = given.sessionId === undefined ? undefined : yield* resolveNamed(given.sessionId, given.apply)
+  const input = { olderThanMs, includeSessions, sessionId }
+  if (!given.apply) return (yield* survey(input)).preview
+  const { outcome, replayed } = yield* actOnceInSteps(
+    { caller: caller.id, key },
+    ["clean", input],
+    (attempt: Attempt<Undertaking>) => apply(input, attempt),
+    (outcome) => ({ ...outcome, titles: {}, protected: [] }),
+  )
+  return { ...outcome, replayed }
 })

@@ -3,21 +3,16 @@ import { join } from "node:path"
 import { setImmediate as nextTurn } from "node:timers/promises"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
-import { owner } from "../../domain/authority.ts"
 import type { InputOf } from "../../domain/operations/index.ts"
 import type { Amounts } from "../../domain/operations/portability.ts"
 import type { Refusal } from "../../domain/refusal.ts"
 import type { Session } from "../../domain/session.ts"
 import { LogDatabase } from "../../eventlog/database.ts"
 import { textBytesOf } from "../../eventlog/erasure.ts"
-import { exportOperations, exportsBefore } from "../../projections/exports.ts"
 import { SessionStates } from "../../projections/session-states.ts"
 import { sessionsInactiveSince } from "../../projections/sessions.ts"
 import { namesIn } from "../folders.ts"
 import { Home } from "../home.ts"
-import { REPLACED_PREFIX } from "../operator/backups.ts"
-import { resolveSessionId } from "../queries/resolve.ts"
-import { fromSnapshot } from "../queries/snapshot.ts"
 import { AgentPool } from "../reactors/agent-pool.ts"
 import { type Stray, selectLeftovers } from "../runtimes/leftovers.ts"
 import { keptFolder, scratchFolder } from "../runtimes/scratch.ts"
@@ -33,7 +28,7 @@ export interface Doomed {
   readonly bytes: number
 }
 
-interface Plan {
+export interface Plan {
   readonly doomed: ReadonlyArray<Doomed>
   readonly scratch: ReadonlyArray<{ readonly path: string; readonly bytes: number }>
   readonly strays: ReadonlyArray<Stray>
@@ -47,16 +42,16 @@ const sizeOf = async (path: string): Promise<number> => {
   return bytes
 }
 
-export const makePlan = Effect.fnUntraced(function* ({
-  olderThanMs = DEFAULT_AGE_MS,
-  includeSessions,
-  sessionId,
-}: InputOf<"clean">): Effect.fn.Return<Plan, Refusal, Services> {
+/** `sessionId` is a whole id. With `among`, no other session is looked at. */
+export const makePlan = Effect.fnUntraced(function* (
+  { olderThanMs = DEFAULT_AGE_MS, includeSessions, sessionId: only }: InputOf<"clean">,
+  among?: ReadonlySet<string>,
+): Effect.fn.Return<Plan, Refusal, Services> {
   const [db, states, home, pool] = yield* Effect.all([LogDatabase, SessionStates, Home, AgentPool])
-  const only = sessionId && (yield* resolveSessionId(owner, sessionId))
-  const rows = only
+  const candidates = only
     ? [{ sessionId: only, resumable: 0 }]
     : sessionsInactiveSince(db, (yield* Clock.currentTimeMillis) - olderThanMs)
+  const rows = candidates.filter(({ sessionId }) => among?.has(sessionId) ?? true)
   const plan = {
     doomed: [] as Array<Doomed>,
     scratch: [] as Array<Plan["scratch"][number]>,
@@ -107,29 +102,4 @@ export const amountsOf = ({ doomed, scratch, strays }: Omit<Plan, "protected">):
   sandboxes: strays.filter(({ runtime }) => runtime === "e2b").length,
   bytes: [...doomed, ...scratch].reduce((sum, { bytes }) => sum + bytes, 0),
   sessionIds: doomed.map(({ id }) => id),
-})
-
-/** Where the text of these sessions outlives their erasure. */
-export const copiesOf = Effect.fnUntraced(function* (
-  doomed: ReadonlyArray<Doomed>,
-): Effect.fn.Return<ReadonlyArray<string>, Refusal, Services> {
-  if (doomed.length === 0) return []
-  const home = yield* Home
-  const { rows } = yield* fromSnapshot([exportOperations], ({ head }) =>
-    Effect.map(
-      Effect.forEach(doomed, ({ id }) => exportsBefore(id, "", head + 1, head)),
-      (found) => ({ rows: found.flat() }),
-    ),
-  )
-  const agents = new Set(doomed.flatMap(({ session }) => (session?.context?.contextId ? session.setup.agent : [])))
-  return [
-    "Any export or backup that you made",
-    ...new Set(
-      rows.flatMap(({ status, request }) => (status === "completed" ? `The export ${request.destination}` : [])),
-    ),
-    ...namesIn(home.path).flatMap((name) =>
-      name.startsWith(REPLACED_PREFIX) ? `The log that a restore set aside in ${join(home.path, name)}` : [],
-    ),
-    ...[...agents].map((agent) => `The history that ${agent} keeps itself`),
-  ]
 })

@@ -2,9 +2,11 @@ import { rm } from "node:fs/promises"
 import * as Effect from "effect/Effect"
 import type { Scope } from "effect/Scope"
 import { host } from "../../domain/authority.ts"
-import type { Refusal } from "../../domain/refusal.ts"
+import { finishErasure } from "../../domain/decisions/erasing.ts"
+import { attempt, type Refusal } from "../../domain/refusal.ts"
 import { LogDatabase } from "../../eventlog/database.ts"
 import { purgeTexts } from "../../eventlog/erasure.ts"
+import { requireRoomToPurge } from "../../eventlog/purge-room.ts"
 import { Writer } from "../../eventlog/writer.ts"
 import { Projections } from "../../projections/projections.ts"
 import { sessionsWithUnsettled } from "../../projections/unsettled.ts"
@@ -30,6 +32,7 @@ export const purgeErased: Effect.Effect<void, Refusal, Services> = Effect.gen(fu
   yield* Effect.forEach(sessionIds, (id) =>
     Effect.promise(() => rm(scratchFolder(home, id), { recursive: true, force: true })),
   )
+  yield* attempt(() => requireRoomToPurge(db, 0))
   // A table that is half rebuilt, or half dropped, may still hold a title.
   yield* projections.alone(
     writer.hold(Effect.map(purgeTexts(db.name, sessionIds), (used) => removeUnusedAttachments(home, used))),
@@ -37,7 +40,7 @@ export const purgeErased: Effect.Effect<void, Refusal, Services> = Effect.gen(fu
   yield* (yield* Search).purge
   yield* writer.transact(() => {
     const verdict = pipeline.begin({ caller: host, key: "" })
-    for (const sessionId of sessionIds) verdict.stamp(sessionId, { type: "session.purged", data: {} })
+    for (const sessionId of sessionIds) finishErasure(verdict, sessionId)
     pipeline.commit(verdict)
   })
 })

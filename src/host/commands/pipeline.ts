@@ -10,7 +10,7 @@ import type { Refusal } from "../../domain/refusal.ts"
 import type { Session } from "../../domain/session.ts"
 import { EventLog } from "../../eventlog/event-log.ts"
 import { Receipts } from "../../eventlog/receipts.ts"
-import { Writer } from "../../eventlog/writer.ts"
+import { type Urgency, Writer } from "../../eventlog/writer.ts"
 import { Projections } from "../../projections/projections.ts"
 import { SessionStates } from "../../projections/session-states.ts"
 import { Authorities } from "../access/authorities.ts"
@@ -33,7 +33,11 @@ export interface PipelineService {
   readonly begin: (cause: Cause) => Verdict
   /** Appends a verdict's events, and brings the receipts, the projections and the sessions' states up to them. */
   readonly commit: (verdict: Verdict) => void
-  readonly report: (sessionId: string, reports: ReadonlyArray<Report>) => Effect.Effect<void, Refusal>
+  readonly report: (
+    sessionId: string,
+    reports: ReadonlyArray<Report>,
+    urgency?: Urgency,
+  ) => Effect.Effect<void, Refusal>
   readonly activeRuns: () => ReadonlyArray<ActiveRun>
 }
 
@@ -120,14 +124,14 @@ const make = Effect.gen(function* () {
   return Pipeline.of({
     begin,
     commit,
-    report: (sessionId, reports) =>
+    report: (sessionId, reports, urgency) =>
       writer.transact(() => {
         const session = states.get(sessionId)
         if (session === undefined) return
         const decision = begin({ caller: host, key: "" }).on(session)
         for (const report of reports) decideReport(decision, report)
         commit(decision.verdict)
-      }),
+      }, urgency),
     activeRuns: () => active.get().map(({ sessionId, runId }) => ({ sessionId, runId })),
   })
 })

@@ -18,10 +18,11 @@ import { type Environment, Environments, type EnvironmentsService } from "../env
 import { resolveLinks } from "../folders.ts"
 import { resolveSession, resolveWorker } from "../queries/resolve.ts"
 import type { Services } from "../services.ts"
-import { type Acted, actOnce } from "./idempotency.ts"
+import { type Acted, actOnce, requireKeyNotErased } from "./idempotency.ts"
 import { type StagedMessage, stageMessage } from "./messages.ts"
 import { Pipeline } from "./pipeline.ts"
 import { type Circumstances, preparations } from "./preparations.ts"
+import { isStop, stopUnrecorded } from "./stops.ts"
 
 /** The fields that mean the same in every command that has them. */
 interface CommonInput {
@@ -132,7 +133,8 @@ export const runSessionCommand = Effect.fnUntraced(function* <Name extends Sessi
   key: string,
 ): Effect.fn.Return<Acted<Decided<Name>>, Refusal, Services | Scope> {
   const { environment: givenEnvironment, message: givenMessage, ...named } = input as CommonInput
-  const { session, fields } = yield* resolveNames(named, caller)
+  const receiptKey = { caller: caller.id, key }
+  const { session, fields } = yield* Effect.tapError(resolveNames(named, caller), () => requireKeyNotErased(receiptKey))
   const staging = givenMessage && (yield* Effect.either(stageMessage(givenMessage, caller)))
   const staged = staging && Either.getOrUndefined(staging)
   const said = givenMessage && [
@@ -140,5 +142,12 @@ export const runSessionCommand = Effect.fnUntraced(function* <Name extends Sessi
     givenMessage.attachments?.map((path) => basename(path)) ?? [],
   ]
   const preparing = prepare({ name, caller, key, session, fields, givenEnvironment, staging })
-  return yield* actOnce({ caller: caller.id, key }, [name, fields, said], preparing, staged?.content.attachments)
+  const identity = [name, fields, said]
+  if (session === undefined || !isStop(name))
+    return yield* actOnce(receiptKey, identity, preparing, staged?.content.attachments)
+  return yield* Effect.catchIf(
+    actOnce(receiptKey, identity, preparing, undefined, "urgent"),
+    (error) => error.is("storage_full"),
+    (fault) => stopUnrecorded(name, session.id, fields as CommandOf<typeof name>, caller, fault),
+  )
 })

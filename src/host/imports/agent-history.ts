@@ -5,6 +5,9 @@ import { asRefusal, type Refusal } from "../../domain/refusal.ts"
 import type { CodingAgent } from "../../domain/runner-names.ts"
 import type { Session } from "../../domain/session.ts"
 import type { Variables } from "../../domain/values.ts"
+import { LogDatabase } from "../../eventlog/database.ts"
+import { erasedContexts } from "../../eventlog/erasure.ts"
+import { EventLog } from "../../eventlog/event-log.ts"
 import { type RunRow, runs, runsBefore } from "../../projections/runs.ts"
 import { SessionStates } from "../../projections/session-states.ts"
 import { sessions, sessionsByContext } from "../../projections/sessions.ts"
@@ -55,8 +58,13 @@ export const importHistory = Effect.fnUntraced(function* (
   const definition = yield* findAgent(source, undefined)
   const states = yield* SessionStates
   const { holders } = yield* fromSnapshot([sessions], () => Effect.map(sessionsByContext, (holders) => ({ holders })))
+  const log = yield* EventLog
+  const erased = erasedContexts(yield* LogDatabase)
+  const isErased = (sessionId: string, contextId: string): boolean =>
+    (erased.has(contextId) || log.erasedAt(sessionId) > 0) && states.getUnlessQuarantined(sessionId) === undefined
   const importOne = ({
     file,
+    isNamed,
     contextId,
     directory,
     title,
@@ -67,6 +75,8 @@ export const importHistory = Effect.fnUntraced(function* (
       const sessionId = derivedSessionId(`${source} ${contextId}`)
       if ((holders.get(contextId) ?? sessionId) !== sessionId)
         return progress.skip({ file, reason: "It is the agent's copy of a session that Drover ran." })
+      if (!isNamed && isErased(sessionId, contextId))
+        return progress.skip({ file, reason: `The session of its conversation ${contextId} was erased.` })
       const { own } = yield* fromSnapshot([runs], ({ head }) =>
         Effect.map(runsBefore(sessionId, head + 1, head), (own) => ({ own })),
       )

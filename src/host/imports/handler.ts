@@ -1,7 +1,10 @@
 import * as Effect from "effect/Effect"
 import type { InputOf } from "../../domain/operations/index.ts"
 import { hostDraining, type Refusal, refusal } from "../../domain/refusal.ts"
+import { EventLog } from "../../eventlog/event-log.ts"
+import { SessionStates } from "../../projections/session-states.ts"
 import { type Handler, withProgress } from "../api/handler.ts"
+import { actOnceInSteps, erasedSince } from "../commands/idempotency.ts"
 import { Lifetime } from "../lifetime.ts"
 import type { Services } from "../services.ts"
 import { importHistory } from "./agent-history.ts"
@@ -23,12 +26,20 @@ const importAll = (
     : refusal("invalid_request", "Give an export's file, or an agent with --from.")
 }
 
-export const importHandler: Handler<"import"> = Effect.fnUntraced(function* (input) {
-  if ((yield* Lifetime).isDraining()) return yield* hostDraining()
-  const progress = new Progress()
+export const importHandler: Handler<"import"> = Effect.fnUntraced(function* (input, caller, key) {
+  const [lifetime, log, states] = yield* Effect.all([Lifetime, EventLog, SessionStates])
+  if (lifetime.isDraining()) return yield* hostDraining()
+  const progress = new Progress(log.head())
   const { tally, sessionIds, skipped } = progress
-  return withProgress(
-    () => tally,
-    Effect.map(importAll(input, progress), () => ({ ...tally, sessionIds, skipped })),
-  )
+  const isErased = (id: string): boolean => log.erasedAt(id) > 0 && states.getUnlessQuarantined(id) === undefined
+  const importing = Effect.gen(function* () {
+    const { outcome, replayed } = yield* actOnceInSteps(
+      { caller: caller.id, key },
+      ["import", input.from, input.paths],
+      () => Effect.map(importAll(input, progress), () => ({ ...tally, sessionIds, skipped })),
+    )
+    const erased = replayed ? outcome.sessionIds.find(isErased) : undefined
+    return erased === undefined ? { ...outcome, replayed } : yield* erasedSince(erased)
+  })
+  return withProgress(() => tally, importing)
 })

@@ -7,6 +7,7 @@ import type { NewId } from "../../domain/ids.ts"
 import { limits, MiB } from "../../domain/limits.ts"
 import type { ImportTally, Skipped } from "../../domain/operations/portability.ts"
 import { asRefusal, type Refusal, refusal } from "../../domain/refusal.ts"
+import { EventLog } from "../../eventlog/event-log.ts"
 import { Writer } from "../../eventlog/writer.ts"
 import { boundedToolText, leadingBytes } from "../bounded-text.ts"
 import { Pipeline } from "../commands/pipeline.ts"
@@ -28,6 +29,9 @@ export class Progress {
   }
   readonly sessionIds: Array<string> = []
   readonly skipped: Array<Skipped> = []
+
+  /** `startedAfter` is the last sequence before the import. */
+  constructor(readonly startedAfter: number) {}
 
   readonly skip = (skipped: Skipped): void => {
     this.tally.skippedCount += 1
@@ -110,8 +114,9 @@ async function* inCommits(source: Arrival["items"], newId: NewId): AsyncGenerato
 export const importSession = Effect.fnUntraced(function* (
   arrival: Arrival,
   progress: Progress,
-): Effect.fn.Return<void, Refusal, Writer | Pipeline> {
+): Effect.fn.Return<void, Refusal, Writer | Pipeline | EventLog> {
   const [writer, pipeline, newId] = [yield* Writer, yield* Pipeline, yield* Ids]
+  const log = yield* EventLog
   const { sessionId, contextId } = arrival
   let outcome: "sessionsAdded" | "sessionsExtended" | "sessionsUnchanged" = "sessionsUnchanged"
 
@@ -119,7 +124,9 @@ export const importSession = Effect.fnUntraced(function* (
     const verdict = pipeline.begin({ caller: owner, key: "" })
     const present = verdict.onOther(sessionId)
     const isNative = present !== undefined && present.session.importedThrough === undefined
-    if (isNative || (items.length === 0 && !arrival.isKeptIfEmpty)) return { isNew: false, added: 0 }
+    const isErasedMeanwhile = present === undefined && log.erasedAt(sessionId) > progress.startedAfter
+    if (isNative || isErasedMeanwhile || (items.length === 0 && !arrival.isKeptIfEmpty))
+      return { isNew: false, added: 0 }
     const hasNews = (items.at(-1)?.data.position ?? 0) > (present?.session.importedThrough ?? 0)
     if (present?.session.run !== undefined && hasNews)
       throw refusal("session_not_idle", `Session ${sessionId} is running. Import it again afterwards.`)

@@ -13,6 +13,8 @@ export type SourceItem = Omit<Item, "nodeId" | "createdOrder" | "role"> & {
 export interface Conversation {
   /** The file that it is in, for reporting. */
   readonly file: string
+  /** The user named a file that holds this conversation alone, rather than a folder or a database. */
+  readonly isNamed?: boolean
   /** The id by which the agent's runner resumes it. */
   readonly contextId: string
   readonly directory: string

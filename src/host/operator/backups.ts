@@ -11,10 +11,11 @@ import {
 } from "node:fs"
 import { basename, dirname, join } from "node:path"
 import * as Effect from "effect/Effect"
-import type { BackupResult, RestoreResult } from "../../domain/maintenance.ts"
+import type { BackupResult, Replayable, RestoreResult } from "../../domain/maintenance.ts"
 import { attempt, type Refusal, refusal } from "../../domain/refusal.ts"
 import { type BackupFile, unpackBackup, writeBackup } from "../../eventlog/backup.ts"
 import { requireNotTruncated } from "../../eventlog/database.ts"
+import { drawingOn, reserveBeside } from "../../eventlog/reserve.ts"
 import { explainFault, storageFault } from "../../eventlog/storage-faults.ts"
 import { attachmentsOf } from "../attachments.ts"
 import { sha256 } from "../digest.ts"
@@ -22,6 +23,7 @@ import { destinationExists, install, syncToDisk } from "../durable-files.ts"
 import { requireFolder, resolveLinks } from "../folders.ts"
 import type { HomeService } from "../home.ts"
 import { lockHome } from "../home-lock.ts"
+import { homeReceipt } from "./home-receipts.ts"
 
 export const REPLACED_PREFIX = "replaced-"
 
@@ -30,7 +32,11 @@ export const backUp = Effect.fnUntraced(function* (
   home: HomeService,
   file: string,
   overwrite: boolean,
-): Effect.fn.Return<BackupResult, Refusal> {
+  key: string | undefined,
+): Effect.fn.Return<BackupResult & Replayable, Refusal> {
+  const receipt = homeReceipt<BackupResult>(home, key, ["host-backup", resolveLinks(file), overwrite])
+  const earlier = yield* attempt(receipt.earlier)
+  if (earlier !== undefined) return { ...earlier, replayed: true }
   const log = home.file("log")
   const draft = join(yield* requireFolder(dirname(file)), `.${basename(file)}.${process.pid}.partial`)
   yield* attempt(() => requireNotTruncated(log))
@@ -40,11 +46,17 @@ export const backUp = Effect.fnUntraced(function* (
   if (existsSync(file) && !overwrite) return yield* destinationExists(file)
   return yield* Effect.try({
     try: () => {
-      writeFileSync(draft, "", { mode: 0o600 })
-      const headSequence = writeBackup(log, draft, () => attachmentsOf(home))
+      // Even to read the log, SQLite has to make a file beside it.
+      const headSequence = drawingOn(reserveBeside(log), () => {
+        writeFileSync(draft, "", { mode: 0o600 })
+        return writeBackup(log, draft, () => attachmentsOf(home))
+      })
       syncToDisk(draft)
-      install(draft, file, overwrite)
-      return { file, headSequence, bytes: statSync(file).size }
+      const meanwhile = receipt.earlier()
+      if (meanwhile !== undefined) return { ...meanwhile, replayed: true }
+      const outcome = { file, headSequence, bytes: statSync(draft).size }
+      receipt.storeAround(outcome, draft, file, () => install(draft, file, overwrite))
+      return { ...outcome, replayed: false }
     },
     catch: (cause) => explainFault(storageFault(log, cause)?.is("log_damaged") ? log : file, cause),
   }).pipe(Effect.ensuring(Effect.sync(() => rmSync(draft, { force: true }))))
@@ -76,8 +88,15 @@ const setLogAside = (home: HomeService): string | undefined => {
 }
 
 /** Nothing is replaced until the whole backup has been checked. */
-export const restore = (home: HomeService, file: string): Effect.Effect<RestoreResult, Refusal> =>
+export const restore = (
+  home: HomeService,
+  file: string,
+  key: string | undefined,
+): Effect.Effect<RestoreResult & Replayable, Refusal> =>
   Effect.gen(function* () {
+    const receipt = homeReceipt<RestoreResult>(home, key, ["host-restore", resolveLinks(file)])
+    const earlier = yield* attempt(receipt.earlier)
+    if (earlier !== undefined) return { ...earlier, replayed: true }
     if (!statSync(file, { throwIfNoEntry: false })?.isFile())
       return yield* refusal("file_unreadable", `There is no file ${file}.`)
     yield* Effect.mapError(lockHome(home), (error) =>
@@ -88,14 +107,16 @@ export const restore = (home: HomeService, file: string): Effect.Effect<RestoreR
     const copy = join(home.file("staging"), "restored.db")
     return yield* Effect.try({
       try: () => {
+        const meanwhile = receipt.earlier()
+        if (meanwhile !== undefined) return { ...meanwhile, replayed: true }
         mkdirSync(home.file("staging"))
         copyFileSync(file, copy)
         chmodSync(copy, 0o600)
         const headSequence = unpackBackup(copy, file, (attachment) => keepAttachment(home, file, attachment))
         syncToDisk(copy)
-        const replaced = setLogAside(home)
-        install(copy, home.file("log"), true)
-        return { file, headSequence, replaced }
+        const outcome = { file, headSequence, replaced: setLogAside(home) }
+        receipt.storeAround(outcome, copy, home.file("log"), () => install(copy, home.file("log"), true))
+        return { ...outcome, replayed: false }
       },
       catch: (cause) =>
         explainFault(home.path, cause).is("log_damaged")

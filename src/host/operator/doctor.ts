@@ -1,4 +1,5 @@
 import { accessSync, constants, existsSync, statfsSync, statSync } from "node:fs"
+import type { Database } from "better-sqlite3"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { formatBytes, MiB } from "../../domain/limits.ts"
@@ -9,7 +10,10 @@ import { damageIn, openReadOnly, using } from "../../eventlog/backup.ts"
 import { decodeEvent, type EventRow } from "../../eventlog/codec.ts"
 import { requireNotTruncated, requireWritable } from "../../eventlog/database.ts"
 import { checkFormat } from "../../eventlog/format.ts"
+import { drawingOn, reserveBeside } from "../../eventlog/reserve.ts"
 import { damagedLog, explainFault } from "../../eventlog/storage-faults.ts"
+import { sessionStateAudit } from "../../projections/session-state-audit.ts"
+import { SESSION_STATES } from "../../projections/session-states.ts"
 import { defaultAgent, installationCheck, surveyAgents } from "../agents/catalog.ts"
 import { Config } from "../config.ts"
 import { readConnection } from "../environments.ts"
@@ -22,7 +26,7 @@ import { examineRuntimes } from "../runtimes/examination.ts"
 import { examineSearch } from "../search/health.ts"
 
 const LOW_SPACE_BYTES = 200 * MiB
-const UNDECODABLE_SHOWN = 10
+const FAULTS_SHOWN = 10
 
 type Examination = Effect.Effect<ReadonlyArray<Finding>, Refusal, Home | Config | Runners>
 
@@ -46,30 +50,51 @@ const examineHome = ({ path }: HomeService): Examination =>
     return bavail * bsize < LOW_SPACE_BYTES ? warning(`${free} Free some disk space, or see: drover clean`) : ok(free)
   })
 
+/** The sessions whose stored state is not what their events lead to. */
+const sessionsMisstated = (db: Database): ReadonlyArray<string> => {
+  if (db.prepare("SELECT 1 FROM sqlite_schema WHERE name = ?").get(SESSION_STATES) === undefined) return []
+  const rows: Array<string> = []
+  const step = sessionStateAudit(db, ({ row, problem }) => rows.push(`${row} ${problem}`))
+  // One snapshot, since a host may be writing.
+  db.transaction(() => {
+    while (!step());
+  })()
+  return rows
+}
+
+const examineOpenLog = (db: Database): Finding => {
+  const format = checkFormat(db)
+  const damage = damageIn(db)
+  if (damage !== undefined) throw damagedLog(db.name, damage)
+  const undecodable: Array<string> = []
+  let count = 0
+  for (const row of format === 0 ? [] : db.prepare<[], EventRow>("SELECT * FROM events").iterate()) {
+    count += 1
+    if (decodeEvent(row).type === "undecodable") undecodable.push(`${row.sequence} (${row.sessionId ?? row.type})`)
+  }
+  const garbled = db.prepare<[], number>("SELECT sequence FROM texts WHERE NOT json_valid(body)").pluck().all()
+  undecodable.push(...garbled.map((sequence) => `${sequence} (its text)`))
+  if (undecodable.length > 0) {
+    const shown = undecodable.slice(0, FAULTS_SHOWN).join(", ")
+    return problem(
+      `${undecodable.length} event(s) cannot be decoded: ${shown}. Install a newer Drover, or restore a backup. All else is served.`,
+    )
+  }
+  const misstated = sessionsMisstated(db)
+  if (misstated.length === 0) return ok(`${db.name} is sound: format ${format}, ${count} events.`)
+  const shown = misstated.slice(0, FAULTS_SHOWN).join("; ")
+  return problem(
+    `${misstated.length} stored session state(s) do not match the log: ${shown}. Run: drover projections rebuild ${SESSION_STATES}`,
+  )
+}
+
 const examineLog = (home: HomeService): Examination =>
   examining(home.file("log"), () => {
     const file = home.file("log")
     requireNotTruncated(file)
     if (!existsSync(file)) return ok("There is no log yet.")
     requireWritable(file)
-    return using(openReadOnly(file), (db) => {
-      const format = checkFormat(db)
-      const damage = damageIn(db)
-      if (damage !== undefined) throw damagedLog(file, damage)
-      const undecodable: Array<string> = []
-      let count = 0
-      for (const row of format === 0 ? [] : db.prepare<[], EventRow>("SELECT * FROM events").iterate()) {
-        count += 1
-        if (decodeEvent(row).type === "undecodable") undecodable.push(`${row.sequence} (${row.sessionId ?? row.type})`)
-      }
-      const garbled = db.prepare<[], number>("SELECT sequence FROM texts WHERE NOT json_valid(body)").pluck().all()
-      undecodable.push(...garbled.map((sequence) => `${sequence} (its text)`))
-      if (undecodable.length === 0) return ok(`${file} is sound: format ${format}, ${count} events.`)
-      const shown = undecodable.slice(0, UNDECODABLE_SHOWN).join(", ")
-      return problem(
-        `${undecodable.length} event(s) cannot be decoded: ${shown}. Install a newer Drover, or restore a backup. All else is served.`,
-      )
-    })
+    return drawingOn(reserveBeside(file), () => using(openReadOnly(file), examineOpenLog))
   })
 
 const examineConfig: Examination = Effect.gen(function* () {

@@ -1,11 +1,16 @@
+import { mkdirSync } from "node:fs"
 import * as Effect from "effect/Effect"
+import type { Replayable, StopResult } from "../../domain/maintenance.ts"
 import { PROTOCOL_REVISION, VERSION } from "../../domain/protocol.ts"
+import { attempt, type Refusal } from "../../domain/refusal.ts"
 import { Lineage } from "../../eventlog/lineage.ts"
 import { type Handler, lineOf } from "../api/handler.ts"
 import { Pipeline } from "../commands/pipeline.ts"
+import { Home, type HomeService } from "../home.ts"
 import { Lifetime } from "../lifetime.ts"
 import { fromSnapshot } from "../queries/snapshot.ts"
 import { Outbox } from "../reactors/outbox.ts"
+import { type HomeReceipt, homeReceipt } from "./home-receipts.ts"
 
 export const hostStatus: Handler<"host-status"> = Effect.fnUntraced(function* () {
   const [pipeline, lineage, lifetime] = yield* Effect.all([Pipeline, Lineage, Lifetime])
@@ -35,8 +40,45 @@ export const stopHost = Effect.fnUntraced(function* (
   }
 })
 
-export const hostStop: Handler<"host-stop"> = Effect.fnUntraced(function* ({ force = false }) {
+interface Stop extends StopResult {
+  readonly hostInstanceId?: string
+}
+
+const receiptOfStop = (home: HomeService, key: string | undefined, force: boolean): HomeReceipt<Stop> =>
+  homeReceipt(home, key, ["host-stop", force])
+
+/** No fault of the receipts' file may keep a host from stopping. */
+const unlessUnusable = <A>(use: () => A): Effect.Effect<A | undefined, Refusal> =>
+  Effect.catchIf(
+    attempt(use),
+    (error) => !error.is("idempotency_key_reused"),
+    ({ message }) => Effect.as(Effect.logWarning(`A stop goes without its receipt: ${message}`), undefined),
+  )
+
+export const hostStop: Handler<"host-stop"> = Effect.fnUntraced(function* ({ force = false }, _caller, key) {
+  const [home, pipeline, { hostInstanceId }] = yield* Effect.all([Home, Pipeline, Lineage])
+  const receipt = receiptOfStop(home, key, force)
+  const earlier = yield* unlessUnusable(receipt.earlier)
+  if (earlier !== undefined && earlier.hostInstanceId !== hostInstanceId)
+    return (write) => write(lineOf({ pid: earlier.pid, activeRuns: [], replayed: true }))
+  if (earlier === undefined) yield* unlessUnusable(() => receipt.store({ pid: process.pid, hostInstanceId }))
   yield* stopHost(force)
-  const activeRuns = (yield* Pipeline).activeRuns()
-  return (write) => Effect.zipRight(write(lineOf({ pid: process.pid, activeRuns })), Effect.never)
+  const line = lineOf({ pid: process.pid, activeRuns: pipeline.activeRuns(), replayed: earlier !== undefined })
+  return (write) => Effect.zipRight(write(line), Effect.never)
+})
+
+/** A stop that finds no host still uses up its key, so that a repeat does not stop a later one. */
+export const stopAbsentHost = Effect.fnUntraced(function* (
+  home: HomeService,
+  force: boolean,
+  key: string | undefined,
+): Effect.fn.Return<StopResult & Replayable, Refusal> {
+  const receipt = receiptOfStop(home, key, force)
+  const earlier = yield* unlessUnusable(receipt.earlier)
+  if (earlier !== undefined) return { pid: earlier.pid, replayed: true }
+  yield* unlessUnusable(() => {
+    mkdirSync(home.path, { recursive: true, mode: 0o700 })
+    receipt.store({ pid: null })
+  })
+  return { pid: null, replayed: false }
 })

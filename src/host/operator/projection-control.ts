@@ -4,8 +4,9 @@ import { EventLog } from "../../eventlog/event-log.ts"
 import { Writer } from "../../eventlog/writer.ts"
 import { allProjections } from "../../projections/catalog.ts"
 import { Projections } from "../../projections/projections.ts"
-import { SessionStates } from "../../projections/session-states.ts"
+import { SESSION_STATES, SessionStates } from "../../projections/session-states.ts"
 import { type Handler, type Lines, withProgress } from "../api/handler.ts"
+import { actOnceInSteps } from "../commands/idempotency.ts"
 import { fromSnapshot } from "../queries/snapshot.ts"
 import { Search } from "../search/search.ts"
 import type { Services } from "../services.ts"
@@ -25,10 +26,10 @@ const withBuildProgress = (work: Effect.Effect<object, Refusal, Services>): Effe
     return withProgress(() => ({ sequence: Math.min(log.head(), ...positions()), head: log.head() }), work)
   })
 
-export const projectionsRebuild: Handler<"projections-rebuild"> = Effect.fnUntraced(function* ({ names }) {
+export const projectionsRebuild: Handler<"projections-rebuild"> = Effect.fnUntraced(function* ({ names }, caller, key) {
   const [projections, states, writer] = yield* Effect.all([Projections, SessionStates, Writer])
   const [search, status] = yield* Effect.all([Search, statusOfAll])
-  const known = status().map(({ name }) => name)
+  const known = [...status().map(({ name }) => name), SESSION_STATES]
   const unknown = names?.find((name) => !known.includes(name))
   if (unknown !== undefined) {
     return yield* refusal(
@@ -37,14 +38,14 @@ export const projectionsRebuild: Handler<"projections-rebuild"> = Effect.fnUntra
     )
   }
   const rebuilt = known.filter((name) => names?.includes(name) ?? true)
-  return yield* withBuildProgress(
-    Effect.gen(function* () {
-      if (names === undefined) yield* writer.transact(() => states.forget())
-      yield* projections.rebuild(allProjections.filter(({ name }) => rebuilt.includes(name)))
-      if (rebuilt.includes("search")) yield* search.rebuild
-      return { rebuilt, projections: status() }
-    }),
-  )
+  const rebuilding = Effect.gen(function* () {
+    if (rebuilt.includes(SESSION_STATES)) yield* writer.transact(() => states.forget())
+    yield* projections.rebuild(allProjections.filter(({ name }) => rebuilt.includes(name)))
+    if (rebuilt.includes("search")) yield* search.rebuild
+    return { rebuilt, projections: status() }
+  })
+  const once = actOnceInSteps({ caller: caller.id, key }, ["projections-rebuild", names && rebuilt], () => rebuilding)
+  return yield* withBuildProgress(Effect.map(once, ({ outcome, replayed }) => ({ ...outcome, replayed })))
 })
 
 export const projectionsVerify: Handler<"projections-verify"> = () =>

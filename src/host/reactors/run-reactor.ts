@@ -12,6 +12,7 @@ import { SessionStates } from "../../projections/session-states.ts"
 import { sessionsWithUnsettled } from "../../projections/unsettled.ts"
 import { Pipeline } from "../commands/pipeline.ts"
 import { Runtimes } from "../runtimes/runtime.ts"
+import { Outbox } from "./outbox.ts"
 import { type DriverNeeds, driveRun, type Mailbox } from "./run-driver.ts"
 
 /** Ends the processes that a dead host left, and then fails their runs. No input is sent again. */
@@ -55,4 +56,11 @@ export const reactToRuns: Effect.Effect<void, never, DriverNeeds | Scope> = Effe
     }
   }
   log.onCommit((events) => events.forEach(react))
+
+  // The one effect that does not wait for its commit: an agent must be stoppable on a disk that takes nothing.
+  const outbox = yield* Outbox
+  outbox.onUnrecordedStop((runId) => {
+    const mailbox = mailboxes.get(runId)
+    if (mailbox !== undefined) Deferred.unsafeDone(mailbox.stop, Effect.void)
+  })
 })

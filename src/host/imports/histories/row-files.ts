@@ -129,7 +129,8 @@ export const rowReader = (format: RowFormat): HistoryReader =>
       if (!heading || heading.isSubAgent) continue
       isFound = true
       const title = await format.titleOf(file, heading.contextId)
-      yield { ...heading, file, title, items: readItems(parts, format.translator(), heading.createdAtMs, skip) }
+      const items = readItems(parts, format.translator(), heading.createdAtMs, skip)
+      yield { ...heading, file, isNamed: file === path, title, items }
     }
     if (!isFound) throw noHistory(format.program, paths.join(" or "), firstFault)
   }
