@@ -92,6 +92,20 @@ describe.runIf(process.platform === "linux")("on a full disk", () => {
     await home.ok("usage")
   })
 
+  test.each(["no index", "an index that is behind"])("a search finds everything, with %s", async (situation) => {
+    const home = await SmallDiskHome.of(16)
+    const found = async () => (await home.cli("search", "zebra", "--mode", "lexical")).stdout
+    const first = await finished(home, "echo zebra one")
+    if (situation !== "no index") await found()
+    const second = await finished(home, "echo zebra two")
+    await home.ok("host", "stop")
+    await home.ok("host", "start")
+    home.fill()
+    for (const id of [first, second]) expect(await found()).toContain(id.slice(0, 9))
+    home.makeRoom()
+    await home.ok("projections", "verify")
+  })
+
   test("with the reserve gone too, runs are still ended, and that is recorded once there is room", async () => {
     const home = await SmallDiskHome.of(16)
     const killed = await lasting(home)

@@ -19,7 +19,7 @@ process.title = "drover-indexer"
 let held: { readonly lock: object; readonly indexer: Indexer } | undefined
 
 const indexer = (): Indexer => {
-  if (held?.indexer.hasItsFile === false) process.exit(1)
+  if (held?.indexer.isAsOpened === false) process.exit(1)
   if (held === undefined) mkdirSync(files.folder, { recursive: true, mode: 0o700 })
   held ??= { lock: lock(files.lock, LOCK_WAIT_MS), indexer: new Indexer(files) }
   return held.indexer

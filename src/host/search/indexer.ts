@@ -1,6 +1,7 @@
-import { renameSync, statSync } from "node:fs"
+import { renameSync, statfsSync, statSync } from "node:fs"
 import { setImmediate as breathe } from "node:timers/promises"
 import { isDeepStrictEqual } from "node:util"
+import { MiB } from "../../domain/limits.ts"
 import type { Difference } from "../../domain/operations/administration.ts"
 import type { Verdict } from "../../projections/projections.ts"
 import type { Reach } from "../../projections/search/documents.ts"
@@ -17,6 +18,9 @@ import type { ModelSettings, SearchFiles } from "./settings.ts"
 /** How long a search waits unasked for an index that is behind. */
 const INDEX_PATIENCE_MS = 2000
 const DIFFERENCES_KEPT = 100
+
+/** With less than this free, the index takes none of it. */
+const LEAST_FREE_BYTES = 2 * MiB
 
 export interface SearchRequest extends Question {
   readonly model: ModelSettings | undefined
@@ -41,9 +45,15 @@ const disabled: Meaning = {
 
 const inodeOf = (file: string): number | undefined => statSync(file, { throwIfNoEntry: false })?.ino
 
+const isDiskFull = ({ log }: SearchFiles): boolean => {
+  const { bavail, bsize } = statfsSync(log)
+  return bavail * bsize < LEAST_FREE_BYTES
+}
+
 /** All that the indexer's process does. Its work comes in steps, between which searches are answered. */
 export class Indexer {
   readonly #log: LogSource
+  readonly #isUnsaved: boolean
   #live: SearchIndex
   #openedInode: number | undefined
   #aside: SearchIndex | undefined
@@ -53,13 +63,16 @@ export class Indexer {
   constructor(private readonly files: SearchFiles) {
     removeIndex(files.aside)
     this.#log = openLogSource(files.log)
-    this.#live = SearchIndex.open(files.index, this.#log)
+    this.#isUnsaved = isDiskFull(files)
+    this.#live = this.#isUnsaved
+      ? SearchIndex.openUnsaved(files.index, this.#log)
+      : SearchIndex.open(files.index, this.#log)
     this.#openedInode = inodeOf(this.files.index)
   }
 
-  /** False once someone has deleted or replaced the file. */
-  get hasItsFile(): boolean {
-    return inodeOf(this.files.index) === this.#openedInode
+  /** False once someone has deleted or replaced the file, or the disk has filled up or has room again. */
+  get isAsOpened(): boolean {
+    return inodeOf(this.files.index) === this.#openedInode && isDiskFull(this.files) === this.#isUnsaved
   }
 
   async search(request: SearchRequest, signal: AbortSignal): Promise<Findings> {
@@ -77,6 +90,8 @@ export class Indexer {
 
   /** Does all that is outstanding, embedding included. */
   async settle(model: ModelSettings | undefined): Promise<void> {
+    // Memory is spent on an index that cannot be saved only for a search.
+    if (this.#isUnsaved) return
     // Calls share one feed, since each feed takes a batch's time between any two answers.
     this.#catchingUp ??= this.#feedAll(() => this.#live).finally(() => {
       this.#catchingUp = undefined
@@ -86,6 +101,7 @@ export class Indexer {
   }
 
   purge(): void {
+    this.#requireRoom()
     for (const index of [this.#live, this.#aside]) if (index !== undefined) purge(index)
   }
 
@@ -130,7 +146,12 @@ export class Indexer {
     while (!feed(index(), this.#log.head())) await breathe()
   }
 
+  #requireRoom(): void {
+    if (this.#isUnsaved) throw new Error("the disk is full")
+  }
+
   async #buildAside(): Promise<SearchIndex> {
+    this.#requireRoom()
     const aside = SearchIndex.open(this.files.aside, this.#log)
     this.#aside = aside
     await this.#feedAll(() => aside)

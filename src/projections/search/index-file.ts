@@ -83,6 +83,18 @@ export const openIndexFile = (file: string): Database => {
   }
 }
 
+/** Opens the file so that nothing is ever written to the disk: all changes stay in one open transaction, in memory. */
+export const openIndexUnsaved = (file: string): Database => {
+  const db = new Sqlite(file, { fileMustExist: true })
+  // Without this, even a reader would make a file of shared memory.
+  db.pragma("locking_mode = EXCLUSIVE")
+  db.pragma("cache_spill = OFF")
+  db.pragma("temp_store = MEMORY")
+  return db.exec("BEGIN")
+}
+
+export const emptyIndexInMemory = (): Database => new Sqlite(":memory:").exec(SCHEMA)
+
 /**
  * The OS reads ahead in a mapped file, which halves a search whose pages are not yet in memory.
  * Left mapped, the whole file would come to count as the indexer's memory.

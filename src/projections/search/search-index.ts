@@ -4,7 +4,14 @@ import { isDeepStrictEqual } from "node:util"
 import type { Database, Statement } from "better-sqlite3"
 import { Catalog } from "./catalog.ts"
 import { type Corpus, corpora, discoveryFields, documentId, sessionOf, slotOf } from "./documents.ts"
-import { type IndexState, openIndexFile, removeIndex, stateOf } from "./index-file.ts"
+import {
+  emptyIndexInMemory,
+  type IndexState,
+  openIndexFile,
+  openIndexUnsaved,
+  removeIndex,
+  stateOf,
+} from "./index-file.ts"
 import type { LogSource, Piece } from "./log-source.ts"
 import { Vectors } from "./vectors.ts"
 
@@ -48,6 +55,15 @@ export class SearchIndex {
       db?.close()
       removeIndex(file)
       return new SearchIndex(openIndexFile(file), log)
+    }
+  }
+
+  /** For a full disk. What the file lacks is indexed in memory, and the file stays as it is. */
+  static openUnsaved(file: string, log: LogSource): SearchIndex {
+    try {
+      return new SearchIndex(openIndexUnsaved(file), log)
+    } catch {
+      return new SearchIndex(emptyIndexInMemory(), log)
     }
   }
 
