@@ -78,15 +78,39 @@ export const Question = Schema.Struct({
 })
 export type Question = typeof Question.Type
 
+const Route = Schema.Struct({ from: Schema.String, to: Schema.String })
+
+/** All that decides what a permission allows. */
 export const PermissionDetails = Schema.Struct({
   tool: Schema.String,
   title: Schema.String,
   command: Schema.optional(Schema.String),
+  /** The folder that a command runs in, with its links resolved. */
+  directory: Schema.optional(Schema.String),
+  /** The agent asks to act outside its own sandbox, or to widen it. */
+  leavesSandbox: Schema.optional(Schema.Boolean),
+  /** The agent has not asked to leave its sandbox, but once it is allowed, it can do so without asking again. */
+  mayLeaveSandbox: Schema.optional(Schema.Boolean),
+  /** The command goes on after the call has returned. */
+  background: Schema.optional(Schema.Boolean),
+  /** What the agent gains besides, such as a host to reach or a folder to write to. */
+  rights: Schema.optional(Strings),
   paths: Schema.optional(Strings),
+  moves: Schema.optional(Schema.Array(Route)),
+  deletions: Schema.optional(Strings),
+  /** Where those of the paths lead that pass through a symbolic link. */
+  links: Schema.optional(Schema.Array(Route)),
   diff: Schema.optional(Schema.String),
+  /** As JSON, the call's arguments that no other field shows. */
   arguments: Schema.optional(Schema.String),
+  /** Why the agent asks, in its own words. */
+  reason: Schema.optional(Schema.String),
 })
 export type PermissionDetails = typeof PermissionDetails.Type
+
+/** No grant is made for such a command, since it would cover every folder. */
+export const isFolderUnknown = ({ command, directory }: PermissionDetails): boolean =>
+  command !== undefined && directory === undefined
 
 export const RequestKind = Schema.Literal("permission", "question", "authentication")
 export type RequestKind = typeof RequestKind.Type

@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect"
 import { jsonLine } from "../../domain/json-line.ts"
 import type { Delta, EventRecord, Item, WatchRecord } from "../../domain/operations/views.ts"
 import { type OutputService, styled, type Text } from "../output/output.ts"
-import { indent } from "../output/phrases.ts"
+import { escaped, indent } from "../output/phrases.ts"
 import { toolCall, toolResult } from "../output/transcript.ts"
 
 export interface Printer {
@@ -76,7 +76,7 @@ export const humanPrinter = ({ out, err }: OutputService, showsInput: boolean): 
         return printPiece({ itemId: nodeId, itemKind: kind, offset, text }, continues === true)
       }
       const activity = activityOf(record, showsInput)
-      return activity === undefined ? Effect.void : Effect.zipRight(endLine, err.write([activity, "\n"]))
+      return activity === undefined ? Effect.void : Effect.zipRight(endLine, err.write([escaped(activity), "\n"]))
     },
   }
 }

@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect"
 import { optionNumbered } from "../../domain/answers.ts"
 import type { Response } from "../../domain/operations/control.ts"
 import type { RequestView } from "../../domain/operations/views.ts"
-import type { Question } from "../../domain/values.ts"
+import { isFolderUnknown, type Question } from "../../domain/values.ts"
 import { note, Output, styled } from "../output/output.ts"
 import { describeQuestion, describeRequest } from "../output/phrases.ts"
 
@@ -37,12 +37,10 @@ const dropTypeAhead: Effect.Effect<void> = Effect.acquireUseRelease(
   (stdin) => Effect.sync(() => stdin.pause().setRawMode(false)),
 )
 
-const confirm = (offersAlways: boolean): Effect.Effect<Choice | undefined, never, Output> =>
+const confirm = (question: string, offersAlways: boolean): Effect.Effect<Choice | undefined, never, Output> =>
   Effect.gen(function* () {
     while (true) {
-      const line = (yield* readLine(
-        offersAlways ? "Allow? [y]es, [n]o, [a]lways: " : "Done? [y]es, [n]o: ",
-      ))?.toLowerCase()
+      const line = (yield* readLine(`${question} [y]es, [n]o${offersAlways ? ", [a]lways" : ""}: `))?.toLowerCase()
       if (line === undefined) return undefined
       if (/^(y|yes|allow)$/.test(line)) return { response: { kind: "confirm", accepted: true } }
       if (/^(n|no|deny)$/.test(line)) return { response: { kind: "confirm", accepted: false } }
@@ -71,5 +69,7 @@ export const promptFor = (request: RequestView): Effect.Effect<Choice | undefine
     if (request.details !== undefined && "questions" in request.details)
       return yield* answerQuestions(request.details.questions)
     yield* note(describeRequest(request))
-    return yield* confirm(request.kind === "permission")
+    if (request.kind !== "permission") return yield* confirm("Done?", false)
+    const isOnceOnly = request.details !== undefined && "tool" in request.details && isFolderUnknown(request.details)
+    return yield* confirm("Allow?", !isOnceOnly)
   })

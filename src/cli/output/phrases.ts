@@ -1,6 +1,6 @@
 import type { QueueView, RequestView } from "../../domain/operations/views.ts"
-import type { Question, Usage } from "../../domain/values.ts"
-import { type Style, styled, type Text } from "./output.ts"
+import { isFolderUnknown, type PermissionDetails, type Question, type Usage } from "../../domain/values.ts"
+import { escapeControls, type Style, styled, type Text } from "./output.ts"
 import type { Cell } from "./table.ts"
 
 // Small pieces of human output that several commands share.
@@ -63,7 +63,9 @@ export const pausedQueue = (sessionId: string, { state, pending, reason }: Omit<
     : undefined
 
 export const describeQuestion = ({ text, options = [], multiple }: Question): string =>
-  [text, multiple ? " (one or more)" : "", ...options.map((option, index) => `\n  ${index + 1}. ${option}`)].join("")
+  escapeControls(
+    [text, multiple ? " (one or more)" : "", ...options.map((option, index) => `\n  ${index + 1}. ${option}`)].join(""),
+  )
 
 const diffLine = (line: string): Text => {
   const style = line.startsWith("+") ? "green" : line.startsWith("-") ? "red" : undefined
@@ -76,20 +78,54 @@ export const colouredDiff = (diff: string, margin = ""): Text =>
     .split("\n")
     .map((line, index) => [index > 0 ? "\n" : "", margin, diffLine(line)])
 
+/** For what a person decides by. A pipe often ends on a terminal, so this is escaped wherever it is written. */
+export const escaped = (text: Text): Text => {
+  if (text === undefined) return undefined
+  if (typeof text === "string") return escapeControls(text)
+  return "style" in text ? styled(text.style, escapeControls(text.text)) : text.map(escaped)
+}
+
+/** A name must not pass for further lines of the prompt. */
+const oneLine = (text: string): string => text.replaceAll("\r", "\\r").replaceAll("\n", "\\n")
+
+const termsOf = (details: PermissionDetails): ReadonlyArray<string> => {
+  const { directory, rights = [], moves = [], deletions = [], links = [], reason } = details
+  return [
+    directory && `In: ${directory}`,
+    isFolderUnknown(details) && "In: a folder that the agent does not name",
+    details.leavesSandbox && "Sandbox: it asks to leave it",
+    details.mayLeaveSandbox && "Sandbox: it may leave it without asking again",
+    details.background && "Runs in the background",
+    ...rights.map((right) => `Also allows: ${right}`),
+    ...moves.map(({ from, to }) => `Moves: ${from} to ${to}`),
+    ...deletions.map((path) => `Deletes: ${path}`),
+    ...links.map(({ from, to }) => `Link: ${from} leads to ${to}`),
+    reason && `Its reason: ${reason}`,
+  ].filter((line) => typeof line === "string")
+}
+
+/** The agent's own text is indented, and what Drover says of it is not, and comes last, next to the question. */
+const describePermission = (details: PermissionDetails): Text => {
+  const { tool, title, command, paths = [], diff, arguments: given } = details
+  const isTitleRepeated = (command ?? given)?.startsWith(title.replace(`${tool}: `, ""))
+  const unnamedPaths = diff !== undefined && title === `${tool}: ${paths.join(", ")}` ? [] : paths
+  return [
+    styled("yellow", `Permission for ${oneLine(tool)}`),
+    isTitleRepeated ? "" : `: ${oneLine(title)}`,
+    [command, given].map((text) => text && `\n${indent(text)}`),
+    unnamedPaths.map((path) => `\n  ${oneLine(path)}`),
+    diff && ["\n", colouredDiff(diff, "  ")],
+    termsOf(details).map((line) => ["\n", styled("bold", oneLine(line))]),
+  ]
+}
+
 export const describeRequest = ({ kind, details }: Pick<RequestView, "kind" | "details">): Text => {
   if (details === undefined) return styled("yellow", `A ${kind} request is pending.`)
   if ("questions" in details)
     return [styled("yellow", "Question: "), details.questions.map(describeQuestion).join("\n")]
   if ("instructions" in details)
-    return [styled("yellow", "Sign-in needed: "), details.instructions, details.url && `\n  ${details.url}`]
-  const { tool, title, command, paths = [], diff } = details
-  const subject = command ?? details.arguments
-  return [
-    styled("yellow", `Permission for ${tool}`),
-    subject?.startsWith(title) ? "" : `: ${title}`,
-    subject && `\n${indent(subject)}`,
-    diff === undefined ? paths.map((path) => `\n  ${path}`) : ["\n", colouredDiff(diff, "  ")],
-  ]
+    return escaped([styled("yellow", "Sign-in needed: "), details.instructions, details.url && `\n  ${details.url}`])
+  return escaped(describePermission(details))
 }
 
 const answerForm = ({ kind, details }: Pick<RequestView, "kind" | "details">): string => {

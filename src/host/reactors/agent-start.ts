@@ -14,6 +14,7 @@ import { type RunFailure, runFailure } from "../run-failure.ts"
 import { type Agent, type McpEndpoint, Runners } from "../runners/runner.ts"
 import { variablesFor } from "../runtimes/contained/variables.ts"
 import { type Place, Runtimes } from "../runtimes/runtime.ts"
+import { locateRequest } from "./permissions.ts"
 import type { Recorder } from "./recorder.ts"
 
 export interface StartedAgent {
@@ -101,7 +102,7 @@ export const startAgent = Effect.fnUntraced(function* (
     mcpServers: [...mcpEndpoints(definition, variables), ...(yield* ownMcpServer(session))],
     contextId: context?.contextId,
     emit: recorder.emit,
-    ask: recorder.ask,
+    ask: (request) => recorder.ask(locateRequest(request, setup.workspace.path)),
   })
   const agent = yield* Effect.raceFirst(opening, startTimeout(config.current().agentStartSeconds, recorder)).pipe(
     Effect.mapError((failure) => withStderr(place, failure)),

@@ -43,7 +43,14 @@ export const openShell = (launch: Launch): Effect.Effect<Agent> =>
     const runCommand = Effect.fnUntraced(function* (
       prompt: Prompt,
     ): Effect.fn.Return<"completed" | "cancelled", RunFailure> {
-      const details = { tool: "shell", title: prompt.text.slice(0, TITLE_CHARACTERS), command: prompt.text }
+      const details = {
+        tool: "shell",
+        title: prompt.text.slice(0, TITLE_CHARACTERS),
+        command: prompt.text,
+        directory: launch.workspace,
+        // The command finds them in DROVER_ATTACHMENTS, and may run them.
+        paths: prompt.attachments.length > 0 ? prompt.attachments.map(({ path }) => path) : undefined,
+      }
       const { resolution } = yield* launch.ask({ kind: "permission", details })
       if (resolution === "cancelled") return "cancelled"
       if (resolution !== "allowed")

@@ -10,9 +10,12 @@ import { type Elicitation, elicitationRequest, elicitationResult } from "../elic
 import { readJsonLines, writeJsonLine } from "../json-lines.ts"
 import type { AgentEvent, Launch } from "../runner.ts"
 import { makeInbox } from "./inbox.ts"
-import { type OpenCalls, translatePermission, translateUpdate } from "./translate.ts"
+import { lacksArguments, type OpenCalls, translatePermission, translateUpdate } from "./translate.ts"
 
 const AUTH_REQUIRED = -32000
+
+/** How long a permission waits for the rest of its call. After that it is asked with its folder unknown. */
+const ARGUMENTS_MS = 2000
 
 export interface Connection {
   readonly calls: OpenCalls
@@ -50,7 +53,14 @@ export const connect = Effect.fnUntraced(function* (
   let isMuted = false
   const emitAll = (events: ReadonlyArray<AgentEvent>): void => events.forEach(emit)
 
-  const take = (update: acp.SessionUpdate): void => emitAll(isMuted ? [] : translateUpdate(calls, update))
+  const updated = yield* Effect.makeLatch()
+  const take = (update: acp.SessionUpdate): void => {
+    emitAll(isMuted ? [] : translateUpdate(calls, update))
+    updated.unsafeOpen()
+    updated.unsafeClose()
+  }
+  const awaitArguments = (call: acp.ToolCallUpdate): Effect.Effect<unknown> =>
+    Effect.timeoutOption(Effect.repeat(updated.await, { while: () => lacksArguments(calls, call) }), ARGUMENTS_MS)
   const inbox = makeInbox(process.stdout, take)
   const writable = new WritableStream<acp.AnyMessage>({ write: (message) => writeJsonLine(process, message) })
 
@@ -58,6 +68,7 @@ export const connect = Effect.fnUntraced(function* (
     .client({ name: "drover" })
     .onNotification("session/update", ({ params }) => take(params.update))
     .onRequest("session/request_permission", async ({ params, signal }) => {
+      if (lacksArguments(calls, params.toolCall)) await runPromise(awaitArguments(params.toolCall), { signal })
       const { events, request } = translatePermission(calls, params.toolCall)
       emitAll(events)
       const { resolution } = await runPromise(ask(request), { signal })

@@ -5,7 +5,9 @@ import type {
   ToolCallContent,
   ToolCallUpdate,
 } from "@agentclientprotocol/sdk"
-import { asCount, type JsonObject } from "../json-values.ts"
+import { asCount, asObject, asOptionalText, type JsonObject } from "../json-values.ts"
+import { furtherArguments, patchTerms, type Terms, touchedPaths, WORKSPACE } from "../native/tool-calls.ts"
+import { patchedFiles } from "../opencode/requests.ts"
 import { patchOf } from "../patch.ts"
 import type { AgentEvent, AgentRequest } from "../runner.ts"
 
@@ -151,11 +153,28 @@ export const translateTurnUsage = ({
       ]
     : []
 
-const commandOf = ({ rawInput }: Call): string | undefined => {
-  const command =
-    typeof rawInput === "object" && rawInput !== null && "command" in rawInput ? rawInput.command : undefined
+const commandOf = ({ command }: JsonObject): string | undefined => {
   if (Array.isArray(command)) return JSON.stringify(command)
   return typeof command === "string" ? command : undefined
+}
+
+/** ACP has no field for a command's folder. These are the names that agents give it among a call's arguments. */
+const FOLDER_ARGUMENTS = ["cwd", "workdir", "directory", "dir_path"]
+
+/** OpenCode's request names only the command, and can overtake the update that has the other arguments. */
+export const lacksArguments = (calls: OpenCalls, { toolCallId, rawInput }: ToolCallUpdate): boolean => {
+  const call = calls.get(toolCallId)
+  const asked = asObject(rawInput)
+  const isCommandAlone = commandOf(asked) !== undefined && !FOLDER_ARGUMENTS.some((name) => asked[name])
+  return isCommandAlone && call !== undefined && hasInput(call) && commandOf(asObject(call.rawInput)) === undefined
+}
+
+const commandTerms = (input: JsonObject): Terms => {
+  const named = FOLDER_ARGUMENTS.filter((name) => input[name])
+  if (named.length > 1) return { arguments: furtherArguments(input) }
+  const [name] = named
+  const directory = name === undefined ? WORKSPACE : asOptionalText(input[name])
+  return { directory, arguments: furtherArguments(input, ...(directory === undefined ? [] : FOLDER_ARGUMENTS)) }
 }
 
 export const translatePermission = (
@@ -163,20 +182,25 @@ export const translatePermission = (
   update: ToolCallUpdate,
 ): { events: ReadonlyArray<AgentEvent>; request: AgentRequest } => {
   const call = merged(calls, update)
+  // A request may repeat only some of the arguments that its call was announced with.
+  const input = { ...asObject(calls.get(call.toolCallId)?.rawInput), ...asObject(call.rawInput) }
   const diffs = diffsOf(call.content)
-  const paths = [...new Set([...(call.locations ?? []), ...diffs].map(({ path }) => path))]
-  const command = commandOf(call)
+  const changes = patchedFiles(input.files)
+  const named = [...(call.locations ?? []), ...diffs].map(({ path }) => path)
+  const paths = [...new Set([...named, ...touchedPaths(changes)])]
+  const command = commandOf(input)
+  const edit = call.kind === "edit" && command === undefined
+  const showsInput = hasInput(call) && !(edit && diffs.length > 0)
+  const given = Array.isArray(call.rawInput) ? call.rawInput : input
   const details = {
     tool: toolOf(call),
     title: call.title ?? toolOf(call),
     command,
     paths: paths.length > 0 ? paths : undefined,
     diff: diffs.map(({ patch }) => patch).join("") || undefined,
-    arguments:
-      command === undefined && diffs.length === 0 && hasInput(call) ? JSON.stringify(call.rawInput) : undefined,
+    ...patchTerms(changes),
+    ...(command === undefined ? { arguments: showsInput ? JSON.stringify(given) : undefined } : commandTerms(input)),
+    ...(lacksArguments(calls, update) && { directory: undefined }),
   }
-  return {
-    events: announce(calls, call),
-    request: { kind: "permission", details, edit: call.kind === "edit" && command === undefined },
-  }
+  return { events: announce(calls, call), request: { kind: "permission", details, edit } }
 }

@@ -1,8 +1,14 @@
 import { elicitationRequest, elicitationResult, readElicitation } from "../elicitation.ts"
-import { asObject, asObjects, asText, type JsonObject } from "../json-values.ts"
+import { asObject, asObjects, asOptionalText, asText, type JsonObject } from "../json-values.ts"
 import { HOST_SERVER } from "../native/briefing.ts"
 import { DENIED, type Signals, UNANSWERED, wholeText } from "../native/signals.ts"
-import { commandPermission, editPermission, questionRequest, toolPermission } from "../native/tool-calls.ts"
+import {
+  commandPermission,
+  editPermission,
+  furtherArguments,
+  questionRequest,
+  toolPermission,
+} from "../native/tool-calls.ts"
 import { patchOf } from "../patch.ts"
 import type { AgentRequest, Answer } from "../runner.ts"
 
@@ -16,6 +22,8 @@ export interface Trust {
   /** The user's `permissions.allow`. */
   allowRules: ReadonlyArray<string>
   readonly hasHostServer: boolean
+  /** The folder of each command, by call. A `cd` outlasts its command, and only the hook says where the next one runs. */
+  readonly folders: Map<unknown, string | undefined>
 }
 
 /** Whether a rule such as `Bash(git log:*)` might cover a call. If so, Claude Code itself judges whether it does. */
@@ -31,10 +39,11 @@ const success = (id: unknown, response: object): JsonObject => ({
   response: { subtype: "success", request_id: id, response },
 })
 
-const hookSignals = ({ allowRules }: Trust, id: unknown, { callback_id, input }: JsonObject): Signals => {
-  const { tool_name, tool_input, compact_summary } = asObject(input)
+const hookSignals = ({ allowRules, folders }: Trust, id: unknown, { callback_id, input }: JsonObject): Signals => {
+  const { tool_name, tool_input, tool_use_id, cwd, compact_summary } = asObject(input)
   if (callback_id === "summary")
     return [...wholeText("summary", asText(compact_summary)), { type: "send", message: success(id, {}) }]
+  folders.set(tool_use_id, asOptionalText(cwd))
   const isLeftToRules = allowRules.some((rule) =>
     mayCover(rule, asText(tool_name), asText(asObject(tool_input).command)),
   )
@@ -42,19 +51,42 @@ const hookSignals = ({ allowRules }: Trust, id: unknown, { callback_id, input }:
   return [{ type: "send", message: success(id, isLeftToRules ? {} : { hookSpecificOutput }) }]
 }
 
-const permissionOf = (tool: string, input: JsonObject): AgentRequest => {
+const commandOf = (tool: string, input: JsonObject, directory: string | undefined): AgentRequest =>
+  commandPermission(tool, asText(input.command), {
+    directory,
+    leavesSandbox: input.dangerouslyDisableSandbox ? true : undefined,
+    background: tool === "Monitor" || input.run_in_background ? true : undefined,
+    arguments: furtherArguments(input, "dangerouslyDisableSandbox", "run_in_background"),
+  })
+
+const EDIT_ARGUMENTS = [
+  "file_path",
+  "notebook_path",
+  "content",
+  "old_string",
+  "new_string",
+  "new_source",
+  "replace_all",
+]
+
+const permissionOf = (tool: string, input: JsonObject, directory: string | undefined): AgentRequest => {
   const path = asText(input.file_path ?? input.notebook_path)
   const remark = input.replace_all ? " (every occurrence)" : ""
   const edit = (before: unknown, after: unknown): AgentRequest =>
-    editPermission(tool, [path], patchOf(path, asText(before), asText(after)), remark)
-  if (tool === "Bash" || tool === "PowerShell") return commandPermission(tool, asText(input.command))
+    editPermission(tool, [path], patchOf(path, asText(before), asText(after)), {
+      title: `${tool}: ${path}${remark}`,
+      // Such as a notebook's cell, and whether it is replaced or deleted.
+      arguments: furtherArguments(input, ...EDIT_ARGUMENTS),
+    })
+  const isCommand = tool === "Bash" || tool === "PowerShell" || (tool === "Monitor" && "command" in input)
+  if (isCommand) return commandOf(tool, input, directory)
   if (tool === "Write" && path) return edit("", input.content)
   if (tool === "Edit" && path) return edit(input.old_string, input.new_string)
   if (tool === "NotebookEdit" && path) return edit("", input.new_source)
-  return toolPermission(tool, input)
+  return toolPermission(tool, input, undefined, { directory })
 }
 
-const toolSignals = ({ hasHostServer }: Trust, id: unknown, request: JsonObject): Signals => {
+const toolSignals = ({ hasHostServer, folders }: Trust, id: unknown, request: JsonObject): Signals => {
   const [tool, input, server] = [asText(request.tool_name), asObject(request.input), asObject(request.mcp_server)]
   const allow = (updatedInput: JsonObject): JsonObject => success(id, { behavior: "allow", updatedInput })
   const deny = (message: string): JsonObject => success(id, { behavior: "deny", message })
@@ -62,7 +94,7 @@ const toolSignals = ({ hasHostServer }: Trust, id: unknown, request: JsonObject)
     return [{ type: "send", message: allow(input) }]
   if (tool !== "AskUserQuestion") {
     const reply = ({ resolution }: Answer): JsonObject => (resolution === "allowed" ? allow(input) : deny(DENIED))
-    return [{ type: "ask", id, request: permissionOf(tool, input), reply }]
+    return [{ type: "ask", id, request: permissionOf(tool, input, folders.get(request.tool_use_id)), reply }]
   }
   const questions = asObjects(input.questions)
   const reply = ({ answers }: Answer): JsonObject => {

@@ -23,6 +23,7 @@ export interface State extends Trust {
 export const initialState = (hasHostServer: boolean): State => ({
   hasHostServer,
   allowRules: [],
+  folders: new Map(),
   steers: new UnreadSteers(),
   calls: new Map(),
   waitingPrompt: undefined,
@@ -65,12 +66,13 @@ const assistantSignals = (state: State, { message, error, parent_tool_use_id }: 
   })
 }
 
-const toolResults = ({ calls }: State, { content }: JsonObject): Signals =>
+const toolResults = ({ calls, folders }: State, { content }: JsonObject): Signals =>
   asObjects(content).flatMap((block) => {
     const callId = asText(block.tool_use_id)
     const tool = calls.get(callId)
     if (block.type !== "tool_result" || tool === undefined) return []
     calls.delete(callId)
+    folders.delete(callId)
     return { type: "tool.completed", callId, tool, output: outputOf(block.content), failed: block.is_error === true }
   })
 

@@ -1,13 +1,16 @@
-import { asObject, asObjects, asOptionalText, asStrings, asText, type JsonObject } from "../json-values.ts"
-import { outputOf, toolStarted } from "../native/tool-calls.ts"
+import { asObject, asObjects, asOptionalText, asText, type JsonObject } from "../json-values.ts"
+import { type FileChange, outputOf, toolStarted, touchedPaths } from "../native/tool-calls.ts"
 import { patchOf } from "../patch.ts"
 import type { AgentEvent } from "../runner.ts"
 
 // The kinds of thread item that are tool calls.
 
-/** The files that a `fileChange` writes, the targets of its moves included. */
-export const changedPaths = ({ changes }: JsonObject): ReadonlyArray<string> =>
-  asObjects(changes).flatMap(({ path, kind }) => asStrings([path, asObject(kind).move_path]))
+export const fileChanges = ({ changes }: JsonObject): ReadonlyArray<FileChange> =>
+  asObjects(changes).map(({ path, kind }) => ({
+    path: asText(path),
+    movedTo: asOptionalText(asObject(kind).move_path),
+    isDeleted: asObject(kind).type === "delete",
+  }))
 
 /** For a file that is added or deleted, `diff` is its content. */
 export const changeDiff = ({ changes }: JsonObject): string =>
@@ -36,7 +39,7 @@ export const callOf = (item: JsonObject): Call | undefined => {
     case "commandExecution":
       return { tool: "shell", input: { command: item.command }, output: () => asText(item.aggregatedOutput) }
     case "fileChange": {
-      const paths = changedPaths(item)
+      const paths = touchedPaths(fileChanges(item))
       return { tool: "apply_patch", input: { paths }, subject: paths.join(", "), output: () => changeDiff(item) }
     }
     case "mcpToolCall":

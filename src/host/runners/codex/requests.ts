@@ -1,14 +1,21 @@
 import { elicitationRequest, elicitationResult, readElicitation } from "../elicitation.ts"
 import { asObject, asObjects, asOptionalText, asText, type JsonObject } from "../json-values.ts"
 import type { Signals } from "../native/signals.ts"
-import { commandPermission, editPermission, questionRequest, toolPermission } from "../native/tool-calls.ts"
+import { questionRequest, toolPermission } from "../native/tool-calls.ts"
 import type { AgentRequest, Answer } from "../runner.ts"
-import { changeDiff, changedPaths } from "./items.ts"
+import { commandRequest, patchRequest, permissionsRequest } from "./approvals.ts"
 
 const METHOD_NOT_FOUND = -32601
 
 /** The items that have started and not completed, by id. */
 export type OpenItems = Map<unknown, JsonObject>
+
+/** What Codex has said of its calls before it asks about one. */
+export interface Calls {
+  readonly items: OpenItems
+  /** The arguments that the model gave each command. Codex sends them only for a thread that this process started. */
+  readonly commandArguments: Map<unknown, JsonObject>
+}
 
 interface Exchange {
   readonly request: AgentRequest
@@ -16,15 +23,6 @@ interface Exchange {
 }
 
 const decision = ({ resolution }: Answer): object => ({ decision: resolution === "allowed" ? "accept" : "decline" })
-
-/** A request that is about more than running the command shows all of that, and shares no standing grant with it. */
-const commandRequest = (params: JsonObject): AgentRequest => {
-  const { kind = "command", command, reason, networkApprovalContext: network, additionalPermissions: more } = params
-  const isPlain = kind === "command" && !network && !more && typeof command === "string"
-  return isPlain
-    ? commandPermission("shell", command)
-    : toolPermission("shell", { kind, command, reason, network, permissions: more })
-}
 
 const elicitation = (items: OpenItems, params: JsonObject): Exchange => {
   const meta = asObject(params._meta)
@@ -44,17 +42,15 @@ const elicitation = (items: OpenItems, params: JsonObject): Exchange => {
   }
 }
 
-const exchangeOf = (items: OpenItems, method: unknown, params: JsonObject): Exchange | undefined => {
+const exchangeOf = ({ items, commandArguments }: Calls, method: unknown, params: JsonObject): Exchange | undefined => {
   switch (method) {
     case "item/commandExecution/requestApproval":
-      return { request: commandRequest(params), result: decision }
-    case "item/fileChange/requestApproval": {
-      const item = items.get(params.itemId) ?? {}
-      return { request: editPermission("apply_patch", changedPaths(item), changeDiff(item)), result: decision }
-    }
+      return { request: commandRequest(params, commandArguments.get(params.itemId)), result: decision }
+    case "item/fileChange/requestApproval":
+      return { request: patchRequest(params, items.get(params.itemId) ?? {}), result: decision }
     case "item/permissions/requestApproval":
       return {
-        request: toolPermission("request_permissions", params.permissions, asOptionalText(params.reason)),
+        request: permissionsRequest(params),
         result: ({ resolution }) => ({
           permissions: resolution === "allowed" ? params.permissions : {},
           scope: "turn",
@@ -75,8 +71,8 @@ const exchangeOf = (items: OpenItems, method: unknown, params: JsonObject): Exch
 }
 
 /** Translates a request of the app server. Each one is answered, since Codex waits for that. */
-export const translateRequest = (items: OpenItems, { id, method, params }: JsonObject): Signals => {
-  const exchange = exchangeOf(items, method, asObject(params))
+export const translateRequest = (calls: Calls, { id, method, params }: JsonObject): Signals => {
+  const exchange = exchangeOf(calls, method, asObject(params))
   if (exchange === undefined) {
     const error = { code: METHOD_NOT_FOUND, message: "Drover does not support this request." }
     return [{ type: "send", message: { id, error } }]

@@ -62,7 +62,7 @@ const openThread = Effect.fnUntraced(function* (
   const { config } = asObject(yield* request("config/read", { cwd: launch.workspace }))
   const settings = threadSettings(launch, asObject(config))
   const opened = yield* launch.contextId === undefined
-    ? request("thread/start", settings)
+    ? request("thread/start", { ...settings, experimentalRawEvents: true })
     : Effect.mapError(
         request("thread/resume", { ...settings, threadId: launch.contextId, excludeTurns: true }),
         (failure) =>

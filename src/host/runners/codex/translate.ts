@@ -1,16 +1,15 @@
 import type { Usage } from "../../../domain/values.ts"
-import { asCount, asObject, asObjects, asStrings, asText, type JsonObject } from "../json-values.ts"
+import { asCount, asObject, asObjects, asStrings, asText, type JsonObject, parseObject } from "../json-values.ts"
 import { programs } from "../native/programs.ts"
 import { modelFailure, type Signals, type TurnEnding, textSignals, wholeText } from "../native/signals.ts"
 import { UnreadSteers } from "../native/steers.ts"
 import { callCompleted, callOf, callStarted } from "./items.ts"
-import { type OpenItems, translateRequest } from "./requests.ts"
+import { type Calls, translateRequest } from "./requests.ts"
 
-export interface State {
+export interface State extends Calls {
   /** The conversation. Every other thread is a sub-agent's. */
   threadId: string | undefined
   readonly steers: UnreadSteers
-  readonly items: OpenItems
   /** The ids of the open items whose text has come as deltas. */
   readonly streamed: Set<unknown>
   /** The turn of each thread that is at work. A sub-agent that has only been spawned has none yet. */
@@ -24,6 +23,7 @@ export const initialState = (): State => ({
   threadId: undefined,
   steers: new UnreadSteers(),
   items: new Map(),
+  commandArguments: new Map(),
   streamed: new Set(),
   working: new Map(),
   tokensSeen: new Map(),
@@ -62,6 +62,7 @@ const endingOf = ({ status, error }: JsonObject): TurnEnding => {
 const stopSignals = (state: State, threadId: string): Signals => {
   if (!state.working.delete(threadId) || state.working.size > 0) return []
   state.streamed.clear()
+  state.commandArguments.clear()
   return [{ type: "turn.end", ending: state.ending }]
 }
 
@@ -114,6 +115,10 @@ const notificationSignals = (state: State, method: unknown, params: JsonObject):
     }
     case "item/completed":
       return itemCompleted(state, threadId, item)
+    case "rawResponseItem/completed":
+      if (item.name === "exec_command")
+        state.commandArguments.set(item.call_id, parseObject(asText(item.arguments)) ?? {})
+      return []
     case "thread/tokenUsage/updated":
       return usageSignals(state, threadId, asObject(params.tokenUsage))
     case "turn/started":
@@ -137,7 +142,5 @@ export const translate = (state: State, message: JsonObject): Signals => {
   const { id, method, params, result, error } = message
   if (method === undefined)
     return [{ type: "response", id, result, error: error ? asText(asObject(error).message) : undefined }]
-  return id === undefined
-    ? notificationSignals(state, method, asObject(params))
-    : translateRequest(state.items, message)
+  return id === undefined ? notificationSignals(state, method, asObject(params)) : translateRequest(state, message)
 }

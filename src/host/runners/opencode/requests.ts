@@ -1,18 +1,47 @@
-import { asObject, asObjects, asStrings, asText, type JsonObject } from "../json-values.ts"
+import { asObject, asObjects, asOptionalText, asStrings, asText, type JsonObject } from "../json-values.ts"
 import { DENIED, type Signals, UNANSWERED } from "../native/signals.ts"
-import { commandPermission, editPermission, questionRequest, toolPermission } from "../native/tool-calls.ts"
+import {
+  commandPermission,
+  editPermission,
+  type FileChange,
+  furtherArguments,
+  patchTerms,
+  questionRequest,
+  toolPermission,
+  touchedPaths,
+  WORKSPACE,
+} from "../native/tool-calls.ts"
 import type { AgentRequest, Answer } from "../runner.ts"
 
+/** The files of a patch, as OpenCode describes them both here and over ACP. */
+export const patchedFiles = (files: unknown): ReadonlyArray<FileChange> =>
+  asObjects(files).flatMap(({ filePath, movePath, type }) =>
+    typeof filePath === "string"
+      ? { path: filePath, movedTo: asOptionalText(movePath), isDeleted: type === "delete" }
+      : [],
+  )
+
+/** Only the call's input names its folder. */
+const folderOf = ({ command, workdir }: JsonObject): string | undefined =>
+  command === undefined ? undefined : (asOptionalText(workdir) ?? WORKSPACE)
+
 const permissionOf = ({ permission, patterns, metadata }: JsonObject, input: unknown): AgentRequest => {
-  const [name, { command, filepath, files, diff }] = [asText(permission), asObject(metadata)]
-  if (name === "bash") return commandPermission(name, asText(command ?? asObject(input).command))
+  const name = asText(permission)
+  const { command, filepath, files, diff } = asObject(metadata)
+  const given = asObject(input)
+  if (name === "bash") {
+    const terms = { directory: folderOf(given), arguments: furtherArguments(given, "workdir") }
+    return commandPermission(name, asText(command ?? given.command), terms)
+  }
   if (name === "edit") {
+    const changes = patchedFiles(files)
     // For a patch, `filepath` is only a label.
-    const paths = files ? asObjects(files).flatMap(({ filePath, movePath }) => [filePath, movePath]) : [filepath]
-    return editPermission(name, asStrings(paths), asText(diff))
+    const paths = files ? touchedPaths(changes) : asStrings([filepath])
+    return editPermission(name, paths, asText(diff), patchTerms(changes))
   }
   const subject = asStrings(patterns).filter((pattern) => pattern !== "*")
-  return toolPermission(name, input ?? metadata, subject.join(", ") || undefined)
+  const rights = name === "external_directory" ? subject.map((pattern) => `use ${pattern}`) : undefined
+  return toolPermission(name, input ?? metadata, subject.join(", ") || undefined, { rights })
 }
 
 const post = (kind: string, id: unknown, params: JsonObject): JsonObject => ({

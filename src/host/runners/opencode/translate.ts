@@ -85,10 +85,11 @@ const textPartSignals = (state: State, part: JsonObject): Signals => {
   return fresh
 }
 
-/** An MCP tool asks with no details, and may do so before its call is announced. */
+/** A tool may ask before its call is announced. An MCP tool gives no details then, and a command omits its folder. */
 const askedSignals = (state: State, asked: JsonObject): Signals => {
   const { callID } = asObject(asked.tool)
-  const hasDetails = Object.keys(asObject(asked.metadata)).length > 0
+  const metadata = asObject(asked.metadata)
+  const hasDetails = Object.keys(metadata).length > 0 && metadata.command === undefined
   if (hasDetails || callID === undefined || state.calls.has(callID))
     return permissionSignals(asked, state.calls.get(callID), state.isTrustedTool(asText(asked.permission)))
   state.early.set(callID, asked)

@@ -1,6 +1,13 @@
 import { asObject, asObjects, asStrings, asText, type JsonObject, parseObject } from "../json-values.ts"
 import { DENIED, type Signals, UNANSWERED } from "../native/signals.ts"
-import { commandPermission, editPermission, questionRequest, toolPermission } from "../native/tool-calls.ts"
+import {
+  commandPermission,
+  editPermission,
+  furtherArguments,
+  questionRequest,
+  toolPermission,
+  WORKSPACE,
+} from "../native/tool-calls.ts"
 import { patchOf } from "../patch.ts"
 import type { AgentRequest, Answer } from "../runner.ts"
 import { markers } from "./extension.ts"
@@ -9,7 +16,8 @@ import { markers } from "./extension.ts"
 const REWRITTEN_PATH = /^$|^@|^file:|[^\S ]/
 
 const permissionOf = (tool: string, input: JsonObject): AgentRequest => {
-  if (tool === "bash" || tool === "powershell") return commandPermission(tool, asText(input.command))
+  if (tool === "bash" || tool === "powershell")
+    return commandPermission(tool, asText(input.command), { directory: WORKSPACE, arguments: furtherArguments(input) })
   const path = asText(input.path)
   if ((tool !== "write" && tool !== "edit") || REWRITTEN_PATH.test(path)) return toolPermission(tool, input)
   const edits = tool === "write" ? [{ oldText: "", newText: input.content }] : asObjects(input.edits)
