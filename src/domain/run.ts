@@ -1,5 +1,5 @@
 import type { DataOf, Event } from "./events/index.ts"
-import { type Input, inputOf } from "./input.ts"
+import { type Authorship, type Input, inputOf, jointly } from "./input.ts"
 import type { Queue } from "./queue.ts"
 import type { ReturnedSteer, StopReason } from "./values.ts"
 import type { AuthorizationMode } from "./vocabulary.ts"
@@ -24,6 +24,7 @@ export interface PendingRequest extends DataOf<"request.opened"> {
 
 export interface Run {
   readonly runId: string
+  /** Its authors and cap cover all who have a hand in the run: by this input, by a report or by a steer. */
   readonly input: Input
   readonly noteCount: number
   readonly delivered: boolean
@@ -35,12 +36,14 @@ export interface Run {
   readonly requests: ReadonlyArray<PendingRequest>
 }
 
+const joined = ({ input }: Run, other: Authorship): Input => ({ ...input, ...jointly(input, other) })
+
 const changesOf = (run: Run, event: Event, queue: Queue): Partial<Run> | undefined => {
   const steers = run.unreadSteers
   switch (event.type) {
     case "input.steered": {
       const receipt = { caller: event.caller, key: event.data.idempotencyKey }
-      return { unreadSteers: [...steers, { ...inputOf(event), receipt, taken: false }] }
+      return { input: joined(run, event.data), unreadSteers: [...steers, { ...inputOf(event), receipt, taken: false }] }
     }
     case "input.promoted": {
       const entry = queue.entries.find(({ inputId }) => inputId === event.data.inputId)
@@ -51,7 +54,7 @@ const changesOf = (run: Run, event: Event, queue: Queue): Partial<Run> | undefin
         taken: false,
         promoted: { runId: entry.runId, returnedSteer: entry.returnedSteer },
       }
-      return { unreadSteers: [...steers, steer] }
+      return { input: joined(run, steer), unreadSteers: [...steers, steer] }
     }
     case "input.taken":
       return { unreadSteers: steers.map((s) => (s.inputId === event.data.inputId ? { ...s, taken: true } : s)) }
@@ -64,6 +67,8 @@ const changesOf = (run: Run, event: Event, queue: Queue): Partial<Run> | undefin
       }
     case "input.replacing":
       return { replacement: { ...inputOf(event), runId: event.runId ?? "" } }
+    case "run.capped":
+      return { input: joined(run, event.data) }
     case "run.stopping":
       return { stopping: event.data.reason }
     case "request.opened":

@@ -2,6 +2,7 @@ import { capped } from "./authority.ts"
 import { type Delegation, evolveDelegation } from "./delegation.ts"
 import type { DataOf } from "./events/index.ts"
 import { type Event, type EventOf, isAgentOutput } from "./events/index.ts"
+import { type Authorship, jointly } from "./input.ts"
 import { emptyQueue, evolveQueue, type Queue } from "./queue.ts"
 import { evolveRun, type Run } from "./run.ts"
 import { noUsage } from "./usage.ts"
@@ -10,7 +11,7 @@ import type { AuthorizationMode, ThinkingLevel } from "./vocabulary.ts"
 import { evolveWorktree, type WorktreeState } from "./worktree.ts"
 
 /** Raise this whenever `evolve` would fold the same events into another state. */
-export const SESSION_STATE_VERSION = 1
+export const SESSION_STATE_VERSION = 2
 
 export interface Note extends Pick<DataOf<"report.received">, "fromSessionId" | "bytes" | "authors" | "cap"> {
   readonly textAt: number
@@ -49,6 +50,8 @@ export interface Session {
   readonly firstRunIdUsed: boolean
   readonly latestRun?: { readonly runId: string; readonly startedAt: number } | undefined
   readonly run?: Run | undefined
+  /** Who had a hand in the latest run. Its agent may still be at work for them after it has ended. */
+  readonly lastAuthorship?: Authorship | undefined
   readonly lastOutcome?: "completed" | "failed" | "cancelled" | undefined
   readonly queue: Queue
   /** The reports that no run has read yet. */
@@ -83,6 +86,11 @@ export const initialSession = ({ sessionId = "", sequence, data }: EventOf<"sess
   }
 }
 
+const ended = ({ run }: Session, lastOutcome: Session["lastOutcome"]): Partial<Session> => ({
+  lastOutcome,
+  lastAuthorship: jointly(run?.input),
+})
+
 const changesOf = (session: Session, event: Event): Partial<Session> | undefined => {
   switch (event.type) {
     case "session.renamed":
@@ -106,13 +114,15 @@ const changesOf = (session: Session, event: Event): Partial<Session> | undefined
     case "run.started":
       return { latestRun: { runId: event.runId ?? "", startedAt: event.sequence } }
     case "run.completed":
-      return { lastOutcome: "completed" }
+      return ended(session, "completed")
     case "run.failed":
-      return { lastOutcome: "failed" }
+      return ended(session, "failed")
     case "run.cancelled":
-      return { lastOutcome: "cancelled" }
+      return ended(session, "cancelled")
     case "report.received": {
       const { fromSessionId, bytes, authors, cap } = event.data
+      // Such a report is refused, but an older log can hold one. It stays in the transcript alone.
+      if (session.setup.hostDocker && authors !== undefined) return undefined
       return { notes: [...session.notes, { fromSessionId, bytes, authors, cap, textAt: event.sequence }] }
     }
     case "input.delivered":

@@ -64,6 +64,10 @@ const queueing = async ({ home, ok, begin, boundary }) => {
   await guarded("queue-reorder", { followUpIds: [third, second, first] })
   await guarded("queue-edit", { followUpId: second, ...saying("echo two") })
   await guarded("queue-withdraw", { followUpIds: [await queue("echo 4")] })
+  const authored = (await author.ok("launch", { directory: home.work, agent: "shell", ...saying("true") })).sessionId
+  await boundary(authored)
+  await ok("profiles-update", { name: "author", policy: policy({ cap: "deny-unapproved" }) })
+  await boundary(authored)
   await ok("profiles-revoke", { name: "author" })
   await guarded("queue-adopt", { followUpIds: [third] })
   await guarded("queue-pause")

@@ -132,8 +132,11 @@ export class Model {
       session.run = { id: runId, input }
     } else if (type === "run.stopping") run.stopping = data.reason
     else if (type === "output.text" && runId !== null) run.input.output += data.text
-    else if (type === "request.opened") session.requests.add(data.requestId)
-    else if (type === "request.closed") assert(session.requests.delete(data.requestId), "a request was closed twice")
+    else if (type === "run.capped") run.cap = data.cap
+    else if (type === "request.opened") {
+      assert(data.kind !== "permission" || run.cap !== "deny-unapproved", "a lowered cap did not reach its run")
+      session.requests.add(data.requestId)
+    } else if (type === "request.closed") assert(session.requests.delete(data.requestId), "a request was closed twice")
     else if (type === "request.decided" && data.resolution === "allowed") {
       assert(
         !run.input.authors.some((author) => author.startsWith("profile:")),

@@ -99,6 +99,10 @@ export class SimulatedClients {
       exportRoots: [],
     }
     const exists = this.credentials.some((known) => known.includes(name))
+    if (exists && chance.happens(0.5)) {
+      const cap = chance.pick(["deny-unapproved", "deny-unapproved", "ask-for-approval"])
+      return { name: "profiles-update", input: { name, policy: { ...policy, cap } } }
+    }
     if (!exists || chance.happens(0.3)) this.credentials.push(credential)
     if (!exists) return { name: "profiles-create", input: { name, policy, verifier, variables: {} } }
     return this.credentials.includes(credential)
@@ -115,7 +119,7 @@ export class SimulatedClients {
         sessions.length < 3 ? 3 : 0.1,
         () => ({ name: "launch", input: { directory: folder, agent: "shell", message } }),
       ],
-      [0.6, () => this.#profileCommand()],
+      [1.2, () => this.#profileCommand()],
       [sessions.length && 12, () => this.#sessionCommand(chance.pick(sessions), message)],
     ])()
     this.send(command)

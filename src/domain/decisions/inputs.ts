@@ -1,10 +1,9 @@
-import { capped, isOwner, requireAllowedAgent } from "../authority.ts"
-import type { Input } from "../input.ts"
+import { isOwner, requireAllowedAgent } from "../authority.ts"
+import { type Authorship, type Input, jointly } from "../input.ts"
 import { formatBytes, limits } from "../limits.ts"
 import { refusal } from "../refusal.ts"
 import type { Session } from "../session.ts"
 import type { InputText, KeptEnvironment } from "../values.ts"
-import type { AuthorizationMode } from "../vocabulary.ts"
 import type { PreparedMessage } from "./command.ts"
 import type { Decision } from "./decision.ts"
 
@@ -21,15 +20,6 @@ export const titleFrom = (content: InputText): string => {
 export const keepEnvironment = (decision: Decision, environment: KeptEnvironment | undefined): void => {
   if (environment === undefined || JSON.stringify(environment) === JSON.stringify(decision.session.environment)) return
   decision.record({ type: "session.environment_changed", data: environment })
-}
-
-export type Authorship = Pick<Input, "authors" | "cap">
-
-/** Of several who had a hand in an input, all are its authors, and the lowest cap applies to its run. */
-export const jointly = (...parts: ReadonlyArray<Authorship | undefined>): Authorship => {
-  const authors = [...new Set(parts.flatMap((part) => part?.authors ?? []))]
-  const cap = parts.reduce<AuthorizationMode>((lowest, part) => capped(lowest, part?.cap), "yolo")
-  return { authors: authors.length > 0 ? authors : undefined, cap: cap === "yolo" ? undefined : cap }
 }
 
 /** The caller's part in an input. A hosted agent stands for those whose input it is working on. */

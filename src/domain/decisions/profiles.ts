@@ -31,10 +31,7 @@ export const decideProfile = (profile: Profile | undefined, event: ProfileEvent)
 export const withdrawAuthority = (decision: Decision, callerId: string): void => {
   const { run } = decision.session
   holdRevoked(decision)
-  if (
-    run !== undefined &&
-    [run.input, run.replacement, ...run.unreadSteers].some((input) => input?.authors?.includes(callerId))
-  ) {
+  if (run !== undefined && [run.input, run.replacement].some((input) => input?.authors?.includes(callerId))) {
     requestStop(decision, run, "profile_revoked")
   }
 }

@@ -1,4 +1,4 @@
-import { requireAllowedAgent } from "../authority.ts"
+import { isOwner, requireAllowedAgent } from "../authority.ts"
 import { pickByPrefix } from "../ids.ts"
 import type { FollowUp } from "../queue.ts"
 import { refusal } from "../refusal.ts"
@@ -6,7 +6,7 @@ import type { Session } from "../session.ts"
 import type { Decider, ResultOf } from "./command.ts"
 import type { Decision } from "./decision.ts"
 import { authorship, keepEnvironment, requireQueueRoom } from "./inputs.ts"
-import { advanceQueue, requireEnvironment } from "./starting.ts"
+import { advanceQueue, hasHostDocker, hostDockerRefusal, requireEnvironment } from "./starting.ts"
 
 const listAdvice = ({ id }: Session): string => `See: drover sessions queue list ${id}`
 
@@ -83,6 +83,8 @@ export const edit: Decider<"queue-edit"> = (decision, { followUpId, message, que
   requireRevision(decision.session, queueRevision)
   const entry = requireFollowUp(decision.session, followUpId)
   requireAllowedAgent(decision.facts.caller, decision.session.setup.agent)
+  if (!isOwner(decision.facts.caller) && hasHostDocker(decision, entry.inputId))
+    throw hostDockerRefusal(decision, "edit a follow-up that is allowed to use it")
   requireQueueRoom(decision.session, 0, message.bytes - entry.bytes)
   decision.record({
     type: "input.edited",

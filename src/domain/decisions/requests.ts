@@ -1,5 +1,5 @@
 import { answersIn } from "../answers.ts"
-import { can } from "../authority.ts"
+import { can, isAbove, isOwner } from "../authority.ts"
 import type { DataOf } from "../events/index.ts"
 import { pickByPrefix } from "../ids.ts"
 import { limits } from "../limits.ts"
@@ -11,13 +11,18 @@ import type { Answers, RequestDetails, Resolution } from "../values.ts"
 import { requireActiveRun } from "./active-run.ts"
 import type { Decider } from "./command.ts"
 import type { Decision, Facts } from "./decision.ts"
+import { currentCap, hostDockerRefusal } from "./starting.ts"
 
 type Request = DataOf<"request.opened">
+
+/** A profile that is capped at `deny-unapproved` gets no permission, not even one that the owner has granted. */
+const mayUseGrants = ({ run }: Session): boolean =>
+  run?.input.authors === undefined || run.input.cap !== "deny-unapproved"
 
 /** How the session's mode and standing grants answer a request, if they do. No mode answers a question. */
 const standingAnswer = (session: Session, { kind, grant, workspaceEdit }: Request): Resolution | undefined => {
   if (kind !== "permission") return undefined
-  if (grant !== undefined && session.grants.includes(grant)) return "allowed"
+  if (grant !== undefined && session.grants.includes(grant) && mayUseGrants(session)) return "allowed"
   switch (effectiveMode(session)) {
     case "deny-unapproved":
       return "denied"
@@ -63,6 +68,17 @@ export const cancelRequests = (decision: Decision, onlyId?: string): void =>
 export const reviewRequests = (decision: Decision): void =>
   closeRequests(decision, (request) => standingAnswer(decision.session, request))
 
+/** Holds the active run to the caps that its authors have now. A cap that was raised waits for their next run. */
+export const enforceCaps = (decision: Decision): void => {
+  const { run } = decision.session
+  if (run === undefined) return
+  const cap = currentCap(decision, run.input)
+  if (cap !== undefined && isAbove(run.input.cap ?? "yolo", cap)) {
+    decision.record({ type: "run.capped", runId: run.runId, data: { cap } })
+    reviewRequests(decision)
+  }
+}
+
 const isAccepted = ({ kind }: Request, response: Response): boolean => {
   if (response.kind === "confirm") return response.accepted
   const word = response.kind === "text" ? response.text.trim() : undefined
@@ -97,10 +113,12 @@ const requirePending = ({ session, facts }: Decision, prefix: string): PendingRe
     : refusal("request_not_found", `The session has no request "${prefix}". ${advice}`)
 }
 
-const standingGrant = ({ grants }: Session, { grant }: Request, resolution: Resolution): string => {
-  if (grant === undefined || resolution !== "allowed") {
+const standingGrant = ({ grants }: Session, { kind, grant }: Request, resolution: Resolution): string => {
+  if (kind !== "permission" || resolution !== "allowed") {
     throw refusal("invalid_answer", "--always goes with allow, on a permission.")
   }
+  if (grant === undefined)
+    throw refusal("invalid_answer", "The agent does not say where this command runs, so it can only be allowed once.")
   if (grants.length < limits.standingGrants) return grant
   throw refusal("invalid_answer", `The session is at its limit of ${limits.standingGrants} grants made with --always.`)
 }
@@ -114,6 +132,8 @@ export const respond: Decider<"requests-respond"> = (decision, command) => {
   }
   const { requestId } = request
   const { resolution, answers } = interpret(request, command.response, decision.facts)
+  if (answers !== undefined && decision.session.setup.hostDocker && !isOwner(decision.facts.caller))
+    throw hostDockerRefusal(decision, "answer its questions")
   const grant = command.always ? standingGrant(decision.session, request, resolution) : undefined
   decision.record({
     type: "request.closed",

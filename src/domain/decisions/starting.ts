@@ -1,6 +1,6 @@
 import { capped, isAbove } from "../authority.ts"
 import type { DataOf } from "../events/index.ts"
-import { factsOf, type Input } from "../input.ts"
+import { type Authorship, factsOf, type Input, jointly } from "../input.ts"
 import type { RunSettings } from "../operations/control.ts"
 import type { FollowUp } from "../queue.ts"
 import type { Refusal } from "../refusal.ts"
@@ -9,15 +9,7 @@ import { effectiveMode, parentOf } from "../session.ts"
 import type { AuthorizationMode } from "../vocabulary.ts"
 import type { Decider, ResultOf } from "./command.ts"
 import type { Decision, Facts } from "./decision.ts"
-import {
-  type Authorship,
-  acceptInput,
-  jointly,
-  type NewInput,
-  newRunId,
-  recordNote,
-  requireQueueRoom,
-} from "./inputs.ts"
+import { acceptInput, type NewInput, newRunId, recordNote, requireQueueRoom } from "./inputs.ts"
 
 const requireCapacity = ({ facts: { activeRuns, capacity }, session }: Decision): void => {
   const reached = (what: string, setting: keyof typeof capacity): Refusal =>
@@ -106,6 +98,14 @@ export const advanceQueue = (decision: Decision): void => {
 
 /** Stands among the missing variables when an agent with `hostDocker` has not been allowed it. */
 export const HOST_DOCKER_FLAG = "--allow-host-docker"
+
+/** Whether the owner has let a queued input have the host's engine. */
+export const hasHostDocker = ({ facts, session }: Decision, inputId: string): boolean =>
+  session.setup.hostDocker === true && !facts.missingVariables(session, inputId).includes(HOST_DOCKER_FLAG)
+
+/** A run with the host's engine controls the machine, so it takes no text but what the owner gave it. */
+export const hostDockerRefusal = ({ session }: Decision, deed: string): Refusal =>
+  refusal("owner_only", `The agent ${session.setup.agent} has the host's Docker, so only the owner can ${deed}.`)
 
 const lacksEnvironment = ({ facts, session }: Decision): boolean => facts.missingVariables(session).length > 0
 

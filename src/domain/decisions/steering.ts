@@ -1,4 +1,4 @@
-import { isAbove } from "../authority.ts"
+import { isAbove, isOwner } from "../authority.ts"
 import { factsOf } from "../input.ts"
 import { limits } from "../limits.ts"
 import type { SteerReceipt } from "../operations/control.ts"
@@ -9,9 +9,10 @@ import type { AuthorizationMode } from "../vocabulary.ts"
 import { requireActiveRun } from "./active-run.ts"
 import type { Decider } from "./command.ts"
 import type { Decision } from "./decision.ts"
-import { acceptInput, requireQueueRoom } from "./inputs.ts"
+import { acceptInput, authorship, requireQueueRoom } from "./inputs.ts"
 import { liftNeedlessPause, requireFollowUp } from "./queueing.ts"
-import { currentCap, requireWithinCap } from "./starting.ts"
+import { enforceCaps } from "./requests.ts"
+import { currentCap, HOST_DOCKER_FLAG, hasHostDocker, hostDockerRefusal, requireWithinCap } from "./starting.ts"
 
 const requireSteerableRun = (decision: Decision, expectedRunId: string | undefined): Run => {
   const { session } = decision
@@ -20,6 +21,7 @@ const requireSteerableRun = (decision: Decision, expectedRunId: string | undefin
   if (!session.setup.steering) {
     throw refusal("steering_unsupported", `The ${session.setup.runner} runner cannot steer a run. ${instead}`)
   }
+  if (session.setup.hostDocker && !isOwner(decision.facts.caller)) throw hostDockerRefusal(decision, "steer it")
   if (run.stopping !== undefined) throw refusal("run_changed", `Run ${run.runId} is stopping. ${instead}`)
   if (run.unreadSteers.length >= limits.unreadSteers) {
     const message = `The run is at its limit of ${limits.unreadSteers} unread steers. ${instead}`
@@ -32,9 +34,15 @@ const requireSteerableRun = (decision: Decision, expectedRunId: string | undefin
 const requireAuthorsCap = ({ session }: Decision, cap: AuthorizationMode | undefined): void => {
   const mode = effectiveMode(session)
   if (cap === undefined || !isAbove(mode, cap)) return
+  throw refusal("authorization_above_cap", `The run's mode is ${mode}, and this message's author is capped at ${cap}.`)
+}
+
+const requireLeaveForHostDocker = (decision: Decision, inputId: string): void => {
+  const { id, setup } = decision.session
+  if (!setup.hostDocker || hasHostDocker(decision, inputId)) return
   throw refusal(
-    "authorization_above_cap",
-    `The run's mode is ${mode}, and this follow-up's author is capped at ${cap}.`,
+    "environment_required",
+    `The run has the host's Docker, and this follow-up was not allowed it. Allow it with: drover sessions queue resume ${id} ${HOST_DOCKER_FLAG}`,
   )
 }
 
@@ -46,10 +54,12 @@ const pendingReceipt = (decision: Decision, durableTextSha256: string): SteerRec
 
 export const steer: Decider<"steer"> = (decision, command) => {
   const { runId } = requireSteerableRun(decision, command.expectedRunId)
+  requireAuthorsCap(decision, currentCap(decision, authorship(decision)))
   requireQueueRoom(decision.session, 1, command.message.bytes)
   const input = acceptInput(decision, runId, command)
   const { idempotencyKey } = decision.facts
   decision.record({ type: "input.steered", runId, textAt: input.textAt, data: { ...factsOf(input), idempotencyKey } })
+  enforceCaps(decision)
   const receipt = pendingReceipt(decision, command.message.sha256)
   return { effect: "steered-run", runId, inputId: input.inputId, receipt }
 }
@@ -65,8 +75,10 @@ export const promote: Decider<"promote"> = (decision, { followUpId, expectedRunI
     )
   }
   requireAuthorsCap(decision, currentCap(decision, entry))
+  requireLeaveForHostDocker(decision, inputId)
   const { idempotencyKey, textDigest } = decision.facts
   decision.record({ type: "input.promoted", runId, data: { inputId, queuedRunId, idempotencyKey } })
+  enforceCaps(decision)
   liftNeedlessPause(decision)
   const receipt = pendingReceipt(decision, textDigest(textAt))
   return { effect: "promoted-follow-up", runId, inputId, queueRevision: decision.session.queue.revision, receipt }

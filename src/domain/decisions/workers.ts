@@ -7,7 +7,7 @@ import type { SessionSetup } from "../values.ts"
 import { requireActiveRun } from "./active-run.ts"
 import type { CommandOf, Decider } from "./command.ts"
 import { authorship, recordNote } from "./inputs.ts"
-import { startNow } from "./starting.ts"
+import { hostDockerRefusal, startNow } from "./starting.ts"
 import { requestStop } from "./stopping.ts"
 
 const requireNoMoreThanParent = ({ setup: parent }: Session, worker: SessionSetup): void => {
@@ -89,6 +89,8 @@ export const report: Decider<"report"> = (source, { targetId = parentOf(source.s
   const target = targetId === undefined ? undefined : source.verdict.onOther(targetId)
   if (target === undefined)
     throw refusal("no_parent", `Session ${source.session.id} has no parent to report to. Name one with --target.`)
+  if (target.session.setup.hostDocker && authorship(source).authors !== undefined)
+    throw hostDockerRefusal(target, "have a hand in a report to it")
   const { notes } = target.session
   if (
     notes.length >= limits.unreadReports ||

@@ -18,6 +18,9 @@ export const runEvents = {
     },
     InputText.fields,
   ),
+  "run.capped": event("A profile that has a hand in the run has a lower cap, which now holds for the run.", {
+    cap: Mode,
+  }),
   "run.stopping": event("The run was asked to stop.", { reason: StopReason }),
   "run.completed": event("The agent replied.", { ...runEnd, followed: Schema.Boolean }),
   "run.failed": event("The run failed.", { ...runEnd, code: Schema.String }, { message: Schema.String }),

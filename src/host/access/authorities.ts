@@ -65,8 +65,7 @@ const make = Effect.gen(function* () {
       const [profile, agent] = [profiles.all().get(holder), hosted.get(holder)]
       const isGenuine = matchesVerifier(credential, (profile ?? agent)?.verifier ?? NOBODY)
       const session = isGenuine && agent !== undefined ? states.getUnlessQuarantined(agent.sessionId) : undefined
-      if (session !== undefined)
-        return Effect.succeed(hostedCaller(session, (author) => profileOf(author)?.policy.agents))
+      if (session !== undefined) return Effect.succeed(hostedCaller(session, (author) => profileOf(author)?.policy))
       return isGenuine && profile?.state === "active" ? Effect.succeed(callerOf(profile)) : invalidCredential()
     },
     issue: (sessionId) =>

@@ -1,6 +1,8 @@
 import * as Effect from "effect/Effect"
 import type { Caller } from "../../domain/authority.ts"
+import type { Decision } from "../../domain/decisions/decision.ts"
 import { decideProfile, type ProfileEvent, withdrawAuthority } from "../../domain/decisions/profiles.ts"
+import { enforceCaps } from "../../domain/decisions/requests.ts"
 import type { Event } from "../../domain/events/index.ts"
 import type { ProfileView } from "../../domain/operations/access.ts"
 import { callerIdOf, type Profile } from "../../domain/profile.ts"
@@ -14,7 +16,7 @@ import { SessionStates } from "../../projections/session-states.ts"
 import { sessions, sessionsWithWork } from "../../projections/sessions.ts"
 import type { Handler } from "../api/handler.ts"
 import { type Acted, actOnce } from "../commands/idempotency.ts"
-import { Pipeline } from "../commands/pipeline.ts"
+import { type Cause, Pipeline } from "../commands/pipeline.ts"
 import { Config } from "../config.ts"
 import { keptOf, readConnection } from "../environments.ts"
 import { requireFolder } from "../folders.ts"
@@ -103,16 +105,41 @@ export const profilesCreate: Handler<"profiles-create"> = ({ name, policy, verif
     })),
   ).pipe(Effect.flatMap((acted) => withCurrency(acted, verifier)))
 
+/** Decides in every session that has work, and gives the events. The function that it gives is called inside a transaction. */
+const sweeper = Effect.fnUntraced(function* (
+  cause: Cause,
+): Effect.fn.Return<
+  (decide: (decision: Decision) => void) => ReadonlyArray<Event>,
+  Refusal,
+  LogDatabase | Pipeline | SessionStates | Projections
+> {
+  const [db, pipeline, states] = yield* Effect.all([LogDatabase, Pipeline, SessionStates])
+  yield* (yield* Projections).ready([sessions])
+  return (decide) =>
+    sessionsWithWork(db).flatMap((sessionId) => {
+      const session = states.getUnlessQuarantined(sessionId)
+      if (session === undefined) return []
+      const verdict = pipeline.begin(cause)
+      decide(verdict.on(session))
+      pipeline.commit(verdict)
+      return verdict.events
+    })
+})
+
+/** A lower cap reaches the active runs in the same commit. */
 export const profilesUpdate: Handler<"profiles-update"> = ({ name, policy }, caller, key) =>
-  changeOnce(
-    caller,
-    key,
+  actOnce(
+    { caller: caller.id, key },
     ["profiles-update", name, policy],
-    { effect: "profile-updated", name },
-    Effect.map(resolvePolicy(policy, caller), (resolved) => ({
-      type: "profile.updated",
-      data: { name, policy: resolved },
-    })),
+    Effect.gen(function* () {
+      const resolved = yield* resolvePolicy(policy, caller)
+      const [change, sweep] = yield* Effect.all([changer(caller), sweeper({ caller, key })])
+      return () => {
+        change({ type: "profile.updated", data: { name, policy: resolved } })
+        sweep(enforceCaps)
+        return { outcome: { effect: "profile-updated" as const, name }, pending: false }
+      }
+    }),
   )
 
 export const profilesRotate: Handler<"profiles-rotate"> = ({ name, verifier }, caller, key) =>
@@ -130,25 +157,11 @@ export const profilesRevoke: Handler<"profiles-revoke"> = ({ name }, caller, key
     { caller: caller.id, key },
     ["profiles-revoke", name],
     Effect.gen(function* () {
-      const [db, pipeline, states, profiles, change] = yield* Effect.all([
-        LogDatabase,
-        Pipeline,
-        SessionStates,
-        Profiles,
-        changer(caller),
-      ])
-      yield* (yield* Projections).ready([sessions])
+      const [profiles, change, sweep] = yield* Effect.all([Profiles, changer(caller), sweeper({ caller, key })])
       return () => {
         change({ type: "profile.revoked", data: { name } })
         const callerId = callerIdOf(profiles.all().get(name) as Profile)
-        const events = sessionsWithWork(db).flatMap((sessionId) => {
-          const session = states.getUnlessQuarantined(sessionId)
-          if (session === undefined) return []
-          const verdict = pipeline.begin({ caller, key })
-          withdrawAuthority(verdict.on(session), callerId)
-          pipeline.commit(verdict)
-          return verdict.events
-        })
+        const events = sweep((decision) => withdrawAuthority(decision, callerId))
         const interruptedRunIds = events.flatMap(({ type, runId }) => (type === "run.stopping" && runId) || [])
         const heldFollowUpIds = events.flatMap(({ type, data }) => (type === "input.held" ? data.inputId : []))
         return {
