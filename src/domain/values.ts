@@ -1,4 +1,5 @@
 import * as Schema from "effect/Schema"
+import { about } from "./about.ts"
 import { runnerNames } from "./runner-names.ts"
 import {
   authorizationModes,
@@ -29,21 +30,26 @@ export const Strings = Schema.Array(Schema.String)
 export const Variables = Schema.Record({ key: Schema.String, value: Schema.String })
 export type Variables = typeof Variables.Type
 
-export const Cursor = Schema.Struct({ hostInstanceId: Schema.String, sequence: Schema.NonNegativeInt })
+export const Cursor = Schema.Struct({
+  hostInstanceId: about(
+    "The host that gave the cursor out, by which a later one checks that it has the same history",
+    Schema.String,
+  ),
+  sequence: about("The last event that the cursor is past", Schema.NonNegativeInt),
+})
 export type Cursor = typeof Cursor.Type
 
 export const Workspace = Schema.Struct({
   path: Schema.String,
   branch: Schema.optional(Schema.String),
-  baseCommit: Schema.optional(Schema.String),
+  baseCommit: about("The commit that the session began from", Schema.optional(Schema.String)),
 })
 export type Workspace = typeof Workspace.Type
 
 /** A checkout that Drover made for one session. */
 export const Worktree = Schema.Struct({
   path: Schema.String,
-  /** The checkout that it was made from, and that it merges into. */
-  origin: Schema.String,
+  origin: about("The checkout that it was made from, and that it merges into", Schema.String),
   gitDirectory: Schema.String,
 })
 export type Worktree = typeof Worktree.Type
@@ -57,8 +63,10 @@ export const Attachment = Schema.Struct({
   name: Schema.String,
   mediaType: Schema.String,
   bytes: Schema.Number,
-  /** It is also the name of a file in the store, so it is checked wherever it comes from. */
-  sha256: Schema.String.pipe(Schema.pattern(/^[0-9a-f]{64}$/)),
+  sha256: about(
+    "The hash of the content, which is also its file's name in the store",
+    Schema.String.pipe(Schema.pattern(/^[0-9a-f]{64}$/)),
+  ),
 })
 export type Attachment = typeof Attachment.Type
 
@@ -72,9 +80,8 @@ export type KeptEnvironment = typeof KeptEnvironment.Type
 export const Question = Schema.Struct({
   text: Schema.String,
   options: Schema.optional(Strings),
-  multiple: Schema.Boolean,
-  /** Set where the agent takes nothing but the options. */
-  closed: Schema.optional(Schema.Literal(true)),
+  multiple: about("More than one option may be chosen", Schema.Boolean),
+  closed: about("Set where the agent takes nothing but the options", Schema.optional(Schema.Literal(true))),
 })
 export type Question = typeof Question.Type
 
@@ -85,26 +92,27 @@ export const PermissionDetails = Schema.Struct({
   tool: Schema.String,
   title: Schema.String,
   command: Schema.optional(Schema.String),
-  /** The folder that a command runs in, with its links resolved. */
-  directory: Schema.optional(Schema.String),
-  /** The agent asks to act outside its own sandbox, or to widen it. */
-  leavesSandbox: Schema.optional(Schema.Boolean),
-  /** The agent has not asked to leave its sandbox, but once it is allowed, it can do so without asking again. */
-  mayLeaveSandbox: Schema.optional(Schema.Boolean),
-  /** The command goes on after the call has returned. */
-  background: Schema.optional(Schema.Boolean),
-  /** What the agent gains besides, such as a host to reach or a folder to write to. */
-  rights: Schema.optional(Strings),
+  directory: about("The folder that a command runs in, with its links resolved", Schema.optional(Schema.String)),
+  leavesSandbox: about(
+    "The agent asks to act outside its own sandbox, or to widen it",
+    Schema.optional(Schema.Boolean),
+  ),
+  mayLeaveSandbox: about(
+    "The agent has not asked to leave its sandbox, but once it is allowed, it can do so without asking again",
+    Schema.optional(Schema.Boolean),
+  ),
+  background: about("The command goes on after the call has returned", Schema.optional(Schema.Boolean)),
+  rights: about(
+    "What the agent gains besides, such as a host to reach or a folder to write to",
+    Schema.optional(Strings),
+  ),
   paths: Schema.optional(Strings),
   moves: Schema.optional(Schema.Array(Route)),
   deletions: Schema.optional(Strings),
-  /** Where those of the paths lead that pass through a symbolic link. */
-  links: Schema.optional(Schema.Array(Route)),
+  links: about("Where those of the paths lead that pass through a symbolic link", Schema.optional(Schema.Array(Route))),
   diff: Schema.optional(Schema.String),
-  /** As JSON, the call's arguments that no other field shows. */
-  arguments: Schema.optional(Schema.String),
-  /** Why the agent asks, in its own words. */
-  reason: Schema.optional(Schema.String),
+  arguments: about("As JSON, the call's arguments that no other field shows", Schema.optional(Schema.String)),
+  reason: about("Why the agent asks, in its own words", Schema.optional(Schema.String)),
 })
 export type PermissionDetails = typeof PermissionDetails.Type
 
@@ -156,7 +164,7 @@ export const Usage = Schema.Struct({
   output_tokens: Schema.Number,
   cache_read_tokens: Schema.Number,
   cache_write_tokens: Schema.Number,
-  cost_usd: Schema.NullOr(Schema.Number),
+  cost_usd: about("Null where the agent reports no cost", Schema.NullOr(Schema.Number)),
 })
 export type Usage = typeof Usage.Type
 
@@ -208,22 +216,21 @@ export const SessionSetup = Schema.Struct({
   runner: Runner,
   model: Schema.optional(Schema.String),
   runtime: Runtime,
-  /** The repository, or the folder itself outside one. */
-  projectPath: Schema.String,
-  /** The checkout that the session was started from. */
-  checkoutPath: Schema.String,
+  projectPath: about("The repository, or the folder itself outside one", Schema.String),
+  checkoutPath: about("The checkout that the session was started from", Schema.String),
   workspace: Workspace,
   bindings: Schema.Array(Binding),
-  /** For a Worker, the sessions above it, from the root down to its parent. */
-  ancestors: Strings,
-  /** For a Worker, the mode that its parent's run had, above which it may not be set. */
-  ceiling: Schema.optional(Mode),
+  ancestors: about("For a Worker, the sessions above it, from the root down to its parent", Strings),
+  ceiling: about(
+    "For a Worker, the mode that its parent's run had, above which it may not be set",
+    Schema.optional(Mode),
+  ),
   worktree: Schema.optional(Worktree),
   thinking: Schema.optional(Thinking),
   authorization: Mode,
-  requiredVariables: Strings,
-  hostDocker: Schema.optional(Schema.Boolean),
-  steering: Schema.Boolean,
+  requiredVariables: about("The variables without which the agent is not started", Strings),
+  hostDocker: about("The container gets this machine's Docker", Schema.optional(Schema.Boolean)),
+  steering: about("The agent can take a message during a run", Schema.Boolean),
 })
 export type SessionSetup = typeof SessionSetup.Type
 
@@ -235,12 +242,10 @@ export const Policy = Schema.Struct({
     Schema.Struct({ kind: Schema.Literal("projects"), paths: Strings }),
     Schema.Struct({ kind: Schema.Literal("sessions"), ids: Strings }),
   ),
-  /** The highest mode under which its text may run. */
-  cap: Mode,
-  /** The agents that it may give work to. Without a list it may use any. */
-  agents: Schema.optional(Strings),
-  connection: Schema.optional(Schema.String),
-  attachmentRoots: Strings,
-  exportRoots: Strings,
+  cap: about("The highest mode under which its text may run", Mode),
+  agents: about("The agents that it may give work to. Without a list it may use any.", Schema.optional(Strings)),
+  connection: about("The env file, by its name in config.json, that its runs get", Schema.optional(Schema.String)),
+  attachmentRoots: about("The folders from which it may attach files", Strings),
+  exportRoots: about("The folders into which it may export", Strings),
 })
 export type Policy = typeof Policy.Type

@@ -1,4 +1,5 @@
 import * as Schema from "effect/Schema"
+import { about } from "../about.ts"
 import { Kind, Mode, Strings } from "../values.ts"
 
 type Fields = Schema.Struct.Fields
@@ -25,11 +26,14 @@ export const revision = Schema.Number
 export const failure = [{ code: Schema.String }, { message: Schema.String }] as const
 
 export const authority = {
-  /** The profiles that wrote the text, and the lowest of their caps. Both are absent for the owner. */
-  authors: Schema.optional(Strings),
-  cap: Schema.optional(Mode),
+  authors: about("The profiles that wrote the text. It is absent for the owner.", Schema.optional(Strings)),
+  cap: about("The lowest of its authors' caps", Schema.optional(Mode)),
 }
 
 export const input = { inputId, bytes: Schema.Number, ...authority }
 
-export const item = { nodeId: Schema.String, createdOrder: Schema.Number, kind: Kind }
+export const item = {
+  nodeId: Schema.String,
+  createdOrder: about("The item's place in its session's transcript, from 1", Schema.Number),
+  kind: Kind,
+}

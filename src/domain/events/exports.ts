@@ -1,4 +1,5 @@
 import * as Schema from "effect/Schema"
+import { about } from "../about.ts"
 import { ExportFormat, ExportScope, Strings } from "../values.ts"
 import { event, failure } from "./declare.ts"
 
@@ -12,7 +13,7 @@ export const exportEvents = {
     scope: ExportScope,
     overwrite: Schema.Boolean,
     includeQueueBodies: Schema.Boolean,
-    roots: Strings,
+    roots: about("The folders that a profile's export must stay inside", Strings),
   }),
   "export.completed": event("The file is in place.", {
     exportOperationId,

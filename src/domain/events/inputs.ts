@@ -1,4 +1,5 @@
 import * as Schema from "effect/Schema"
+import { about } from "../about.ts"
 import { HeldReason, InputText, PauseReason, ReturnedSteer, Strings } from "../values.ts"
 import { delegationId, event, input, inputId, item } from "./declare.ts"
 
@@ -8,18 +9,20 @@ export const inputEvents = {
     "An input joined the end of the queue.",
     {
       ...input,
-      /** The delegation that it tells a parent of. */
-      wakeOf: Schema.optional(delegationId),
+      wakeOf: about("The delegation that it tells a parent of", Schema.optional(delegationId)),
     },
     InputText.fields,
   ),
   "input.edited": event("A queued input has new text.", input, InputText.fields),
   "input.held": event("A queued input is passed over until it is released.", { inputId, reason: HeldReason }),
-  "input.released": event("A held input may run again.", { inputId, adopted: Schema.Boolean }),
+  "input.released": event("A held input may run again.", {
+    inputId,
+    adopted: about("The owner took it over from a revoked profile", Schema.Boolean),
+  }),
   "input.steered": event("An input is on its way into the active run.", { ...input, idempotencyKey: Schema.String }),
   "input.promoted": event("A queued input left the queue to steer the active run.", {
     inputId,
-    queuedRunId: Schema.String,
+    queuedRunId: about("The run that it would have started from the queue", Schema.String),
     idempotencyKey: Schema.String,
   }),
   "input.replacing": event("An input starts as soon as the active run has stopped.", input),
@@ -29,7 +32,7 @@ export const inputEvents = {
     {
       inputId,
       nodeId: Schema.optional(item.nodeId),
-      createdOrder: Schema.optional(item.createdOrder),
+      createdOrder: Schema.optional(item.createdOrder.from),
       kind: Schema.optional(item.kind),
     },
     InputText.fields,

@@ -1,4 +1,5 @@
 import * as Schema from "effect/Schema"
+import { about } from "../about.ts"
 import { Answers, RequestDetails, RequestKind, Resolution } from "../values.ts"
 import { event } from "./declare.ts"
 
@@ -11,9 +12,11 @@ export const requestEvents = {
       requestId,
       kind: RequestKind,
       questionCount: Schema.optional(Schema.Number),
-      /** A hash that equal permissions share. */
-      grant: Schema.optional(Schema.String),
-      workspaceEdit: Schema.optional(Schema.Boolean),
+      grant: about("A hash that equal permissions share", Schema.optional(Schema.String)),
+      workspaceEdit: about(
+        "It only edits ordinary files of the workspace, which `accept-edits` allows",
+        Schema.optional(Schema.Boolean),
+      ),
     },
     { details: RequestDetails },
   ),

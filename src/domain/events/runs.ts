@@ -1,8 +1,9 @@
 import * as Schema from "effect/Schema"
+import { about } from "../about.ts"
 import { InputText, Mode, StopReason } from "../values.ts"
 import { event, input, item } from "./declare.ts"
 
-const runEnd = { lastOrder: Schema.Number }
+const runEnd = { lastOrder: about("The `createdOrder` of the run's last item", Schema.Number) }
 
 export const runEvents = {
   "run.started": event(
@@ -10,8 +11,7 @@ export const runEvents = {
     {
       ...input,
       ...item,
-      /** How many of the unread reports go before this input. */
-      noteCount: Schema.optional(Schema.Number),
+      noteCount: about("How many of the unread reports go before this input", Schema.optional(Schema.Number)),
       fromQueue: Schema.optional(Schema.Literal(true)),
       authorization: Schema.optional(Mode),
       maxTimeMs: Schema.optional(Schema.Number),
@@ -22,7 +22,10 @@ export const runEvents = {
     cap: Mode,
   }),
   "run.stopping": event("The run was asked to stop.", { reason: StopReason }),
-  "run.completed": event("The agent replied.", { ...runEnd, followed: Schema.Boolean }),
+  "run.completed": event("The agent replied.", {
+    ...runEnd,
+    followed: about("Another run started at once", Schema.Boolean),
+  }),
   "run.failed": event("The run failed.", { ...runEnd, code: Schema.String }, { message: Schema.String }),
   "run.cancelled": event("The run was cancelled.", { ...runEnd, reason: StopReason }),
 }

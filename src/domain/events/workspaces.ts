@@ -1,4 +1,5 @@
 import * as Schema from "effect/Schema"
+import { about } from "../about.ts"
 import { event, failure, revision } from "./declare.ts"
 
 export const workspaceEvents = {
@@ -8,9 +9,8 @@ export const workspaceEvents = {
   "merge.requested": event("The worktree, as this git tree, is to be merged.", {
     tree: Schema.String,
     idempotencyKey: Schema.String,
-    acceptRevision: Schema.optional(revision),
-    /** The hosted agent whose run must allow it first. */
-    askSessionId: Schema.optional(Schema.String),
+    acceptRevision: about("The submission that is accepted if the merge succeeds", Schema.optional(revision)),
+    askSessionId: about("The hosted agent whose run must allow it first", Schema.optional(Schema.String)),
   }),
   "merge.approved": event("The merge was allowed.", {}),
   "merge.completed": event("The changes are in the checkout.", { tree: Schema.String }),

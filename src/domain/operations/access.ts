@@ -1,4 +1,5 @@
 import * as Schema from "effect/Schema"
+import { about } from "../about.ts"
 import { PROFILE_NAME } from "../protocol.ts"
 import { Policy, Strings, Variables } from "../values.ts"
 import { AbsolutePath, Count, command, query } from "./declare.ts"
@@ -9,8 +10,10 @@ const name = Schema.String.pipe(
   }),
 )
 
-/** The client makes the credential and sends only this, its SHA-256. */
-const verifier = Schema.String.pipe(Schema.pattern(/^[0-9a-f]{64}$/))
+const verifier = about(
+  "The SHA-256 of the credential, in hex. The client makes the credential, and sends only this.",
+  Schema.String.pipe(Schema.pattern(/^[0-9a-f]{64}$/)),
+)
 
 const Paths = Schema.Array(AbsolutePath)
 
@@ -25,15 +28,17 @@ const policy = Schema.Struct({
   exportRoots: Paths,
 })
 
-/** Worked out for each reply, so that a replay tells a client whether the credential that it holds still works. */
-const credentialIsCurrent = Schema.Boolean
+const credentialIsCurrent = about(
+  "Whether that credential still works. It is worked out anew for a replay.",
+  Schema.Boolean,
+)
 
 const ProfileView = Schema.Struct({
   name: Schema.String,
   state: Schema.Literal("active", "disabled", "revoked"),
   ...Policy.fields,
-  createdAt: Count,
-  updatedAt: Count,
+  createdAt: about("In milliseconds since 1970", Count),
+  updatedAt: about("In milliseconds since 1970", Count),
 })
 export type ProfileView = typeof ProfileView.Type
 
@@ -41,7 +46,12 @@ export const accessOperations = {
   "profiles-create": command({
     description: "Give another tool a declared part of Drover.",
     needs: "owner",
-    input: { name, policy, verifier, variables: Variables },
+    input: {
+      name,
+      policy,
+      verifier,
+      variables: about("The `PATH`, `HOME` and locale that its new sessions start with", Variables),
+    },
     outcome: { effect: Schema.Literal("profile-created"), name: Schema.String, credentialIsCurrent },
   }),
   "profiles-update": command({

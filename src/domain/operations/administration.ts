@@ -1,12 +1,11 @@
 import * as Schema from "effect/Schema"
+import { about } from "../about.ts"
 import { AgentDefinition, RunnerCapabilities } from "../values.ts"
 import { AbsolutePath, Count, Flag, query, stream, task } from "./declare.ts"
 
 const agentLookup = {
-  /** The folder whose project definitions count too. */
-  directory: AbsolutePath,
-  /** The caller's `PATH`, on which the agents' programs are looked for. */
-  path: Schema.optional(Schema.String),
+  directory: about("The folder whose project definitions count too", AbsolutePath),
+  path: about("The caller's `PATH`, on which the agents' programs are looked for", Schema.optional(Schema.String)),
 }
 
 const AgentView = Schema.Struct({
@@ -26,18 +25,24 @@ export type ActiveRun = typeof ActiveRun.Type
 const ProjectionStatus = Schema.Struct({
   name: Schema.String,
   version: Count,
-  sequence: Count,
-  lag: Count,
-  /** A `rebuilding` projection can be read meanwhile. Readers of one that is `building` wait for it. */
-  state: Schema.Literal("ready", "rebuilding", "building"),
-  builtThrough: Schema.optional(Count),
+  sequence: about("The last event that it has applied", Count),
+  lag: about("How many events it is behind the log", Count),
+  state: about(
+    "A `rebuilding` projection can be read meanwhile. Readers of one that is `building` wait for it.",
+    Schema.Literal("ready", "rebuilding", "building"),
+  ),
+  builtThrough: about("The last event that a build under way has applied", Schema.optional(Count)),
 })
 export type ProjectionStatus = typeof ProjectionStatus.Type
 
 const Difference = Schema.Struct({ projection: Schema.String, row: Schema.String, problem: Schema.String })
 export type Difference = typeof Difference.Type
 
-const Progress = Schema.Struct({ kind: Schema.Literal("progress"), sequence: Count, head: Count })
+const Progress = Schema.Struct({
+  kind: Schema.Literal("progress"),
+  sequence: Count,
+  head: about("The sequence of the log's last event", Count),
+})
 
 export const administrationOperations = {
   "agents-list": task({
@@ -99,12 +104,12 @@ export const administrationOperations = {
     input: {},
     outcome: {
       state: Schema.Literal("running"),
-      draining: Schema.Boolean,
+      draining: about("It is stopping, and takes no new work", Schema.Boolean),
       pid: Count,
       version: Schema.String,
       hostInstanceId: Schema.String,
       protocolRevision: Count,
-      headSequence: Count,
+      headSequence: about("The sequence of the log's last event", Count),
       activeRuns: Schema.Array(ActiveRun),
     },
   }),
@@ -113,10 +118,9 @@ export const administrationOperations = {
       "Drain the host. One line names the runs left, and the stream is cut when the host has exited. A replay for an earlier host ends after that line.",
     needs: "owner",
     stable: true,
-    input: { force: Flag },
+    input: { force: about("Cancel the active runs, rather than let them finish", Flag) },
     outcome: Schema.Struct({
-      /** It is null in the replay of a stop that found no host. */
-      pid: Schema.NullOr(Count),
+      pid: about("It is null in the replay of a stop that found no host", Schema.NullOr(Count)),
       activeRuns: Schema.Array(ActiveRun),
       replayed: Flag,
     }),

@@ -1,4 +1,5 @@
 import * as Schema from "effect/Schema"
+import { about } from "../about.ts"
 import { limits } from "../limits.ts"
 import { Answers, Mode, Runtime, Strings, Thinking, Variables } from "../values.ts"
 import { workspaceModes } from "../vocabulary.ts"
@@ -11,10 +12,16 @@ export type Message = typeof Message.Type
 
 /** `overrides` win over the connection's variables, and those over `inherited`. */
 export const CallerEnvironment = Schema.Struct({
-  inherited: Variables,
-  connection: Schema.optional(Schema.String),
-  overrides: Schema.optional(Variables),
-  allowHostDocker: Schema.optional(Schema.Boolean),
+  inherited: about("The caller's own variables", Variables),
+  connection: about(
+    "An env file, by its name in config.json. Its variables win over `inherited`.",
+    Schema.optional(Schema.String),
+  ),
+  overrides: about("These win over the connection's variables", Schema.optional(Variables)),
+  allowHostDocker: about(
+    "Consent to a definition that gives its container this machine's Docker",
+    Schema.optional(Schema.Boolean),
+  ),
 })
 export type CallerEnvironment = typeof CallerEnvironment.Type
 
@@ -38,9 +45,12 @@ export const setup = {
   thinking: Schema.optional(Thinking),
   runtime: Schema.optional(Runtime),
   workspace: Schema.optional(Schema.Literal(...workspaceModes)),
-  baseRef: Schema.optional(Schema.NonEmptyString),
-  bindings: Schema.optional(
-    Schema.Array(Schema.Struct({ name: Name, path: AbsolutePath })).pipe(Schema.maxItems(limits.bindings)),
+  baseRef: about("The git ref that a new worktree starts from", Schema.optional(Schema.NonEmptyString)),
+  bindings: about(
+    "Further folders that the agent may use",
+    Schema.optional(
+      Schema.Array(Schema.Struct({ name: Name, path: AbsolutePath })).pipe(Schema.maxItems(limits.bindings)),
+    ),
   ),
   environment,
 }
@@ -48,16 +58,20 @@ export const setup = {
 export const runSettings = {
   thinking: Schema.optional(Thinking),
   authorization: Schema.optional(Mode),
-  maxTimeMs: Schema.optional(Milliseconds),
+  maxTimeMs: about("The run is cancelled after this long", Schema.optional(Milliseconds)),
 }
 export type RunSettings = Schema.Struct<typeof runSettings>["Type"]
 
 export const effect = <const Effects extends ReadonlyArray<string>>(
   ...effects: Effects
-): { effect: Schema.Schema<Effects[number]>; sessionId: typeof Schema.String; afterSequence: typeof Count } => ({
+): {
+  effect: Schema.Schema<Effects[number]>
+  sessionId: typeof Schema.String
+  afterSequence: Schema.propertySignature<typeof Count>
+} => ({
   effect: Schema.Literal(...effects),
   sessionId: Schema.String,
-  afterSequence: Count,
+  afterSequence: about("A wait or a watch from this sequence sees all that the command caused", Count),
 })
 
 export const accepted = { runId: Schema.String, inputId: Schema.String }
@@ -71,7 +85,11 @@ const admitted = {
 }
 
 export const SteerReceipt = Schema.Union(
-  Schema.Struct({ delivery: Schema.Literal("queued"), durableTextSha256: Schema.String, minimumCreatedOrder: Count }),
+  Schema.Struct({
+    delivery: Schema.Literal("queued"),
+    durableTextSha256: about("The hash of the text of the item that the steer becomes", Schema.String),
+    minimumCreatedOrder: about("That item's `createdOrder` is at least this", Count),
+  }),
   Schema.Struct({ delivery: Schema.Literal("handled", "unavailable") }),
 )
 export type SteerReceipt = typeof SteerReceipt.Type
@@ -79,11 +97,14 @@ export type SteerReceipt = typeof SteerReceipt.Type
 const queueUpdated = {
   ...effect("queue-updated"),
   queueState: Schema.Literal("running", "paused"),
-  queueRevision: Count,
+  queueRevision: about("It changes whenever the queue does", Count),
   followUpIds: Strings,
 }
 
-const guardedQueue = { sessionId, queueRevision: Schema.optional(Count) }
+const guardedQueue = {
+  sessionId,
+  queueRevision: about("Refuse if the queue has changed since this revision", Schema.optional(Count)),
+}
 const someFollowUps = Schema.Array(Id).pipe(Schema.minItems(1), Schema.maxItems(2 * limits.queueEntries))
 
 export const Response = Schema.Union(
@@ -109,8 +130,17 @@ export const creationOperations = {
     needs: ["sessions:create", "sessions:start"],
     startsWork: true,
     fieldNeeds: { fromSessionId: "sessions:read" },
-    input: { ...setup, ...runSettings, message: Message, fromSessionId: Schema.optional(Id) },
-    outcome: { ...effect("launched-root"), ...accepted, leftOutItems: Schema.optional(Count) },
+    input: {
+      ...setup,
+      ...runSettings,
+      message: Message,
+      fromSessionId: about("Put this session's transcript before the message", Schema.optional(Id)),
+    },
+    outcome: {
+      ...effect("launched-root"),
+      ...accepted,
+      leftOutItems: about("How many items of that transcript did not fit", Schema.optional(Count)),
+    },
   }),
 }
 
@@ -140,28 +170,28 @@ export const sessionOperations = {
     description: "Put a message into the active run.",
     needs: ["sessions:steer"],
     startsWork: true,
-    input: { ...newInput, expectedRunId: Schema.optional(Id) },
+    input: { ...newInput, expectedRunId: about("Refuse unless this is the session's active run", Schema.optional(Id)) },
     outcome: { ...effect("steered-run"), ...accepted, receipt: SteerReceipt },
   }),
   promote: command({
     description: "Take a follow-up out of the queue and steer the active run with it.",
     needs: ["sessions:queue", "sessions:steer"],
     startsWork: true,
-    input: { sessionId, followUpId: Id, expectedRunId: Id },
+    input: { sessionId, followUpId: Id, expectedRunId: about("Refuse unless this is the session's active run", Id) },
     outcome: { ...effect("promoted-follow-up"), ...accepted, queueRevision: Count, receipt: SteerReceipt },
   }),
   replace: command({
     description: "Cancel the active run and start another with this message.",
     needs: ["sessions:message", "sessions:interrupt"],
     startsWork: true,
-    input: { ...newInput, expectedRunId: Id },
+    input: { ...newInput, expectedRunId: about("Refuse unless this is the session's active run", Id) },
     outcome: { ...effect("replaced-run"), ...accepted, interruptedRunId: Schema.String },
   }),
   interrupt: command({
     description: "Cancel the active run.",
     needs: ["sessions:interrupt"],
     stable: true,
-    input: { sessionId, expectedRunId: Schema.optional(Id) },
+    input: { sessionId, expectedRunId: about("Refuse unless this is the session's active run", Schema.optional(Id)) },
     outcome: { ...effect("interruption-requested"), ...accepted },
   }),
   "queue-pause": command({
@@ -180,13 +210,22 @@ export const sessionOperations = {
   "queue-reorder": command({
     description: "Give the queue a new order, naming every entry once.",
     needs: ["sessions:queue"],
-    input: { sessionId, followUpIds: someFollowUps, queueRevision: Count },
+    input: {
+      sessionId,
+      followUpIds: someFollowUps,
+      queueRevision: about("Refuse if the queue has changed since this revision", Count),
+    },
     outcome: queueUpdated,
   }),
   "queue-edit": command({
     description: "Replace the text and attachments of a follow-up.",
     needs: ["sessions:queue", "sessions:message"],
-    input: { sessionId, followUpId: Id, message: Message, queueRevision: Count },
+    input: {
+      sessionId,
+      followUpId: Id,
+      message: Message,
+      queueRevision: about("Refuse if the queue has changed since this revision", Count),
+    },
     outcome: queueUpdated,
   }),
   "queue-withdraw": command({
@@ -206,7 +245,13 @@ export const sessionOperations = {
     description: "Resolve a pending permission, question or authentication request.",
     needs: { oneOf: ["sessions:respond", "sessions:approve"] },
     stable: true,
-    input: { sessionId, runId: Schema.optional(Id), requestId: Id, response: Response, always: Flag },
+    input: {
+      sessionId,
+      runId: Schema.optional(Id),
+      requestId: Id,
+      response: Response,
+      always: about("Also allow equal requests of this session from now on", Flag),
+    },
     outcome: { ...effect("interaction-resolved"), ...accepted, requestId: Schema.String },
   }),
   rename: command({

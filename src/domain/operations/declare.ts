@@ -1,4 +1,5 @@
 import * as Schema from "effect/Schema"
+import { about } from "../about.ts"
 import { limits } from "../limits.ts"
 import { Cursor } from "../values.ts"
 import type { Capability } from "../vocabulary.ts"
@@ -73,10 +74,16 @@ export const Count = Schema.NonNegativeInt
 export const Milliseconds = Schema.NonNegativeInt.pipe(Schema.lessThanOrEqualTo(limits.timerMs))
 
 export const page = {
-  limit: Schema.optional(Schema.Int.pipe(Schema.between(1, limits.pageRecords))),
-  cursor: Schema.optional(Schema.String),
-  maxBytes: Schema.optional(Schema.Int.pipe(Schema.between(1, limits.recordBytes))),
+  limit: about("The most records on the page", Schema.optional(Schema.Int.pipe(Schema.between(1, limits.pageRecords)))),
+  cursor: about("The `nextCursor` of the page before", Schema.optional(Schema.String)),
+  maxBytes: about(
+    "The page ends before it would pass this size",
+    Schema.optional(Schema.Int.pipe(Schema.between(1, limits.recordBytes))),
+  ),
 }
 export type PageRequest = Schema.Struct<typeof page>["Type"]
 
-export const nextCursor = Schema.optional(Schema.String)
+export const nextCursor = about(
+  "Pass it as `cursor` for the next page. The last page has none.",
+  Schema.optional(Schema.String),
+)

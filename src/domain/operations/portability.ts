@@ -1,4 +1,5 @@
 import * as Schema from "effect/Schema"
+import { about } from "../about.ts"
 import { codingAgents } from "../runner-names.ts"
 import { ExportFormat, ExportScope, RunError, Strings, Workspace } from "../values.ts"
 import { effect } from "./control.ts"
@@ -34,9 +35,8 @@ const ExportedSession = Schema.Struct({
     /** It goes on git's command line. */
     baseCommit: Schema.optional(Schema.String.pipe(Schema.pattern(/^[0-9a-f]{40,64}$/))),
   }),
-  /** The agent's own name for the conversation, where it can resume it. */
-  contextId: Schema.optional(Schema.String),
-  createdAt: Count,
+  contextId: about("The agent's own name for the conversation, where it can resume it", Schema.optional(Schema.String)),
+  createdAt: about("In milliseconds since 1970", Count),
   itemCount: Count,
   queue: Schema.Array(FollowUpView),
 })
@@ -46,10 +46,8 @@ export const Manifest = Schema.Struct({
   schemaVersion: Schema.Literal(EXPORT_SCHEMA_VERSION),
   rootSessionId: Schema.String,
   scope: ExportScope,
-  /** The last event that the export covers. */
-  sequence: Count,
-  /** A parent comes before its Workers. */
-  sessions: Schema.Array(ExportedSession),
+  sequence: about("The last event that the export covers", Count),
+  sessions: about("A parent comes before its Workers", Schema.Array(ExportedSession)),
 })
 export type Manifest = typeof Manifest.Type
 
@@ -62,7 +60,10 @@ export const ExportLine = Schema.Union(
     sessionId: Schema.String,
     ...Item.fields,
   }),
-  Schema.Struct({ record: Schema.Literal("end"), nodes: Count }),
+  Schema.Struct({
+    record: Schema.Literal("end"),
+    nodes: about("How many items came before, by which a cut export shows", Count),
+  }),
 )
 export type ExportLine = typeof ExportLine.Type
 
@@ -85,7 +86,7 @@ const ExportView = Schema.Struct({
   format: ExportFormat,
   scope: ExportScope,
   destination: Schema.String,
-  createdAt: Count,
+  createdAt: about("In milliseconds since 1970", Count),
   bytes: Schema.optional(Count),
   sha256: Schema.optional(Schema.String),
   error: Schema.optional(RunError),
@@ -97,8 +98,16 @@ const exporting = {
   needs: ["sessions:export", "sessions:read"],
   fieldNeeds: { includeQueueBodies: "sessions:queue" },
 } as const
-const contents = { sessionId: Id, scope: Schema.optional(ExportScope), includeQueueBodies: Flag }
-const oneExport = { sessionId: Id, exportOperationId: Id, includeQueueBodies: Flag }
+const contents = {
+  sessionId: Id,
+  scope: Schema.optional(ExportScope),
+  includeQueueBodies: about("Add the text of queued follow-ups", Flag),
+}
+const oneExport = {
+  sessionId: Id,
+  exportOperationId: Id,
+  includeQueueBodies: about("Add the text of queued follow-ups", Flag),
+}
 
 export const exportCommands = {
   "export-create": command({
@@ -149,7 +158,7 @@ export const portabilityOperations = {
   "export-list": query({
     description: "List a session's exports, newest first.",
     ...exporting,
-    input: { sessionId: Id, includeQueueBodies: Flag, ...page },
+    input: { sessionId: Id, includeQueueBodies: about("Add the text of queued follow-ups", Flag), ...page },
     outcome: { exports: Schema.Array(ExportView), nextCursor },
   }),
   "export-status": query({
@@ -174,9 +183,15 @@ export const portabilityOperations = {
     description: "Add Drover's own exports, or an agent's history. Only what is new is added.",
     needs: "owner",
     input: {
-      from: Schema.optional(Schema.Literal(...codingAgents)),
+      from: about(
+        "The agent whose history to read. Without it, the paths are Drover's own exports.",
+        Schema.optional(Schema.Literal(...codingAgents)),
+      ),
       paths: Schema.Array(AbsolutePath),
-      variables: Schema.optional(Schema.Record({ key: Schema.String, value: Schema.String })),
+      variables: about(
+        "The caller's variables, which say where the agent keeps its history",
+        Schema.optional(Schema.Record({ key: Schema.String, value: Schema.String })),
+      ),
     },
     outcome: Schema.Union(
       Schema.Struct({ kind: Schema.Literal("progress"), ...ImportTally.fields }),
@@ -192,16 +207,25 @@ export const portabilityOperations = {
   clean: task({
     description: "Show what could be erased, or with apply erase it.",
     needs: "owner",
-    input: { olderThanMs: Schema.optional(Count), includeSessions: Flag, sessionId: Schema.optional(Id), apply: Flag },
+    input: {
+      olderThanMs: Schema.optional(Count),
+      includeSessions: Flag,
+      sessionId: Schema.optional(Id),
+      apply: about("Erase, rather than only show", Flag),
+    },
     outcome: {
       mode: Schema.Literal("preview", "apply"),
       eligible: Amounts,
-      protected: Schema.Array(Schema.Struct({ id: Schema.String, reason: Schema.String })),
+      protected: about(
+        "What is kept, and why",
+        Schema.Array(Schema.Struct({ id: Schema.String, reason: Schema.String })),
+      ),
       removed: Schema.optional(Amounts),
-      /** Copies of the text that stay: outside the home, or in other sessions. */
-      copies: Strings,
-      /** By id, for the sessions that are named above. A replay has none, and an empty `protected`. */
-      titles: Schema.Record({ key: Schema.String, value: Schema.String }),
+      copies: about("Copies of the text that stay: outside the home, or in other sessions", Strings),
+      titles: about(
+        "By id, for the sessions that are named above. A replay has none, and an empty `protected`.",
+        Schema.Record({ key: Schema.String, value: Schema.String }),
+      ),
       replayed: Flag,
     },
   }),

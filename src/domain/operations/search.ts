@@ -1,4 +1,5 @@
 import * as Schema from "effect/Schema"
+import { about } from "../about.ts"
 import { limits } from "../limits.ts"
 import { Kind } from "../values.ts"
 import { searchModes } from "../vocabulary.ts"
@@ -19,15 +20,17 @@ const Words = Schema.String.pipe(
 
 const Excerpt = Schema.Struct({
   snippet: Schema.String,
-  /** The start and end of each match in the snippet, in UTF-16 code units. */
-  highlights: Schema.Array(Schema.Tuple(Count, Count)),
+  highlights: about(
+    "The start and end of each match in the snippet, in UTF-16 code units",
+    Schema.Array(Schema.Tuple(Count, Count)),
+  ),
 })
 export type Excerpt = typeof Excerpt.Type
 
 const TranscriptMatch = Schema.Struct({
   nodeId: Schema.String,
   runId: Schema.optional(Schema.String),
-  createdOrder: Count,
+  createdOrder: about("The item's place in its session's transcript, from 1", Count),
   kind: Kind,
 })
 export type TranscriptMatch = typeof TranscriptMatch.Type
@@ -39,17 +42,18 @@ const Evidence = Schema.Struct({
   matchKind: SearchMode,
   matchedFields: Schema.Array(Schema.Literal("title", "project", "firstInput", "latestReply", "transcript")),
   snippet: Schema.optional(Excerpt.fields.snippet),
-  highlights: Schema.optional(Excerpt.fields.highlights),
-  /** Absent where no one item holds the whole query. */
-  transcriptMatch: Schema.optional(TranscriptMatch),
+  highlights: Schema.optional(Excerpt.fields.highlights.from),
+  transcriptMatch: about("Absent where no one item holds the whole query", Schema.optional(TranscriptMatch)),
 })
 export type Evidence = typeof Evidence.Type
 
 const SemanticReadiness = Schema.Struct({
   status: Schema.Literal("ready", "partial", "preparing", "unavailable", "disabled", "not_requested"),
   model: Schema.optional(Schema.String),
-  /** Of the texts that this search covers: all, those that have a vector, and those that are waiting for one. */
-  total: Schema.optional(Count),
+  total: about(
+    "Of the texts that this search covers: all, those that have a vector, and those that are waiting for one",
+    Schema.optional(Count),
+  ),
   embedded: Schema.optional(Count),
   pending: Schema.optional(Count),
   download: Schema.optional(Schema.Struct({ bytes: Count, totalBytes: Count })),
@@ -59,11 +63,19 @@ const SemanticReadiness = Schema.Struct({
 export type SemanticReadiness = typeof SemanticReadiness.Type
 
 const Readiness = Schema.Struct({
-  /** `lag` counts the events, older than the search, that the index has yet to read. */
-  lexicalReadiness: Schema.Struct({ status: Schema.Literal("ready", "behind"), lag: Count }),
+  lexicalReadiness: about(
+    "`lag` counts the events, older than the search, that the index has yet to read",
+    Schema.Struct({ status: Schema.Literal("ready", "behind"), lag: Count }),
+  ),
   semanticReadiness: SemanticReadiness,
-  degradation: Schema.optional(Schema.Struct({ from: SearchMode, to: SearchMode, reason: Schema.String })),
-  discoveryWindow: Schema.Struct({ truncated: Schema.Boolean }),
+  degradation: about(
+    "Set where the search fell back to another mode",
+    Schema.optional(Schema.Struct({ from: SearchMode, to: SearchMode, reason: Schema.String })),
+  ),
+  discoveryWindow: about(
+    "With `truncated`, there are more matches than were ranked together",
+    Schema.Struct({ truncated: Schema.Boolean }),
+  ),
 })
 export type Readiness = typeof Readiness.Type
 
@@ -76,21 +88,25 @@ export const searchOperations = {
     input: {
       query: Words,
       mode: Schema.optional(SearchMode),
-      fullTranscript: Flag,
+      fullTranscript: about("Search every item, not only the title, project, first input and latest reply", Flag),
       checkout: Schema.optional(AbsolutePath),
       project: Schema.optional(AbsolutePath),
       sessionId: Schema.optional(Id),
-      sinceMs: Schema.optional(Count),
+      sinceMs: about("Only from this time on, in milliseconds since 1970", Schema.optional(Count)),
       includeArchived: Flag,
-      requireFresh: Flag,
-      /** How long to wait for the index and the vectors. With `requireFresh`, running out of it is an error. */
-      timeoutMs: Schema.optional(Milliseconds),
+      requireFresh: about("Refuse rather than answer from an index that is behind", Flag),
+      timeoutMs: about(
+        "How long to wait for the index and the vectors. With `requireFresh`, running out of it is an error.",
+        Schema.optional(Milliseconds),
+      ),
       ...page,
     },
     outcome: {
       sessions: Schema.Array(Schema.Struct({ ...SessionView.fields, discoveryEvidence: Evidence })),
-      /** The matching items, where one session's whole transcript is searched. Pages then count these. */
-      matches: Schema.optional(Schema.Array(ItemMatch)),
+      matches: about(
+        "The matching items, where one session's whole transcript is searched. Pages then count these.",
+        Schema.optional(Schema.Array(ItemMatch)),
+      ),
       nextCursor,
       ...Readiness.fields,
     },

@@ -1,4 +1,5 @@
 import * as Schema from "effect/Schema"
+import { about } from "../about.ts"
 import { DelegationStateName, Strings } from "../values.ts"
 import { workerWorkspaceModes } from "../vocabulary.ts"
 import { accepted, effect, environment, Message, runSettings, setup } from "./control.ts"
@@ -14,7 +15,7 @@ const delegationUpdated = {
   ...effect("delegation-updated"),
   delegationId: Schema.String,
   state: DelegationStateName,
-  latestSubmissionRevision: Count,
+  latestSubmissionRevision: about("The number of the latest submission, or 0 before the first", Count),
 }
 
 const withFeedback = { ...delegationUpdated, ...accepted }
@@ -28,34 +29,38 @@ export const workerCommands = {
     needs: ["sessions:spawn"],
     startsWork: true,
     input: {
-      sessionId,
-      expectedRunId: Schema.optional(Id),
+      sessionId: about("The parent", sessionId),
+      expectedRunId: about("Refuse unless this is the session's active run", Schema.optional(Id)),
       message: Message,
       ...workerSetup,
       ...runSettings,
       workspace: Schema.optional(Schema.Literal(...workerWorkspaceModes)),
       deliverables: Briefs,
       acceptanceCriteria: Briefs,
-      wake: Flag,
+      wake: about("Give the parent a turn when the Worker submits or stalls", Flag),
     },
     outcome: {
       ...effect("spawned-worker"),
       ...accepted,
       parentSessionId: Schema.String,
       delegationId: Schema.String,
-      workingPath: Schema.String,
+      workingPath: about("The folder that the Worker works in", Schema.String),
     },
   }),
   "interrupt-descendants": command({
     description: "Cancel the active runs of a session's Workers, and of theirs.",
     needs: ["sessions:interrupt"],
-    input: { sessionId, expectedRunId: Schema.optional(Id) },
+    input: { sessionId, expectedRunId: about("Refuse unless this is the session's active run", Schema.optional(Id)) },
     outcome: { ...effect("interruption-requested"), interruptedRunIds: Strings },
   }),
   report: command({
     description: "Leave a note for the parent, or for another session, without starting a run.",
     needs: ["sessions:report"],
-    input: { sessionId, targetId: Schema.optional(Id), message: Message },
+    input: {
+      sessionId,
+      targetId: about("The session that gets the note, by default the parent", Schema.optional(Id)),
+      message: Message,
+    },
     outcome: { ...effect("report-delivered"), targetSessionId: Schema.String },
   }),
   merge: command({
@@ -74,14 +79,29 @@ export const workerCommands = {
   "delegations-accept": command({
     description: "Accept the latest submission. With merge, only if the Worker's worktree merges.",
     needs: ["delegations:review"],
-    input: { delegationId, revision: Count, merge: Flag },
+    input: {
+      delegationId,
+      revision: about(
+        "The `latestSubmissionRevision` that was reviewed. It is refused if there is a newer one.",
+        Count,
+      ),
+      merge: Flag,
+    },
     outcome: { ...delegationUpdated, mergedFiles: Schema.optional(mergedFiles) },
   }),
   "delegations-request-revision": command({
     description: "Send the latest submission back with feedback.",
     needs: ["delegations:review"],
     startsWork: true,
-    input: { delegationId, revision: Count, message: Message, environment },
+    input: {
+      delegationId,
+      revision: about(
+        "The `latestSubmissionRevision` that was reviewed. It is refused if there is a newer one.",
+        Count,
+      ),
+      message: Message,
+      environment,
+    },
     outcome: withFeedback,
   }),
   "delegations-reopen": command({
@@ -104,21 +124,19 @@ const DelegationView = Schema.Struct({
   parentSessionId: Schema.String,
   workerSessionId: Schema.String,
   state: DelegationStateName,
-  /** The start of the Worker's first input. */
-  objective: Schema.String,
-  latestSubmissionRevision: Count,
+  objective: about("The start of the Worker's first input", Schema.String),
+  latestSubmissionRevision: about("The number of the latest submission, or 0 before the first", Count),
 })
 export type DelegationView = typeof DelegationView.Type
 
 const HistoryEntry = Schema.Struct({
   sequence: Count,
-  timestampMs: Count,
+  timestampMs: about("In milliseconds since 1970", Count),
   type: Schema.String,
   caller: Schema.String,
   state: DelegationStateName,
   revision: Schema.optional(Count),
-  /** The objective, a submission or feedback. */
-  text: Schema.optional(Schema.String),
+  text: about("The objective, a submission or feedback", Schema.optional(Schema.String)),
   deliverables: Schema.optional(Strings),
   acceptanceCriteria: Schema.optional(Strings),
 })
@@ -126,8 +144,10 @@ export type HistoryEntry = typeof HistoryEntry.Type
 
 const ChangedFile = Schema.Struct({
   path: Schema.String,
-  /** Both are null for a binary file, and for a nested repository, whose path ends in a slash. */
-  added: Schema.NullOr(Count),
+  added: about(
+    "Lines. Both counts are null for a binary file, and for a nested repository, whose path ends in a slash.",
+    Schema.NullOr(Count),
+  ),
   removed: Schema.NullOr(Count),
 })
 export type ChangedFile = typeof ChangedFile.Type
@@ -158,14 +178,16 @@ export const workerQueries = {
   diff: task({
     description: "Show what changed in a session's checkout since its base commit, committed or not.",
     needs: ["sessions:read"],
-    input: { sessionId, stat: Flag },
+    input: { sessionId, stat: about("List the files, and leave out the patch", Flag) },
     outcome: {
       sessionId: Schema.String,
       baseCommit: Schema.NullOr(Schema.String),
       files: Schema.Array(ChangedFile),
       patch: Schema.optional(Schema.String),
-      /** In place of `patch` where a changed file is text but not UTF-8. */
-      patchBase64: Schema.optional(Schema.String),
+      patchBase64: about(
+        "In place of `patch` where a changed file is text but not UTF-8",
+        Schema.optional(Schema.String),
+      ),
     },
   }),
   whoami: task({
