@@ -1,4 +1,5 @@
 import type { Event, EventOf } from "./events/index.ts"
+import { queueGrowth } from "./events/traits.ts"
 import { type Input, inputOf } from "./input.ts"
 import type { HeldReason, PauseReason, ReturnedSteer } from "./values.ts"
 
@@ -17,29 +18,6 @@ export interface Queue {
 }
 
 export const emptyQueue: Queue = { entries: [], revision: 0 }
-
-/** By how much an event changes the queue's length. It is undefined where the queue's revision stays. */
-export const queueGrowth = (event: Event): -1 | 0 | 1 | undefined => {
-  switch (event.type) {
-    case "input.queued":
-    case "input.returned":
-      return 1
-    case "input.withdrawn":
-    case "input.promoted":
-      return -1
-    case "run.started":
-      return event.data.fromQueue ? -1 : undefined
-    case "input.edited":
-    case "input.held":
-    case "input.released":
-    case "queue.paused":
-    case "queue.resumed":
-    case "queue.reordered":
-      return 0
-    default:
-      return undefined
-  }
-}
 
 const followUpOf = (event: EventOf<"input.queued" | "input.returned">): FollowUp => ({
   ...inputOf(event),

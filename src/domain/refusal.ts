@@ -15,7 +15,7 @@ export const exitCodes = {
 
 export type RefusalKind = keyof typeof exitCodes
 
-const kindOfCode = {
+export const kindOfCode = {
   internal_error: "internal",
   git_failed: "internal",
   log_damaged: "internal",
@@ -108,6 +108,8 @@ const kindOfCode = {
   runtime_unavailable: "host_unavailable",
   unsupported_platform: "host_unavailable",
   version_mismatch: "host_unavailable",
+
+  resync_required: "resync_required",
 } as const satisfies Record<string, RefusalKind>
 
 export type RefusalCode = keyof typeof kindOfCode

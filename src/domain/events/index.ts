@@ -60,10 +60,4 @@ export type Event = (NewEvent | Undecodable) & {
 
 export type EventOf<T extends EventType> = Extract<Event, { readonly type: T }>
 
-/** Events that tell what the agent said or did, and leave the session's state as it was. */
-export const isAgentOutput = (type: string): boolean =>
-  type === "output.text" ||
-  type === "tool.started" ||
-  type === "tool.completed" ||
-  type === "usage.updated" ||
-  type === "request.decided"
+export { isAgentOutput } from "./traits.ts"

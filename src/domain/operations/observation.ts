@@ -12,6 +12,7 @@ import {
   StatusView,
   Turn,
   UsageView,
+  undelivered,
   WaitSnapshot,
   WatchRecord,
 } from "./views.ts"
@@ -48,6 +49,7 @@ export const observationOperations = {
       session: SessionDetail,
       workspace: Workspace,
       status: StatusView,
+      undelivered,
       error: Schema.optional(RunError),
       items: Schema.Array(Item),
       highWaterMark: Count,

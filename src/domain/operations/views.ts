@@ -140,6 +140,10 @@ export const WaitSnapshot = Schema.Struct({
 })
 export type WaitSnapshot = typeof WaitSnapshot.Type
 
+export const undelivered = Schema.optional(Schema.Literal(true)).annotations({
+  description: "The active run's input has not reached the agent yet.",
+})
+
 export const ProcessView = Schema.Struct({
   session_id: Schema.String,
   parent_session_id: Schema.optional(Schema.String),
@@ -155,6 +159,8 @@ export const ProcessView = Schema.Struct({
   pending_requests: Schema.Array(RequestView),
   queue: QueueView,
   resumable: Schema.Boolean,
+  archived: Schema.optional(Schema.Literal(true)),
+  undelivered,
   usage_total: UsageView,
   session_usage: UsageView,
   updated_at: Count,

@@ -69,6 +69,8 @@ const processView = (row: SessionRow, requests: ProcessView["pending_requests"])
   pending_requests: requests,
   queue: queueView(row.queuePending, row.queueRevision, row.queuePausedFor),
   resumable: row.resumable === 1,
+  archived: row.archived === 1 || undefined,
+  undelivered: (row.active === 1 && row.delivered === 0) || undefined,
   usage_total: { kind: "total", ...parseUsage(row.runUsage) },
   session_usage: { kind: "total", ...parseUsage(row.sessionUsage) },
   updated_at: row.updatedAt,

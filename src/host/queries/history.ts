@@ -96,6 +96,7 @@ export const read: Handler<"read"> = ({ sessionId, limit = LATEST_ITEMS, maxByte
         session: { ...sessionView(row), runner, model, runtime, thinking: session.thinking ?? null, bindings },
         workspace,
         status: statusView(session),
+        undelivered: session.run?.delivered === false || undefined,
         error: errorOfRun(session.latestRun && (yield* runRow(session.latestRun.runId)), text),
         items: yield* itemPage(span, { limit, maxBytes }, "newest"),
         highWaterMark: session.itemCount,
