@@ -40,7 +40,13 @@ const programs = [
 
 rmSync(values.out, { recursive: true, force: true })
 
+// The declarations are read here too, and they expect what the bundles are given.
+Object.assign(globalThis, { DROVER_VERSION: values.version, DROVER_PROTOCOL_REVISION: Number(values.protocol) })
+const { methodTraits } = await import("./src/cli/client/library/traits.ts")
+const { buildTypes } = await import("./build-types.ts")
+
 const define = {
+  DROVER_METHODS: JSON.stringify(methodTraits),
   DROVER_VERSION: JSON.stringify(values.version),
   DROVER_PROTOCOL_REVISION: values.protocol,
   DROVER_GUIDE: JSON.stringify(readFileSync("docs/guide.md", "utf8")),
@@ -58,6 +64,19 @@ await build({
   entryPoints: ["src/eventlog/purger-main.ts"],
   outfile: join(values.out, "drover-purger.cjs"),
 })
+
+// What programs import. A bundler takes the view for a browser, so it is built for no platform in particular.
+const library: BuildOptions = { ...common, define, format: "esm", supported: {}, minifyWhitespace: false }
+const [client] = await Promise.all([
+  build({ ...library, entryPoints: ["src/cli/client/main.ts"], outfile: join(values.out, "client.mjs") }),
+  build({
+    ...library,
+    platform: "neutral",
+    entryPoints: ["src/domain/view/index.ts"],
+    outfile: join(values.out, "view.mjs"),
+  }),
+  buildTypes(join(values.out, "types")),
+])
 
 // The embedder is a module, as ONNX Runtime needs. Of that package's 145 MB it takes one file, so users do not install the rest.
 const embedder = await build({
@@ -93,7 +112,7 @@ for (const { launcher, bundle } of programs) {
 }
 
 // The libraries are inside the bundles, so their licences travel with them.
-const inputs = [...built, embedder].flatMap(({ metafile }) => Object.keys(metafile?.inputs ?? {}))
+const inputs = [...built, client, embedder].flatMap(({ metafile }) => Object.keys(metafile?.inputs ?? {}))
 const libraries = new Set(inputs.flatMap((path) => /.*node_modules\/(@[^/]+\/)?[^/]+/.exec(path)?.[0] ?? []))
 const notices = [...libraries].sort().map((folder) => {
   const { name, version, license } = JSON.parse(readFileSync(join(folder, "package.json"), "utf8"))

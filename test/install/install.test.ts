@@ -4,6 +4,7 @@ import { dirname, join } from "node:path"
 import { promisify } from "node:util"
 import { expect, test } from "vitest"
 import { programsFolder } from "../agents/programs.ts"
+import { useAsNewcomer } from "../client/newcomer.ts"
 import { repository } from "../support/build-programs.ts"
 import { script, TestHome } from "../support/home.ts"
 
@@ -52,4 +53,6 @@ test.each(cases)("installed from %s, it runs its main job on Node %s", async (so
   expect((await drover("search", "reply", "--mode", "lexical")).stdout).toContain("dr_")
   await drover("clean", "--older-than", "0s", "--include-sessions", "--apply")
   await drover("host", "stop")
+  // The client has to start the host from the installed files.
+  await useAsNewcomer(prefix, home, nodes[version])
 })

@@ -41,6 +41,17 @@ test("a newer CLI replaces an idle host once, and that host's watchers carry on"
   expect([code, error.message]).toEqual([8, expect.stringContaining("91.0.0")])
 })
 
+test("a newer client for programs leaves an older host in place", async () => {
+  const home = new TestHome()
+  await home.ok("host", "start")
+  const clientOf = async ({ cli }) => (await import(join(cli, "../client.mjs"))).connect({ env: home.env })
+  const { pid } = await home.ok("status")
+  const drover = await clientOf(newer)
+  await drover.list()
+  expect(await drover.hostStatus()).toMatchObject({ pid, draining: false })
+  await expect(clientOf(otherProtocol)).rejects.toMatchObject({ code: "version_mismatch" })
+})
+
 test("a busy host is left alone, and its runs can be finished from any revision", async () => {
   const home = new TestHome()
   const [asking, sleeping] = [

@@ -119,12 +119,16 @@ class World {
 }
 
 /** Runs one seed, and gives the events that it led to. A failure names the seed. */
-export const simulate = async (seed) => {
+export const simulate = async (seed, { afterStep = undefined, atRest = undefined } = {}) => {
   const world = new World(seed)
   try {
     await world.reviveHost()
-    for (let left = world.chance.pick(STEP_COUNTS); left > 0; left -= 1) await world.step()
+    for (let left = world.chance.pick(STEP_COUNTS); left > 0; left -= 1) {
+      await world.step()
+      afterStep?.(world)
+    }
     await world.settle()
+    await atRest?.()
     return world.model.events
   } catch (cause) {
     throw new Error(`Seed ${seed}: ${cause.message}\nReplay it with: npm run simulate -- --first ${seed} --seeds 1`, {

@@ -29,7 +29,7 @@ export { Client }
  */
 export type Manner = "as-found" | "until-exit" | "unrepeatable"
 
-interface Call<E, R> {
+export interface Call<E, R> {
   readonly operation: OperationName
   readonly input: () => object
   readonly idempotencyKey?: string | undefined
@@ -55,7 +55,7 @@ const unknownOutcome = (key: string, why: string): Refusal =>
   )
 
 /** Sends a request until it is answered. A command is sent again under its key, so it still acts once. */
-const perform = <E, R>(call: Call<E, R>): Effect.Effect<void, E | Refusal, R | Client> =>
+export const perform = <E, R>(call: Call<E, R>): Effect.Effect<void, E | Refusal, R | Client> =>
   Effect.gen(function* () {
     const client = yield* Client
     const { home, upgradesHost } = client.options
@@ -96,7 +96,7 @@ const perform = <E, R>(call: Call<E, R>): Effect.Effect<void, E | Refusal, R | C
 
 const thunk = (input: object) => (): object => (typeof input === "function" ? input() : input)
 
-const single = <Name extends OperationName>(
+export const single = <Name extends OperationName>(
   call: Omit<Call<never, never>, "onLines">,
 ): Effect.Effect<Reply<Name>, Refusal, Client> =>
   Effect.suspend(() => {
