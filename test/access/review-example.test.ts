@@ -2,11 +2,12 @@ import { execFileSync } from "node:child_process"
 import { readFileSync, symlinkSync } from "node:fs"
 import { join } from "node:path"
 import { expect, test } from "vitest"
+import { editions, withExamples } from "../client/examples.ts"
 import { repository } from "../support/build-programs.ts"
 import { builtCli, script, TestHome } from "../support/home.ts"
 
-test("the documented CI job reviews a branch unattended, once", async () => {
-  const home = new TestHome()
+test.each(editions)("the %s CI job reviews a branch unattended, once", async (edition) => {
+  const home = withExamples(new TestHome(), edition)
   symlinkSync(builtCli, join(home.folder("bin"), "drover"))
   const env = { ...home.env, PATH: `${home.folder("bin")}:${home.env.PATH}` }
   const sh = (command) => execFileSync("/bin/sh", ["-ec", command], { cwd: home.work, env, stdio: "pipe" })
@@ -18,7 +19,7 @@ test("the documented CI job reviews a branch unattended, once", async () => {
   sh(setUp.replace("--agent claude", "--agent reviewing-agent"))
 
   const prompt = script({ permission: { title: "Push" } }, { form: { choice: { type: "string" } } }, { env: "API_KEY" })
-  const example = [join(repository, "docs/examples/review-branch.ts"), "reviewing-agent", "main", prompt]
+  const example = [join(home.examples, "review-branch.ts"), "reviewing-agent", "main", prompt]
   const job = () =>
     home.cli(...example, {
       cli: join(repository, "node_modules/.bin/tsx"),

@@ -1,6 +1,8 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs"
 import { join } from "node:path"
 import { expect, test } from "vitest"
+import { itemsOf } from "../../src/domain/view/index.ts"
+import { editions, withExamples } from "../client/examples.ts"
 import { script } from "../support/home.ts"
 import { eventually, isAlive } from "../support/processes.ts"
 import { SessionHome } from "../support/session-home.ts"
@@ -8,8 +10,8 @@ import { SessionHome } from "../support/session-home.ts"
 const planOf = (home, jobs) =>
   home.write("plan.json", JSON.stringify({ name: "nightly", agent: "shell", allow: "echo .*", jobs }))
 
-test("the supervisor does each step once, however often it is killed", async () => {
-  const home = await SessionHome.own({ config: { maxActiveRuns: 2 } })
+test.each(editions)("the %s supervisor does each step once, however often it is killed", async (edition) => {
+  const home = withExamples(await SessionHome.own({ config: { maxActiveRuns: 2 } }), edition)
   const steps = (job) => [1, 2, 3].map((step) => `echo ${step} | tee -a ${job}`)
   const plan = planOf(home, { a: steps("a"), b: steps("b") })
   const watcher = home.start("watch", "--from-start", "--jsonl")
@@ -54,36 +56,43 @@ test("the supervisor stops a job at a step that was declined or cut by a crash, 
   ])
 })
 
-/** What `list`, `items` and `queue list` say, in the shape of the mirror's copy. */
+const pick = (record, names) => Object.fromEntries(names.split(" ").map((name) => [name, record[name]]))
+
+const shapeOf = (listing, items, queue) => ({
+  listing: pick(listing, "sessionId title projectPath agent state archived createdAt updatedAt"),
+  items: items.map((item) => pick(item, "nodeId runId createdOrder role kind timestampMs text")),
+  queue: {
+    ...pick(queue, "queueState queueRevision"),
+    items: queue.items.map((item) => pick(item, "followUpId runId createdAt text returnedSteer heldReason")),
+  },
+})
+
+/** What `list`, `items` and `queue list` say. */
 const truthOf = async (home) => {
-  const pick = (record, names) => Object.fromEntries(names.split(" ").map((name) => [name, record[name]]))
   const sessions = {}
   for (const flags of [[], ["--archived"]]) {
     for (const listing of (await home.ok("sessions", "list", "--all", ...flags)).sessions) {
       const { sessionId } = listing
       const queue = await home.call("queue-list", { sessionId, includeBodies: true })
-      sessions[sessionId] = {
-        listing: pick(listing, "sessionId title projectPath agent state archived createdAt updatedAt"),
-        items: (await home.call("items", { sessionId })).items.map((item) =>
-          pick(item, "nodeId runId createdOrder role kind timestampMs text"),
-        ),
-        queue: {
-          ...pick(queue, "queueState queueRevision"),
-          items: queue.items.map((item) => pick(item, "followUpId runId createdAt text returnedSteer heldReason")),
-        },
-      }
+      sessions[sessionId] = shapeOf(listing, (await home.call("items", { sessionId })).items, queue)
     }
   }
   return sessions
 }
 
-test("the mirror's copy equals list, items and queue list, through kills, a crash and a stale cursor", async () => {
-  const home = await SessionHome.own()
+/** Today's mirror keeps views, and that of 0.1.0 had a shape of its own. */
+const comparable = ({ listing, items, queue, session, status, transcript }) =>
+  transcript === undefined
+    ? { listing, items, queue }
+    : shapeOf(session, itemsOf(transcript), { ...status, items: queue })
+
+test.each(editions)("the %s mirror equals the queries, through kills, a crash and a stale cursor", async (edition) => {
+  const home = withExamples(await SessionHome.own(), edition)
   const file = join(home.work, "copy.json")
   const read = () => (existsSync(file) ? JSON.parse(readFileSync(file, "utf8")) : {})
   const expectEqualCopy = async (of) => {
     expect((await of.example("mirror", file, "--no-follow").done).code).toBe(0)
-    const sessions = Object.entries(read().sessions).map(([id, { run, ...session }]) => [id, session])
+    const sessions = Object.entries(read().sessions).map(([id, session]) => [id, comparable(session)])
     expect(Object.fromEntries(sessions)).toEqual(await truthOf(of))
   }
   const reaches = async ({ cursor }) => eventually(() => read().cursor?.sequence >= cursor.sequence)
@@ -126,13 +135,13 @@ test("the mirror's copy equals list, items and queue list, through kills, a cras
   await mirror.kill()
   await expectEqualCopy(home)
 
-  const other = await SessionHome.own()
+  const other = withExamples(await SessionHome.own(), edition)
   await other.finished("shell", "echo another home")
   await expectEqualCopy(other)
 })
 
-test("the demo passes its own checks, and leaves nothing behind", async () => {
-  const home = new SessionHome()
+test.each(editions)("the %s demo passes its own checks, and leaves nothing behind", async (edition) => {
+  const home = withExamples(new SessionHome(), edition)
   home.env.TMPDIR = home.folder("tmp")
   const { code, stdout, stderr } = await home.example("demo").done
   expect([code, stderr]).toEqual([0, ""])

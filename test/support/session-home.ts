@@ -97,9 +97,12 @@ export class SessionHome extends TestHome {
     return this.spawn("/bin/sh", ["-ec", line], options)
   }
 
-  /** Starts a program of docs/examples. */
+  /** Where `example` looks. */
+  examples = join(repository, "docs/examples")
+
+  /** Starts an example program. */
   example(name, ...args) {
-    const file = join(repository, "docs/examples", `${name}.ts`)
+    const file = join(this.examples, `${name}.ts`)
     return this.spawn(process.execPath, [
       "--import",
       join(repository, "node_modules/tsx/dist/loader.mjs"),
