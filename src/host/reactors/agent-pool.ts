@@ -3,6 +3,7 @@ import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as FiberSet from "effect/FiberSet"
 import * as Layer from "effect/Layer"
+import { Secrets } from "../../domain/secrets.ts"
 import type { Session } from "../../domain/session.ts"
 import type { Variables } from "../../domain/values.ts"
 import { EventLog } from "../../eventlog/event-log.ts"
@@ -14,7 +15,7 @@ import { type RunFailure, runFailure } from "../run-failure.ts"
 import type { AgentRequest, Answer, Runners } from "../runners/runner.ts"
 import { variablesFor } from "../runtimes/contained/variables.ts"
 import type { Runtimes } from "../runtimes/runtime.ts"
-import { type StartedAgent, startAgent, withStderr } from "./agent-start.ts"
+import { maskFailure, type StartedAgent, startAgent, withStderr } from "./agent-start.ts"
 import type { Outbox } from "./outbox.ts"
 import { makeRecorder, type Recorder } from "./recorder.ts"
 
@@ -60,6 +61,7 @@ interface Tenant {
   readonly leave: Deferred.Deferred<void>
   readonly left: Deferred.Deferred<void>
   recorder?: Recorder
+  isIrreplaceable?: boolean
   isLeaving: boolean
   idleSinceMs: number | undefined
 }
@@ -90,16 +92,18 @@ const make = Effect.gen(function* () {
 
   const live = (tenant: Tenant, runId: string): Effect.Effect<void, never, Needs> =>
     Effect.gen(function* () {
-      const recorder = yield* makeRecorder(tenant.session)
+      const secrets = new Secrets()
+      const recorder = yield* makeRecorder(tenant.session, secrets)
       tenant.recorder = recorder
       recorder.attribute(runId)
       const stay = Effect.gen(function* () {
-        const { agent, place } = yield* startAgent(tenant.session, tenant.environment, recorder)
+        const { agent, place } = yield* startAgent(tenant.session, tenant.environment, recorder, secrets)
+        tenant.isIrreplaceable = agent.isIrreplaceable === true
         const gone = yield* Deferred.make<RunFailure>()
         yield* Deferred.succeed(tenant.started, { agent, place, gone })
         const reason = yield* Effect.raceAll([agent.gone, recorder.overflow, place.lost ?? Effect.never])
         tenant.isLeaving = true
-        yield* Deferred.succeed(gone, withStderr(place, reason))
+        yield* Deferred.succeed(gone, maskFailure(secrets, withStderr(place, reason)))
       })
       yield* Effect.raceFirst(stay, Effect.raceFirst(tenant.leave, grownCold(tenant))).pipe(
         Effect.onExit((exit) => {
@@ -135,9 +139,11 @@ const make = Effect.gen(function* () {
       warm.recorder?.attribute(runId)
       return yield* warm.started
     }
-    if (session.context?.resumable === false) {
-      const why = isAlive ? "A changed environment or thinking level needs a new process, and the" : "The"
-      return yield* runFailure("not_resumable", `${why} agent cannot resume this conversation.`)
+    if (isAlive && warm.isIrreplaceable && session.context !== undefined) {
+      return yield* runFailure(
+        "not_resumable",
+        "A changed environment or thinking level needs a new process, and the agent cannot resume this conversation.",
+      )
     }
     yield* discard(session.id)
     const [started, leave, left] = [

@@ -1,7 +1,10 @@
 import { join } from "node:path"
+import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import type { Scope } from "effect/Scope"
 import { AGENT_RUN_VARIABLE, CREDENTIAL_VARIABLE } from "../../domain/protocol.ts"
+import { messageOf } from "../../domain/refusal.ts"
+import type { Secrets } from "../../domain/secrets.ts"
 import type { Session } from "../../domain/session.ts"
 import type { AgentDefinition, Variables } from "../../domain/values.ts"
 import { variableOf } from "../../domain/values.ts"
@@ -10,6 +13,7 @@ import { Authorities } from "../access/authorities.ts"
 import { Config } from "../config.ts"
 import type { RunEnvironment } from "../environments.ts"
 import { Home } from "../home.ts"
+import { maskInHostLog } from "../host-log.ts"
 import { type RunFailure, runFailure } from "../run-failure.ts"
 import { type Agent, type McpEndpoint, Runners } from "../runners/runner.ts"
 import { variablesFor } from "../runtimes/contained/variables.ts"
@@ -21,6 +25,44 @@ export interface StartedAgent {
   readonly agent: Agent
   readonly place: Place
 }
+
+export const maskFailure = (secrets: Secrets, { code, message }: RunFailure): RunFailure =>
+  runFailure(code, secrets.maskExcerpt(message))
+
+/** Whatever the work fails with, a defect included, may quote the agent. */
+const maskingFailures = <A, R>(
+  secrets: Secrets,
+  work: Effect.Effect<A, RunFailure, R>,
+): Effect.Effect<A, RunFailure, R> =>
+  work.pipe(
+    Effect.mapErrorCause(Cause.map((failure) => maskFailure(secrets, failure))),
+    Effect.catchAllDefect((defect) => Effect.dieMessage(secrets.maskExcerpt(messageOf(defect)))),
+  )
+
+const withMaskedFailures = (secrets: Secrets, { agent, place }: StartedAgent): StartedAgent => {
+  const { turn, steer } = agent
+  const { beforeRun, afterRun } = place
+  return {
+    agent: {
+      ...agent,
+      turn: (prompt) => maskingFailures(secrets, turn(prompt)),
+      ...(steer && { steer: (prompt) => maskingFailures(secrets, steer(prompt)) }),
+    },
+    place: {
+      ...place,
+      ...(beforeRun && { beforeRun: maskingFailures(secrets, beforeRun) }),
+      ...(afterRun && { afterRun: maskingFailures(secrets, afterRun) }),
+    },
+  }
+}
+
+const withAdviceOnResuming = (failure: RunFailure): RunFailure =>
+  failure.code === "not_resumable"
+    ? runFailure(
+        failure.code,
+        `${failure.message}\nEach input tries again. If the session began with another HOME or other settings of the agent, send from there.`,
+      )
+    : failure
 
 /** What a program wrote to stderr is often the only account of why it failed. */
 export const withStderr = (place: Place, failure: RunFailure): RunFailure =>
@@ -49,13 +91,17 @@ const mcpEndpoints = ({ mcpServers = {} }: AgentDefinition, variables: Variables
     return { name, url: server.url, headers }
   })
 
+const mcpSecretNames = ({ mcpServers = {} }: AgentDefinition): ReadonlyArray<string> =>
+  Object.values(mcpServers).flatMap((server) => ("command" in server ? server.env : (server.bearerTokenEnv ?? [])))
+
 /** Drover's own tools, with a credential that works only while this agent lives. A contained agent cannot reach the socket. */
-const ownMcpServer = Effect.fnUntraced(function* ({
-  id,
-  setup,
-}: Session): Effect.fn.Return<ReadonlyArray<McpEndpoint>, never, Runners | Authorities | Home | Scope> {
+const ownMcpServer = Effect.fnUntraced(function* (
+  { id, setup }: Session,
+  secrets: Secrets,
+): Effect.fn.Return<ReadonlyArray<McpEndpoint>, never, Runners | Authorities | Home | Scope> {
   if (setup.runtime !== "local" || !(yield* Runners)[setup.runner].capabilities.mcpServers) return []
   const env = { DROVER_HOME: (yield* Home).path, [CREDENTIAL_VARIABLE]: yield* (yield* Authorities).issue(id) }
+  secrets.add(env, [CREDENTIAL_VARIABLE])
   return [{ name: "drover", command: [process.execPath, join(__dirname, "drover.cjs"), "mcp", "--no-start"], env }]
 })
 
@@ -73,16 +119,19 @@ const startTimeout = Effect.fnUntraced(function* (
   )
 })
 
-/** Starts a session's agent in its runtime, from its saved context if it has one. It lives as long as the scope. */
-export const startAgent = Effect.fnUntraced(function* (
+const openAgent = Effect.fnUntraced(function* (
   session: Session,
   caller: RunEnvironment,
   recorder: Recorder,
+  secrets: Secrets,
 ): Effect.fn.Return<StartedAgent, RunFailure, Scope | Runners | Runtimes | EventLog | Config | Authorities | Home> {
   const [runners, runtimes, log, config] = yield* Effect.all([Runners, Runtimes, EventLog, Config])
   const { setup, thinking, context } = session
   const definition = log.text<"session.created">(session.createdAt)?.definition
   if (definition === undefined) return yield* runFailure("not_resumable", "The session's definition has been erased.")
+  // A contained agent gets only some of these, but its runtime may use and quote others, such as E2B's key.
+  secrets.add(caller.variables, mcpSecretNames(definition))
+  yield* maskInHostLog(secrets)
   const variables = variablesFor(session, caller)
   const environment = agentEnvironment(session, variables)
   const tell = (text: string): void => {
@@ -99,13 +148,20 @@ export const startAgent = Effect.fnUntraced(function* (
     environment,
     model: setup.model,
     thinking,
-    mcpServers: [...mcpEndpoints(definition, variables), ...(yield* ownMcpServer(session))],
+    mcpServers: [...mcpEndpoints(definition, variables), ...(yield* ownMcpServer(session, secrets))],
     contextId: context?.contextId,
     emit: recorder.emit,
     ask: (request) => recorder.ask(locateRequest(request, setup.workspace.path)),
   })
   const agent = yield* Effect.raceFirst(opening, startTimeout(config.current().agentStartSeconds, recorder)).pipe(
-    Effect.mapError((failure) => withStderr(place, failure)),
+    Effect.mapError((failure) => withAdviceOnResuming(withStderr(place, failure))),
   )
-  return { agent, place }
+  return withMaskedFailures(secrets, { agent, place })
 })
+
+/**
+ * Starts a session's agent in its runtime, from its saved context if it has one. It lives as long as the scope.
+ * `secrets` learns what the agent is given before the agent can say anything.
+ */
+export const startAgent: typeof openAgent = (session, caller, recorder, secrets) =>
+  maskingFailures(secrets, openAgent(session, caller, recorder, secrets))

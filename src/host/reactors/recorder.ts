@@ -5,6 +5,7 @@ import type { Scope } from "effect/Scope"
 import type { Report } from "../../domain/decisions/reports.ts"
 import type { EventOf } from "../../domain/events/index.ts"
 import { MiB } from "../../domain/limits.ts"
+import type { Secrets } from "../../domain/secrets.ts"
 import type { Session } from "../../domain/session.ts"
 import { boundedToolText, leadingBytes } from "../bounded-text.ts"
 import { Ids } from "../ids.ts"
@@ -42,12 +43,23 @@ const boundedDetails = <Details extends object>(details: Details): Details =>
     ]),
   ) as Details
 
-const label = (text: string): string => leadingBytes(text, LABEL_BYTES)
+const maskedDetails = ({ details }: AgentRequest, secrets: Secrets): AgentRequest["details"] => {
+  const masked = secrets.maskJson(details)
+  return "title" in masked ? { ...masked, title: secrets.maskExcerpt(masked.title) } : masked
+}
 
-export const makeRecorder = Effect.fnUntraced(function* ({
-  id: sessionId,
-  setup,
-}: Session): Effect.fn.Return<Recorder, never, Outbox | Scope> {
+/** An option is chosen as it was shown, and the agent gets it back as it was offered. */
+const asOffered = (request: AgentRequest, { resolution, answers }: Answer, secrets: Secrets): Answer => {
+  const questions = request.kind === "question" ? request.details.questions : []
+  const offered = (choice: string, index: number): string =>
+    questions[index]?.options?.find((option) => secrets.mask(option) === choice) ?? choice
+  return { resolution, answers: answers?.map((choices, index) => choices.map((choice) => offered(choice, index))) }
+}
+
+export const makeRecorder = Effect.fnUntraced(function* (
+  { id: sessionId, setup }: Session,
+  secrets: Secrets,
+): Effect.fn.Return<Recorder, never, Outbox | Scope> {
   const [outbox, newId] = [yield* Outbox, yield* Ids]
   const fork = yield* FiberSet.makeRuntime()
   const overflow = yield* Deferred.make<RunFailure>()
@@ -65,13 +77,16 @@ export const makeRecorder = Effect.fnUntraced(function* ({
     }
   }
 
-  const stream = new TextStream({
-    newNodeId: () => newId("nd"),
-    live: ({ nodeId: itemId, kind: itemKind, continues, offset }, text) =>
-      outbox.sendDelta({ kind: "delta", sessionId, runId, itemId, itemKind, continues, offset, text }),
-    store: (data, text) => send({ type: "output.text", runId, data, text: { text } }, text.length),
-  })
-  yield* Effect.addFinalizer(() => Effect.sync(() => stream.end()))
+  const stream = new TextStream(
+    {
+      newNodeId: () => newId("nd"),
+      live: ({ nodeId: itemId, kind: itemKind, continues, offset }, text) =>
+        outbox.sendDelta({ kind: "delta", sessionId, runId, itemId, itemKind, continues, offset, text }),
+      store: (data, text) => send({ type: "output.text", runId, data, text: { text } }, text.length),
+    },
+    secrets,
+  )
+  yield* Effect.addFinalizer(() => Effect.sync(() => stream.breakOff()))
 
   const flushSoon = (): void => {
     if (isFlushDue || !stream.hasUnstored) return
@@ -84,15 +99,19 @@ export const makeRecorder = Effect.fnUntraced(function* ({
     )
   }
 
+  // Masking comes before each cut, which could leave half of a secret.
+  const label = (text: string): string => leadingBytes(secrets.maskExcerpt(text), LABEL_BYTES)
+
   const recordTool = (event: Extract<AgentEvent, { callId: string }>): void => {
     const [nodeId, toolCallId, tool] = [newId("nd"), label(event.callId), label(event.tool)]
-    stream.end()
+    stream.breakOff()
     if (event.type === "tool.started") {
-      const given = event.input === undefined ? undefined : boundedToolText(JSON.stringify(event.input)).text
+      const given =
+        event.input === undefined ? undefined : boundedToolText(JSON.stringify(secrets.maskJson(event.input))).text
       const text = { tool, text: label(event.title), arguments: given }
       send({ type: event.type, runId, data: { nodeId, kind: "tool_call", toolCallId }, text }, given?.length)
     } else {
-      const { text, originalBytes } = boundedToolText(event.output)
+      const { text, originalBytes } = boundedToolText(secrets.mask(event.output))
       const data = { nodeId, kind: "tool_result", toolCallId, failed: event.failed, originalBytes } as const
       send({ type: event.type, runId, data, text: { tool, text } }, text.length)
     }
@@ -112,7 +131,7 @@ export const makeRecorder = Effect.fnUntraced(function* ({
         recordTool(event)
         break
       case "steer":
-        if (event.progress === "read") stream.end()
+        if (event.progress === "read") stream.breakOff()
         send({ type: "steer.advance", runId, inputId: event.inputId, progress: event.progress })
         break
       case "usage":
@@ -129,10 +148,10 @@ export const makeRecorder = Effect.fnUntraced(function* ({
     ask: (request) =>
       Effect.async<Answer>((resume) => {
         const requestId = newId("rq")
-        asking.set(requestId, (answer) => resume(Effect.succeed(answer)))
+        asking.set(requestId, (answer) => resume(Effect.succeed(asOffered(request, answer, secrets))))
         stream.flush()
         const facts = { requestId, ...classifyRequest(request, setup.workspace.path) }
-        send({ type: "request.open", runId, request: facts, details: boundedDetails(request.details) })
+        send({ type: "request.open", runId, request: facts, details: boundedDetails(maskedDetails(request, secrets)) })
         return Effect.sync(() => asking.delete(requestId) && send({ type: "request.withdraw", runId, requestId }))
       }),
     isAsking: () => asking.size > 0,

@@ -1,5 +1,6 @@
 import type { DataOf } from "../../domain/events/index.ts"
 import { KiB, limits } from "../../domain/limits.ts"
+import { Secrets } from "../../domain/secrets.ts"
 import { leadingBytes } from "../bounded-text.ts"
 import type { TextKind } from "../runners/runner.ts"
 
@@ -32,8 +33,15 @@ export class TextStream {
   #item: OpenItem | undefined
   /** The first half of a character whose second half is still to come. */
   #half = ""
+  /** The end of the text so far, while it could be the start of a secret. */
+  #held = ""
+  /** The start of `#held` that an item which was broken off has already shown. */
+  #shown = ""
 
-  constructor(private readonly sink: TextSink) {}
+  constructor(
+    private readonly sink: TextSink,
+    private readonly secrets = new Secrets(),
+  ) {}
 
   get hasUnstored(): boolean {
     return (this.#item?.unstored ?? "") !== ""
@@ -41,9 +49,11 @@ export class TextStream {
 
   add(kind: TextKind, messageId: string | undefined, chunk: string): void {
     if (chunk === "") return
-    if (this.#item?.kind !== kind || this.#item.messageId !== messageId) this.end()
+    if (this.#item !== undefined && (this.#item.kind !== kind || this.#item.messageId !== messageId)) this.end()
     this.#item ??= this.#open(kind, messageId, undefined)
-    const text = this.#half + chunk
+    const { masked, held } = this.secrets.maskSoFar(this.#held + chunk)
+    this.#held = held
+    const text = this.#half + this.#unshown(masked)
     this.#half = endsInHighSurrogate(text) ? text.slice(-1) : ""
     this.#append(this.#item, text.slice(0, text.length - this.#half.length).toWellFormed())
   }
@@ -57,10 +67,29 @@ export class TextStream {
   }
 
   end(): void {
-    if (this.#item !== undefined) this.#append(this.#item, this.#half.toWellFormed())
+    this.#close(this.secrets.mask(this.#held))
+    this.#held = ""
+    this.#shown = ""
+  }
+
+  /** Ends an item that is interrupted, perhaps in the middle of a secret whose rest begins the next item. */
+  breakOff(): void {
+    this.#close(this.secrets.maskExcerpt(this.#held))
+    this.#shown = this.#held
+  }
+
+  #close(last: string): void {
+    if (this.#item !== undefined) this.#append(this.#item, (this.#half + this.#unshown(last)).toWellFormed())
     this.flush()
     this.#item = undefined
     this.#half = ""
+  }
+
+  #unshown(masked: string): string {
+    let length = 0
+    while (length < this.#shown.length && masked[length] === this.#shown[length]) length++
+    this.#shown = length === masked.length ? this.#shown.slice(length) : ""
+    return masked.slice(length)
   }
 
   #open(kind: TextKind, messageId: string | undefined, continues: true | undefined): OpenItem {
