@@ -88,6 +88,7 @@ export const kindOfCode = {
   request_closed: "conflict",
   run_authorization_override_requires_idle_session: "conflict",
   run_changed: "conflict",
+  semantic_unavailable: "conflict",
   session_not_idle: "conflict",
   steering_capacity_reached: "conflict",
   steering_unsupported: "conflict",

@@ -26,11 +26,15 @@ export const keptOf = (variables: Readonly<Record<string, string | undefined>>):
       .map((name) => [name, variables[name] ?? ""]),
   )
 
-/** Throws a refusal if the connection is unknown or unreadable. */
+/**
+ * Throws a refusal if the connection is unknown or unreadable.
+ * Its `$NAME` sees only the variables that the log keeps, so that it can be read again after a restart.
+ */
 export const readConnection = (
   home: HomeService,
   { connections = {} }: Pick<Settings, "connections">,
   name: string | undefined,
+  kept: Variables = keptOf(process.env),
 ): Variables => {
   if (name === undefined) return {}
   const path = Object.hasOwn(connections, name) ? connections[name] : undefined
@@ -42,7 +46,7 @@ export const readConnection = (
     )
   }
   const file = configuredPath(home, path)
-  return parseEnvFile(readSettingsFile(file), file)
+  return parseEnvFile(readSettingsFile(file), file, kept)
 }
 
 export interface RunEnvironment {
@@ -96,7 +100,7 @@ const make = Effect.gen(function* () {
 
   return Environments.of({
     resolve: ({ inherited, connection, overrides, allowHostDocker: allowsHostDocker = false }) => {
-      const explicit = { ...readConnection(home, config.current(), connection), ...overrides }
+      const explicit = { ...readConnection(home, config.current(), connection, keptOf({ ...inherited })), ...overrides }
       const variables = { ...inherited, ...explicit }
       return { variables, explicit, allowsHostDocker, kept: { variables: keptOf(variables), connection } }
     },
@@ -122,8 +126,9 @@ const make = Effect.gen(function* () {
     ofSession: ({ id, environment }) => {
       const last = ofSessions.get(id)
       if (last !== undefined) return { ...last, allowsHostDocker: false }
-      const explicit = readConnection(home, config.current(), environment?.connection)
-      const variables = { ...(environment?.variables ?? keptOf(process.env)), ...explicit }
+      const kept = environment?.variables ?? keptOf(process.env)
+      const explicit = readConnection(home, config.current(), environment?.connection, kept)
+      const variables = { ...kept, ...explicit }
       return { variables, explicit, allowsHostDocker: false }
     },
   })

@@ -19,6 +19,8 @@ interface Summary {
   readonly erased: number
   readonly contextId: string | null
   readonly resumable: number
+  /** 0.1.0 marked it after one failed resume. It is shown as it was then, until a resume works. */
+  readonly markedLost: number
   readonly updatedAt: number
   readonly latestRunId: string | null
   readonly active: number
@@ -52,6 +54,7 @@ const blank: Summary = {
   erased: 0,
   contextId: null,
   resumable: 1,
+  markedLost: 0,
   updatedAt: 0,
   latestRunId: null,
   active: 0,
@@ -73,7 +76,7 @@ export const parseUsage = (json: string | null): Usage => (json === null ? noUsa
 const changesOf = (summary: Summary, event: Event): Partial<Summary> | undefined => {
   switch (event.type) {
     case "undecodable":
-      return { quarantinedAt: event.sequence, active: 0, resumable: 0 }
+      return { quarantinedAt: event.sequence, active: 0, resumable: 0, markedLost: 0 }
     case "session.created":
     case "session.renamed":
       return { title: event.text?.title.toWellFormed() ?? "" }
@@ -82,9 +85,9 @@ const changesOf = (summary: Summary, event: Event): Partial<Summary> | undefined
     case "session.unarchived":
       return { archived: 0 }
     case "session.context_saved":
-      return { contextId: event.data.contextId, resumable: Number(event.data.resumable) }
+      return { contextId: event.data.contextId, resumable: Number(event.data.resumable), markedLost: 0 }
     case "session.context_lost":
-      return { resumable: 0 }
+      return { resumable: 0, markedLost: 1 }
     case "run.started":
       return { latestRunId: event.runId, active: 1, delivered: 0, runUsage: null }
     case "input.delivered":
@@ -130,7 +133,7 @@ const HAS_WORK = "(active = 1 OR queuePending > 0)"
 /** Discovery: one row for each session, with all that `list` and `ps` show. */
 export const sessions: Projection = {
   name: "sessions",
-  version: 1,
+  version: 2,
   key: ["sequence"],
   withTextOf: ["session.created", "session.renamed"],
   schema: (table) => `
@@ -277,7 +280,7 @@ export const sessionsInactiveSince = (
 ): ReadonlyArray<Pick<SessionRow, "sessionId" | "resumable">> =>
   db
     .prepare<[number], never>(
-      "SELECT sessionId, resumable FROM sessions WHERE NOT erased AND updatedAt <= ? ORDER BY sequence DESC",
+      "SELECT sessionId, resumable OR markedLost AS resumable FROM sessions WHERE NOT erased AND updatedAt <= ? ORDER BY sequence DESC",
     )
     .all(sinceMs)
 

@@ -1,9 +1,9 @@
 import { SqlClient } from "@effect/sql/SqlClient"
 import * as Effect from "effect/Effect"
 import type { Scope } from "../domain/authority.ts"
+import { QUARTER_HOUR_MS } from "../domain/days.ts"
 import { noUsage } from "../domain/usage.ts"
 import type { Usage } from "../domain/values.ts"
-import type { usageGroupings } from "../domain/vocabulary.ts"
 import type { Read } from "../eventlog/reader.ts"
 import type { Projection } from "./projection.ts"
 import { withinScope } from "./scope.ts"
@@ -64,6 +64,7 @@ const keyOfGrouping = {
   project: "projectPath",
   agent: "agent",
   day: "date(timestamp / 1000, 'unixepoch')",
+  quarterHour: `CAST(timestamp / ${QUARTER_HOUR_MS} AS INTEGER)`,
 } as const
 
 export interface UsageFilter {
@@ -73,7 +74,7 @@ export interface UsageFilter {
   readonly untilMs?: number | undefined
 }
 
-export const usageBy = (by: (typeof usageGroupings)[number], filter: UsageFilter): Read<ReadonlyArray<KeyedUsage>> =>
+export const usageBy = (by: keyof typeof keyOfGrouping, filter: UsageFilter): Read<ReadonlyArray<KeyedUsage>> =>
   Effect.flatMap(
     SqlClient,
     (sql) => sql<KeyedUsage>`

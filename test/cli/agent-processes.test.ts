@@ -129,5 +129,4 @@ test("a missing program and a lost context are errors, never a fresh conversatio
   await home.ok("send", id, "more")
   expect(await home.wait(id)).toMatchObject({ state: "failed", error: { code: "not_resumable" } })
   expect(home.received).toEqual([])
-  expect((await home.json("ps")).lines.map(({ session_id }) => session_id)).not.toContain(id)
 })

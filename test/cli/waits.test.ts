@@ -52,7 +52,7 @@ test("a loop that feeds sequence back sees each run's end once, with its own usa
   await home.idle(id)
 
   const seen = [await home.wait(id, "--run")]
-  while (seen.at(-1).state !== "idle") seen.push(await home.wait(id, "--run", "--after", seen.at(-1).sequence))
+  while (seen.at(-1).state !== "idle") seen.push(await home.wait(id, "--after", seen.at(-1).sequence))
   expect(seen.slice(0, 3).map(({ state, final }) => [state, final])).toEqual([
     ["turn_completed", "one"],
     ["turn_completed", "two"],

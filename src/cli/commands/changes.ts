@@ -1,4 +1,5 @@
 import * as Effect from "effect/Effect"
+import { jsonLine } from "../../domain/json-line.ts"
 import type { ChangedFile } from "../../domain/operations/workers.ts"
 import { mutate, query } from "../client/client.ts"
 import { note, Output, print } from "../output/output.ts"
@@ -31,9 +32,7 @@ const diff = command({
         patchBase64,
       } = (yield* query("diff", { sessionId, stat })).outcome
       if (isJson)
-        return yield* print(
-          JSON.stringify({ session_id, base_commit: baseCommit, files, patch, patch_base64: patchBase64 }),
-        )
+        return yield* print(jsonLine({ session_id, base_commit: baseCommit, files, patch, patch_base64: patchBase64 }))
       if (files.length === 0) return yield* note("No changes.")
       if (stat) return yield* print(yield* table([], files.map(statRow)), `\n${plural(files.length, "file")} changed`)
       const bytes = patchBase64 === undefined ? undefined : Buffer.from(patchBase64, "base64")

@@ -4,7 +4,7 @@ import type { OutcomeOf } from "../../domain/operations/index.ts"
 import { Refusal, refusal } from "../../domain/refusal.ts"
 import { mutate, newKey, query } from "../client/client.ts"
 import type { Text } from "../output/output.ts"
-import { note, Output } from "../output/output.ts"
+import { note, Output, print } from "../output/output.ts"
 import { nextStep, plural } from "../output/phrases.ts"
 import { printFlat } from "../output/records.ts"
 import { atMostOne, exactlyOne, given } from "../parsing/alternatives.ts"
@@ -50,6 +50,11 @@ export const describeAccepted = ({ effect, sessionId, runId, inputId, queueState
   }
 }
 
+const describeReceipt = ({ outcome, replayed }: Omit<Receipt, "idempotencyKey">): Text => [
+  replayed ? "Done earlier under this key. " : "",
+  describeAccepted(outcome),
+]
+
 const printReceipt = ({ outcome, idempotencyKey, replayed }: Receipt): Action<void> =>
   printFlat(
     {
@@ -60,11 +65,17 @@ const printReceipt = ({ outcome, idempotencyKey, replayed }: Receipt): Action<vo
       idempotency_key: idempotencyKey,
       replayed,
     },
-    () => [replayed ? "Done earlier under this key. " : "", describeAccepted(outcome)],
+    () => describeReceipt({ outcome, replayed }),
+  )
+
+/** The id stands alone on stdout, for `id=$(drover run … --detach)`. A first run's id is its session's. */
+const printDetached = (receipt: Receipt): Action<void> =>
+  Effect.flatMap(Output, ({ isJson }) =>
+    isJson ? printReceipt(receipt) : Effect.zipRight(print(receipt.outcome.runId), note(describeReceipt(receipt))),
   )
 
 const outputFlags = {
-  detach: flag.switch("detach", "Print a receipt and leave the run going"),
+  detach: flag.switch("detach", "Print the run's id and leave it going"),
   final: flag.switch("final", "Print only the last reply, when the run ends"),
 }
 
@@ -89,7 +100,7 @@ const lostTrack = (receipt: Receipt, error: Refusal): Action<never> =>
 const submitAndFollow = (submit: Action<Receipt>, { detach, final }: ValuesOf<typeof outputFlags>): Action =>
   Effect.gen(function* () {
     yield* atMostOne({ "--detach": detach, "--final": final })
-    if (detach) return yield* Effect.flatMap(submit, printReceipt)
+    if (detach) return yield* Effect.flatMap(submit, printDetached)
     const interrupted = yield* trapInterrupt
     const receipt = yield* submit
     const { outcome } = receipt

@@ -1,12 +1,12 @@
 import * as Effect from "effect/Effect"
-import { jsonLine } from "../../domain/json-line.ts"
 import type { RequestView, WaitSnapshot } from "../../domain/operations/views.ts"
 import { exitCodeOfWaitState } from "../../domain/vocabulary.ts"
 import { mutate, newKey, query } from "../client/client.ts"
 import { watchLog } from "../client/watching.ts"
-import { note, Output, print, styled, type Text, whileRead } from "../output/output.ts"
+import { note, Output, styled, type Text, whileRead } from "../output/output.ts"
 import { nextStep, pausedQueue, pendingRequest } from "../output/phrases.ts"
 import type { Action } from "../parsing/command.ts"
+import { printSnapshotJson, writeReply } from "./final-reply.ts"
 import { humanPrinter, jsonPrinter, type Printer, silentPrinter } from "./live-printer.ts"
 import { promptFor } from "./prompting.ts"
 
@@ -134,9 +134,9 @@ export const followRun = (following: Following): Action<number> =>
 
     // A follow-up that was promoted has no events of its own, so the reply of the run that took it stands in.
     const wantsReply = final || snapshot.run_id !== following.runId
-    if (wantsReply && output.isJson) yield* print(jsonLine(snapshot))
+    if (wantsReply && output.isJson) yield* printSnapshotJson(snapshot)
     else if (wantsReply && snapshot.final !== null && snapshot.state !== "needs_input")
-      yield* print(snapshot.final.replace(/\n$/, ""))
+      yield* Effect.zipRight(writeReply(snapshot), output.out.write("\n"))
     const exitCode = exitCodeOfWaitState[snapshot.state]
     if (exitCode !== 0 && (!output.isJson || snapshot.state === "needs_input"))
       yield* note(styled("dim", `Run ${snapshot.run_id}: ${snapshot.state}`), explainSnapshot(snapshot))

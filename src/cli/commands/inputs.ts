@@ -4,6 +4,7 @@ import * as Effect from "effect/Effect"
 import { formatBytes, limits } from "../../domain/limits.ts"
 import type { CallerEnvironment, Message } from "../../domain/operations/control.ts"
 import { asRefusal, messageOf, Refusal, refusal } from "../../domain/refusal.ts"
+import type { Variables } from "../../domain/values.ts"
 import { isOwner } from "../client/credentials.ts"
 import { reasonOf } from "../client/file-errors.ts"
 import type { Client } from "../client/service.ts"
@@ -134,10 +135,13 @@ export const environmentFlags = {
   allowHostDocker: flag.switch("allow-host-docker", "Let an agent that declares hostDocker use your container engine"),
 }
 
-const readEnvFile = (file: string): Effect.Effect<Record<string, string>, Refusal> =>
+const readEnvFile = (file: string, earlier: Variables): Effect.Effect<Variables, Refusal> =>
   Effect.flatMap(readText(file), (text) =>
     Effect.tryPromise({
-      try: async () => (await import("../../domain/env-file.ts")).parseEnvFile(text, file),
+      try: async () => {
+        const { parseEnvFile } = await import("../../domain/env-file.ts")
+        return { ...earlier, ...parseEnvFile(text, file, { ...process.env, ...earlier }) }
+      },
       catch: asRefusal,
     }),
   )
@@ -153,8 +157,9 @@ export const readEnvironment = ({
       const isGiven = env.length > 0 || envFile.length > 0 || connection !== undefined || allowHostDocker
       return isGiven ? yield* refusal("owner_only", "Only the owner can give an agent an environment.") : undefined
     }
-    const files = yield* Effect.forEach(envFile, readEnvFile)
+    let fromFiles: Variables = {}
+    for (const file of envFile) fromFiles = yield* readEnvFile(file, fromFiles)
     const assignments = yield* Effect.forEach(env, (assignment) => splitAssignment(environmentFlags.env, assignment))
-    const overrides = Object.fromEntries([...files.flatMap((variables) => Object.entries(variables)), ...assignments])
+    const overrides = { ...fromFiles, ...Object.fromEntries(assignments) }
     return { inherited: process.env as Record<string, string>, connection, overrides, allowHostDocker }
   })

@@ -6,24 +6,30 @@ import type { ProcessView, WaitSnapshot } from "../../domain/operations/views.ts
 import { exitCodeOfWaitState } from "../../domain/vocabulary.ts"
 import { query, withTimeLeft } from "../client/client.ts"
 import { watchLog } from "../client/watching.ts"
-import { Output, styled, type Text, whileRead } from "../output/output.ts"
+import { Output, print, styled, type Text, whileRead } from "../output/output.ts"
 import { ago, cost, nextStep, pausedQueue, stateCell } from "../output/phrases.ts"
-import { printFlat } from "../output/records.ts"
 import { table } from "../output/table.ts"
 import { asTree } from "../output/tree.ts"
 import { type Action, type Commands, command } from "../parsing/command.ts"
 import { flag, operand } from "../parsing/flags.ts"
+import { printSnapshotJson, writeReply } from "./final-reply.ts"
 import { explainSnapshot, followRun } from "./follow.ts"
 import { EXIT_INTERRUPTED, trapInterrupt } from "./interrupts.ts"
 
 // The short verbs that only look.
 
-const describeSnapshot = (snapshot: WaitSnapshot): Text => [
-  stateCell(snapshot.state),
-  styled("dim", `  session ${snapshot.session_id}, run ${snapshot.run_id ?? "-"}, sequence ${snapshot.sequence}`),
-  snapshot.final === null || snapshot.state === "idle" ? "" : `\n${snapshot.final.replace(/\n$/, "")}`,
-  explainSnapshot(snapshot),
-]
+const printSnapshot = (snapshot: WaitSnapshot): Action<void> =>
+  Effect.gen(function* () {
+    const { isJson, out } = yield* Output
+    if (isJson) return yield* printSnapshotJson(snapshot)
+    const { state, session_id, run_id, sequence, final } = snapshot
+    yield* out.write([
+      stateCell(state),
+      styled("dim", `  session ${session_id}, run ${run_id ?? "-"}, sequence ${sequence}`),
+    ])
+    if (final !== null && state !== "idle") yield* Effect.zipRight(out.write("\n"), writeReply(snapshot))
+    yield* print(explainSnapshot(snapshot))
+  })
 
 const wait = command({
   summary: "Wait until a run ends or needs input",
@@ -34,7 +40,7 @@ const wait = command({
   followsRuns: true,
   operands: { ids: operand.some("ID") },
   flags: {
-    exactRun: flag.switch("run", "Take the id as a run's, to pin a session's first run"),
+    exactRun: flag.switch("run", "Take the id as a run's, and wait for that run alone"),
     after: flag.count("after", "Look only past this sequence"),
     timeout: flag.seconds("timeout", "Give up after this long"),
     all: flag.switch("all", "Wait for each of the ids, not just the first"),
@@ -45,8 +51,7 @@ const wait = command({
       const waiting = query("wait-boundary", withTimeLeft(input, timeout))
       const reply = yield* Effect.raceFirst(waiting, Effect.as(yield* trapInterrupt, undefined))
       const { snapshots } = (reply ?? (yield* query("wait-boundary", { ...input, peek: true }))).outcome
-      for (const snapshot of snapshots)
-        yield* printFlat(reply ? snapshot : { ...snapshot, interrupted: true }, () => describeSnapshot(snapshot))
+      for (const snapshot of snapshots) yield* printSnapshot(reply ? snapshot : { ...snapshot, interrupted: true })
       return reply ? Math.max(...snapshots.map(({ state }) => exitCodeOfWaitState[state] ?? 1)) : EXIT_INTERRUPTED
     }),
 })
@@ -114,9 +119,7 @@ const ROWS_KEPT_FREE = 6
 
 /** The event types that can change a row of `ps`. */
 const rowEvents = [
-  ...["created", "renamed", "archived", "unarchived", "erased", "context_saved", "context_lost"].map(
-    (verb) => `session.${verb}`,
-  ),
+  ...["created", "renamed", "archived", "unarchived", "erased", "context_saved"].map((verb) => `session.${verb}`),
   ...["queued", "delivered", "returned", "withdrawn", "promoted", "edited"].map((verb) => `input.${verb}`),
   ...["started", "completed", "failed", "cancelled"].map((verb) => `run.${verb}`),
   ...["request.opened", "request.closed", "queue.paused", "queue.resumed", "queue.reordered", "usage.updated"],

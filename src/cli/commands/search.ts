@@ -104,17 +104,7 @@ const widerSearch = (input: Input, isEmpty: boolean): Text => {
   )
 }
 
-const describe = (
-  input: Input,
-  { sessions, matches, nextCursor, semanticReadiness }: Outcome,
-  hits: ReadonlyArray<Text>,
-): Text => {
-  if (
-    input.mode === "semantic" &&
-    sessions.length === 0 &&
-    ["disabled", "unavailable"].includes(semanticReadiness.status)
-  )
-    return "Nothing was searched. To search by words, leave out --mode."
+const describe = (input: Input, { sessions, matches, nextCursor }: Outcome, hits: ReadonlyArray<Text>): Text => {
   const [best] = sessions
   const item = matches?.[0] ?? best?.discoveryEvidence.transcriptMatch
   const isByMeaningAlone =

@@ -210,6 +210,13 @@ const usageCells = (used: Usage): ReadonlyArray<string> => [
   cost(used),
 ]
 
+/** A TZ such as JST-9 gives no name that Intl knows, and then the present offset stands for it. */
+const ownTimeZone = (): string => {
+  const name: string | undefined = new Intl.DateTimeFormat().resolvedOptions().timeZone
+  if (name !== undefined && /^(UTC$|(?!Etc\/Unknown)\w+\/)/.test(name)) return name
+  return new Date().toTimeString().replace(/.*GMT([+-]\d\d)(\d\d).*/, "$1:$2")
+}
+
 export const usage: Command = command({
   summary: "Sum tokens and cost",
   examples: ["usage --since 7d --by project"],
@@ -224,6 +231,7 @@ export const usage: Command = command({
         sessionId: session,
         sinceMs: since === undefined ? undefined : Math.max(0, Date.now() - since),
         by,
+        timeZone: by === "day" ? ownTimeZone() : undefined,
       }),
       (reply) => {
         const rows = [...reply.outcome.rows, { key: "total", usage: reply.outcome.total }].map((row) => [

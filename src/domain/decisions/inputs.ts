@@ -38,8 +38,10 @@ export const newRunId = ({ session, facts }: Decision): string =>
 export const acceptInput = (decision: Decision, runId: string, { message, environment }: NewInput): Input => {
   const { id, setup, importedThrough, context } = decision.session
   requireAllowedAgent(decision.facts.caller, setup.agent)
-  if (importedThrough !== undefined && !(context?.resumable && decision.facts.isFolder(setup.workspace.path))) {
-    const lack = context?.resumable ? `its folder ${setup.workspace.path}` : "its agent's context"
+  // An import that came without a conversation has an empty id.
+  const hasContext = Boolean(context?.contextId)
+  if (importedThrough !== undefined && !(hasContext && decision.facts.isFolder(setup.workspace.path))) {
+    const lack = hasContext ? `its folder ${setup.workspace.path}` : "its agent's context"
     throw refusal(
       "not_resumable",
       `Session ${id} was imported without ${lack}, so it is read-only. Go on with: drover run AGENT TASK --from ${id}`,

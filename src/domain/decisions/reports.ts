@@ -56,8 +56,6 @@ const saveContext = (decision: Decision, contextId: string, resumable: boolean):
   decision.record({ type: "session.context_saved", data: { contextId, resumable } })
 }
 
-const isContextLoss = (ending: Ending): boolean => ending.outcome === "failed" && ending.error.code === "not_resumable"
-
 export const decideReport = (decision: Decision, report: Report): void => {
   const { session } = decision
   const run = session.run?.runId === report.runId ? session.run : undefined
@@ -93,9 +91,6 @@ export const decideReport = (decision: Decision, report: Report): void => {
       if (run) requestStop(decision, run, report.reason)
       break
     case "run.end":
-      if (run && isContextLoss(report.ending) && session.context?.resumable) {
-        decision.record({ type: "session.context_lost", data: {} })
-      }
       if (run) endRun(decision, run, report.ending)
       break
     case "run.lose":

@@ -18,7 +18,7 @@ export const sessionEvents = {
     contextId: Schema.String,
     resumable: Schema.Boolean,
   }),
-  "session.context_lost": event("The agent's own conversation turned out to be gone.", {}),
+  "session.context_lost": event("A resume failed under 0.1.0. Later versions do not write it, and try again.", {}),
   "session.erased": event("The session is gone. Its earlier events stay, and lose their text.", {}),
   "session.purged": event("An erased session's text is in no file of the home any more.", {}),
 }

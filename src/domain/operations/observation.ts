@@ -109,6 +109,8 @@ export const observationOperations = {
       sessionId: Schema.optional(Id),
       sinceMs: Schema.optional(Count),
       by: Schema.optional(Schema.Literal(...usageGroupings)),
+      /** Whose days `by: "day"` means: a name such as Asia/Tokyo, or an offset such as +05:30. UTC by default. */
+      timeZone: Schema.optional(Schema.String),
     },
     outcome: { rows: Schema.Array(Schema.Struct({ key: Schema.String, usage: UsageView })), total: UsageView },
   }),
@@ -125,6 +127,7 @@ export const observationOperations = {
     stable: true,
     input: {
       ids: Ids,
+      /** Takes each id as a run's, and gives that run's end wherever `after` is. */
       exactRun: Flag,
       after: Schema.optional(Count),
       all: Flag,

@@ -131,6 +131,8 @@ export const WaitSnapshot = Schema.Struct({
   sequence: Count,
   final: NullOrString,
   final_truncated: Schema.optional(Schema.Literal(true)),
+  /** With `final_truncated`, the cursor at which `items` gives the rest of the reply. */
+  final_cursor: Schema.optional(Schema.String),
   usage: UsageView,
   usage_total: UsageView,
   pending_requests: Schema.Array(RequestView),

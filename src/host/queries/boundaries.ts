@@ -1,5 +1,6 @@
 import * as Effect from "effect/Effect"
 import { limits } from "../../domain/limits.ts"
+import type { InputOf } from "../../domain/operations/index.ts"
 import type { WaitSnapshot } from "../../domain/operations/views.ts"
 import { activityOf, type Session } from "../../domain/session.ts"
 import type { Steps } from "../../domain/steps.ts"
@@ -9,6 +10,7 @@ import type { Read } from "../../eventlog/reader.ts"
 import { firstRunEndingAfter, type RunRow, runRow } from "../../projections/runs.ts"
 import { itemsIn, lastReplyIn } from "../../projections/transcript.ts"
 import { usageBetween } from "../../projections/usage.ts"
+import { itemsCursor } from "./pages.ts"
 import type { Target } from "./resolve.ts"
 import type { Snapshot } from "./snapshot.ts"
 import { errorOfRun, queueView, requestViews } from "./views.ts"
@@ -42,13 +44,13 @@ const isHeld = ({ queue }: Session, run: RunRow | undefined): boolean => {
 export const standingOf = Effect.fnUntraced(function* (
   target: Target,
   after: number,
-  untilEnd: boolean,
+  { untilEnd, exactRun }: Pick<InputOf<"wait-boundary">, "untilEnd" | "exactRun">,
   snapshot: Snapshot,
 ): Steps<Read<Standing>> {
   const session = yield* snapshot.session(target.sessionId)
   const named = target.runId === undefined ? undefined : yield* awaitedRun(target.runId)
-  // Past the named run's end, the wait goes on to whatever the session does next.
-  const pinned = named !== undefined && (named.endedAt === null || named.endedAt > after) ? named : undefined
+  // Past the named run's end, a wait without `exactRun` goes on to whatever the session does next.
+  const pinned = exactRun || (named?.endedAt ?? Number.POSITIVE_INFINITY) > after ? named : undefined
   const candidate = pinned ?? (yield* firstRunEndingAfter(session.id, after))
   if (candidate?.endedAt)
     return { session, run: candidate, state: endState(candidate), after, sequence: candidate.endedAt }
@@ -73,7 +75,7 @@ export const finalReply = Effect.fnUntraced(function* (
   session: Session,
   run: RunRow | undefined,
   through: number,
-): Steps<Read<Pick<WaitSnapshot, "final" | "final_truncated">>> {
+): Steps<Read<Pick<WaitSnapshot, "final" | "final_truncated" | "final_cursor">>> {
   if (!run?.firstOrder) return { final: null }
   const reply = yield* lastReplyIn({
     sessionId: session.id,
@@ -83,8 +85,11 @@ export const finalReply = Effect.fnUntraced(function* (
   })
   if (reply === undefined) return { final: null }
   const parts = yield* itemsIn(reply, limits.finalReplyBytes)
-  const isCut = parts.at(-1)?.createdOrder !== reply.to
-  return { final: parts.map(({ text }) => text).join(""), final_truncated: isCut || undefined }
+  const final = parts.map(({ text }) => text).join("")
+  const rest = { ...reply, from: reply.from + parts.length }
+  return rest.from > rest.to
+    ? { final }
+    : { final, final_truncated: true, final_cursor: itemsCursor(rest, session.itemCount) }
 })
 
 export const describeStanding = Effect.fnUntraced(function* (

@@ -55,7 +55,11 @@ const textOf = (worker: Session, event: Event, { text }: Snapshot): Read<Partial
     return Effect.succeed({ text: event.textAt === undefined ? undefined : text<"input.accepted">(event.textAt)?.text })
   }
   return Effect.flatMap(runRow(event.data.replyOf), (run) =>
-    Effect.map(finalReply(worker, run, event.sequence), ({ final }) => ({ text: final ?? "" })),
+    Effect.map(finalReply(worker, run, event.sequence), ({ final, final_cursor }) => {
+      const rest =
+        final_cursor && `\n[cut; the rest is in: drover sessions items ${worker.id} --cursor ${final_cursor}]`
+      return { text: [final, rest].join("") }
+    }),
   )
 }
 

@@ -14,7 +14,7 @@ import { sessionRow, sessions } from "../../projections/sessions.ts"
 import { itemsIn, type Span, transcript } from "../../projections/transcript.ts"
 import { usage, usageOfRuns } from "../../projections/usage.ts"
 import type { Handler } from "../api/handler.ts"
-import { DEFAULT_PAGE_RECORDS, decodeCursor, encodeCursor, fitPage, newestFirst } from "./pages.ts"
+import { DEFAULT_PAGE_RECORDS, decodeCursor, fitPage, itemsCursor, itemsListing, newestFirst } from "./pages.ts"
 import { resolveTarget } from "./resolve.ts"
 import { fromSession, fromSnapshot, type Snapshot } from "./snapshot.ts"
 import { errorOfRun, sessionView, statusView } from "./views.ts"
@@ -73,13 +73,13 @@ const requestedSpan = Effect.fnUntraced(function* (
 export const items: Handler<"items"> = (input, caller) =>
   fromSession(caller, input.sessionId, [transcript, runs, sessions], (session, { head, cursorAt }) =>
     Effect.gen(function* () {
-      const listing = `items:${session.id}`
+      const listing = itemsListing(session.id)
       const [from, to = 0, through = 0, highWaterMark = session.itemCount] = yield* decodeCursor(listing, input.cursor)
       const span =
         from === undefined ? yield* requestedSpan(session, input, head) : { sessionId: session.id, from, to, through }
       const page = yield* itemPage(span, input, "oldest")
       const next = (page.at(-1)?.createdOrder ?? span.to) + 1
-      const nextCursor = next > span.to ? undefined : encodeCursor(listing, next, span.to, span.through, highWaterMark)
+      const nextCursor = next > span.to ? undefined : itemsCursor({ ...span, from: next }, highWaterMark)
       return { items: page, highWaterMark, nextCursor, cursor: cursorAt(span.through) }
     }),
   )

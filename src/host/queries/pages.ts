@@ -2,12 +2,19 @@ import * as Effect from "effect/Effect"
 import { formatBytes, limits } from "../../domain/limits.ts"
 import type { PageRequest } from "../../domain/operations/declare.ts"
 import { type Refusal, refusal } from "../../domain/refusal.ts"
+import type { Span } from "../../projections/transcript.ts"
 
 export const DEFAULT_PAGE_RECORDS = 100
 
 /** A cursor holds what it is for, so that one from another listing is refused rather than misread. */
 export const encodeCursor = (listing: string, ...position: ReadonlyArray<number>): string =>
   Buffer.from([listing, ...position].join(" ")).toString("base64url")
+
+export const itemsListing = (sessionId: string): string => `items:${sessionId}`
+
+/** The cursor with which `items` pages through a span. */
+export const itemsCursor = ({ sessionId, from, to, through }: Span, highWaterMark: number): string =>
+  encodeCursor(itemsListing(sessionId), from, to, through, highWaterMark)
 
 export const decodeCursor = (
   listing: string,

@@ -1,5 +1,7 @@
 import * as Effect from "effect/Effect"
+import { daysIn, QUARTER_HOUR_MS } from "../../domain/days.ts"
 import type { InputOf } from "../../domain/operations/index.ts"
+import { refusal } from "../../domain/refusal.ts"
 import { addUsage, noUsage } from "../../domain/usage.ts"
 import type { Usage } from "../../domain/values.ts"
 import type { Read } from "../../eventlog/reader.ts"
@@ -22,13 +24,25 @@ const parts = (by: NonNullable<InputOf<"usage">["by"]>, filter: UsageFilter): Re
   return Effect.zipWith(partOfDay, wholeDays, (early, whole) => [...early, ...whole])
 }
 
+/** The totals are kept by days of UTC, so those of another zone are summed from the single reports. */
+const partsByLocalDay = (timeZone: string, filter: UsageFilter): Read<ReadonlyArray<KeyedUsage>> => {
+  const dayOf = daysIn(timeZone)
+  if (dayOf === undefined)
+    return refusal("invalid_request", "timeZone must be a name such as Asia/Tokyo, or an offset such as +05:30.")
+  return Effect.map(usageBy("quarterHour", filter), (quarters) =>
+    quarters.map((part) => ({ ...part, key: dayOf(Number(part.key) * QUARTER_HOUR_MS) })),
+  )
+}
+
 export const usage: Handler<"usage"> = Effect.fnUntraced(function* (
-  { by = "session", sinceMs, sessionId: prefix },
+  { by = "session", sinceMs, sessionId: prefix, timeZone = "UTC" },
   caller,
 ) {
   const sessionId = prefix && (yield* resolveSession(caller, prefix)).id
+  const filter = { scope: caller.scope, sessionId, sinceMs }
+  const reading = by === "day" && timeZone !== "UTC" ? partsByLocalDay(timeZone, filter) : parts(by, filter)
   return yield* fromSnapshot([sessions, usageReports, usageTotals], () =>
-    Effect.map(parts(by, { scope: caller.scope, sessionId, sinceMs }), (found) => {
+    Effect.map(reading, (found) => {
       const sums = new Map<string, Usage>()
       for (const part of found) sums.set(part.key, addUsage(sums.get(part.key) ?? noUsage, part))
       const rows = [...sums]

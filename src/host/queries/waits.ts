@@ -92,7 +92,7 @@ export const waitBoundary: Handler<"wait-boundary"> = Effect.fnUntraced(function
       (target.runId === undefined || given !== undefined ? last?.after : undefined) ??
       given ??
       (yield* defaultCursor(target, snapshot))
-    standings[index] = yield* standingOf(target, after, input.untilEnd === true, snapshot)
+    standings[index] = yield* standingOf(target, after, input, snapshot)
     return standings[index]
   })
   return yield* lookUntilAnswered({

@@ -44,6 +44,15 @@ const staleness = ({ lexicalReadiness: { lag }, semanticReadiness: semantic }: F
   return isPreparing ? refusal("timed_out", semantic.message ?? "") : undefined
 }
 
+/** A search by meaning alone that had no model or no vectors has looked at nothing, which is not the same as no match. */
+const nothingSearched = ({ semanticReadiness: { status, embedded, message } }: Findings): Refusal | undefined => {
+  const why = ["Nothing was searched.", message].join(" ").trim()
+  if (status === "disabled" || status === "unavailable")
+    return refusal("semantic_unavailable", `${why} To search by words, leave out --mode.`)
+  const isTooEarly = status === "preparing" && !embedded
+  return isTooEarly ? refusal("timed_out", `${why} To wait for it, add --require-fresh.`) : undefined
+}
+
 const waitOf = ({ timeoutMs, requireFresh }: InputOf<"search">): number | undefined =>
   timeoutMs ?? (requireFresh ? Number.POSITIVE_INFINITY : undefined)
 
@@ -78,6 +87,8 @@ export const search: Handler<"search"> = Effect.fnUntraced(function* (input, cal
   })
   const stale = requireFresh ? staleness(findings) : undefined
   if (stale !== undefined) return yield* stale
+  const blind = mode === "semantic" ? nothingSearched(findings) : undefined
+  if (blind !== undefined) return yield* blind
 
   const { hits, items, ...readiness } = findings
   return yield* fromSnapshot([sessions], () =>
