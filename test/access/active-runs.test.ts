@@ -13,7 +13,7 @@ const modeOf = async (home, id) => (await home.ok("sessions", "status", id)).aut
 
 /** The credential that a puppet's first step told. */
 const credentialOf = async (home, id) => {
-  const [{ env }] = JSON.parse((await home.event(id, "output.text")).data.text).mcpServers
+  const [{ env }] = JSON.parse(atob((await home.event(id, "output.text")).data.text)).mcpServers
   return { authorization: `Bearer ${env.find(({ name }) => name === "DROVER_CREDENTIAL").value}` }
 }
 
@@ -91,7 +91,7 @@ test("a lowered cap reaches a run's Workers and its agent's credential, also onc
   const home = await servingHome()
   const owner = ownerOf(home)
   const profile = await grant(home)
-  const steps = script({ tell: "opening" }, { tool: "look" }, { gate: "done" })
+  const steps = script({ leakOpening: true }, { tool: "look" }, { gate: "done" })
   const id = await home.launch(home.puppet(), steps, "--yolo", ...profile.flags)
   const asAgent = await credentialOf(home, id)
   const spawn = () =>

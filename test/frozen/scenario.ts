@@ -81,8 +81,8 @@ const queueing = async ({ home, ok, begin, boundary }) => {
 }
 
 const delegating = async ({ home, ok, attempt, begin, boundary, answer }) => {
-  const sessionId = await begin("puppet", script({ tell: "opening" }, { tool: "look" }, { gate: "reviewed" }))
-  const [{ env }] = JSON.parse((await home.event(sessionId, "output.text")).data.text).mcpServers
+  const sessionId = await begin("puppet", script({ leakOpening: true }, { tool: "look" }, { gate: "reviewed" }))
+  const [{ env }] = JSON.parse(atob((await home.event(sessionId, "output.text")).data.text)).mcpServers
   const asParent = { authorization: `Bearer ${env.find(({ name }) => name === "DROVER_CREDENTIAL").value}` }
   const spawn = async (text, more = {}) => {
     const worker = await ok("spawn", { sessionId, agent: "shell", ...saying(text), ...more })

@@ -91,6 +91,8 @@ const steps = {
   /** Says one of: pid, history, prompt, opening, chosen. */
   tell: (what, _, turn) =>
     say(JSON.stringify({ pid: process.pid, history: history(), prompt: turn.prompt, opening, chosen }[what])),
+  /** Says what it was opened with in base64, which gets its credential past the masking of secrets. */
+  leakOpening: () => say(Buffer.from(JSON.stringify(opening)).toString("base64")),
   /** Starts a shell command and waits for its first output, which it says. */
   spawn: (command) =>
     new Promise((resolve) =>

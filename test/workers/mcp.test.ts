@@ -21,12 +21,12 @@ const connect = async (home, server) => {
 
 /** Starts the server that the host gave a session's agent, as that agent would. */
 const connectAs = async (home, sessionId) => {
-  const [{ command, args, env }] = JSON.parse((await home.event(sessionId, "output.text")).data.text).mcpServers
+  const [{ command, args, env }] = JSON.parse(atob((await home.event(sessionId, "output.text")).data.text)).mcpServers
   const variables = { DROVER_AGENT_RUN: "1", ...Object.fromEntries(env.map(({ name, value }) => [name, value])) }
   return { ...(await connect(home, { command, args, env: variables })), env: variables }
 }
 
-const showServer = script({ tell: "opening" }, { tool: "end of item" }, { gate: "never" })
+const showServer = script({ leakOpening: true }, { tool: "end of item" }, { gate: "never" })
 
 test("the official client drives a whole session through a profile", async () => {
   const home = new TestHome()
