@@ -1,11 +1,16 @@
 import * as Schema from "effect/Schema"
+import { about } from "../about.ts"
 import { AgentDefinition, KeptEnvironment, Mode, SessionSetup, Thinking } from "../values.ts"
 import { event } from "./declare.ts"
 
 export const sessionEvents = {
   "session.created": event(
     "A session was created.",
-    { ...SessionSetup.fields, titled: Schema.Boolean, imported: Schema.optional(Schema.Literal(true)) },
+    {
+      ...SessionSetup.fields,
+      titled: about("The caller gave the title", Schema.Boolean),
+      imported: Schema.optional(Schema.Literal(true)),
+    },
     { title: Schema.String, definition: AgentDefinition },
   ),
   "session.renamed": event("The title changed.", {}, { title: Schema.String }),
@@ -15,7 +20,7 @@ export const sessionEvents = {
   "session.authorization_changed": event("The saved mode was set, or cleared.", { mode: Schema.NullOr(Mode) }),
   "session.environment_changed": event("The kept part of the environment changed.", KeptEnvironment.fields),
   "session.context_saved": event("The agent named its own conversation.", {
-    contextId: Schema.String,
+    contextId: about("The agent's own name for the conversation", Schema.String),
     resumable: Schema.Boolean,
   }),
   "session.context_lost": event("A resume failed under 0.1.0. Later versions do not write it, and try again.", {}),

@@ -1,4 +1,5 @@
 import * as Schema from "effect/Schema"
+import { about } from "../about.ts"
 import { limits } from "../limits.ts"
 import { Cursor, PauseReason, RequestDetails, RequestKind, RunError, Strings, Workspace } from "../values.ts"
 import { usageGroupings, waitConditions } from "../vocabulary.ts"
@@ -25,7 +26,12 @@ export const observationOperations = {
   list: query({
     description: "List sessions, newest first: those of one checkout, of one repository, or all.",
     needs: ["sessions:discover"],
-    input: { checkout: Schema.optional(AbsolutePath), project: Schema.optional(AbsolutePath), archived: Flag, ...page },
+    input: {
+      checkout: about("Only sessions that were started from this checkout", Schema.optional(AbsolutePath)),
+      project: about("Only sessions of this repository, in any of its checkouts", Schema.optional(AbsolutePath)),
+      archived: Flag,
+      ...page,
+    },
     outcome: { sessions: Schema.Array(SessionView), nextCursor },
   }),
   ps: query({
@@ -38,7 +44,7 @@ export const observationOperations = {
   status: query({
     description: "Show a session's state, now or as of a past event.",
     needs: ["sessions:read"],
-    input: { sessionId, at: Schema.optional(Count) },
+    input: { sessionId, at: about("The sequence of the event as of which to answer", Schema.optional(Count)) },
     outcome: StatusView.fields,
   }),
   read: query({
@@ -52,7 +58,7 @@ export const observationOperations = {
       undelivered,
       error: Schema.optional(RunError),
       items: Schema.Array(Item),
-      highWaterMark: Count,
+      highWaterMark: about("The `createdOrder` of the transcript's last item", Count),
     },
   }),
   turns: query({
@@ -66,18 +72,22 @@ export const observationOperations = {
     needs: ["sessions:read"],
     input: {
       sessionId,
-      after: Schema.optional(Count),
-      around: Schema.optional(Count),
+      after: about("Begin after the item with this `createdOrder`", Schema.optional(Count)),
+      around: about("Centre the page on the item with this `createdOrder`", Schema.optional(Count)),
       runId: Schema.optional(Id),
       ...page,
     },
-    outcome: { items: Schema.Array(Item), highWaterMark: Count, nextCursor },
+    outcome: {
+      items: Schema.Array(Item),
+      highWaterMark: about("The `createdOrder` of the transcript's last item", Count),
+      nextCursor,
+    },
   }),
   "queue-list": query({
     description: "List a session's queued follow-ups.",
     needs: ["sessions:read"],
     fieldNeeds: { includeBodies: "sessions:queue" },
-    input: { sessionId, includeBodies: Flag },
+    input: { sessionId, includeBodies: about("Add each follow-up's text and attachments", Flag) },
     outcome: {
       sessionId: Schema.String,
       queueState: StatusView.fields.queueState,
@@ -107,10 +117,12 @@ export const observationOperations = {
     needs: ["sessions:read"],
     input: {
       sessionId: Schema.optional(Id),
-      sinceMs: Schema.optional(Count),
+      sinceMs: about("Only from this time on, in milliseconds since 1970", Schema.optional(Count)),
       by: Schema.optional(Schema.Literal(...usageGroupings)),
-      /** Whose days `by: "day"` means: a name such as Asia/Tokyo, or an offset such as +05:30. UTC by default. */
-      timeZone: Schema.optional(Schema.String),
+      timeZone: about(
+        'Whose days `by: "day"` means: a name such as Asia/Tokyo, or an offset such as +05:30. UTC by default.',
+        Schema.optional(Schema.String),
+      ),
     },
     outcome: { rows: Schema.Array(Schema.Struct({ key: Schema.String, usage: UsageView })), total: UsageView },
   }),
@@ -126,15 +138,12 @@ export const observationOperations = {
     needs: ["sessions:read"],
     stable: true,
     input: {
-      ids: Ids,
-      /** Takes each id as a run's, and gives that run's end wherever `after` is. */
-      exactRun: Flag,
-      after: Schema.optional(Count),
-      all: Flag,
-      /** Only the end of a run counts as a boundary. */
-      untilEnd: Flag,
-      /** Answers at once with the state as it is, where `timeoutMs: 0` would say `timeout`. */
-      peek: Flag,
+      ids: about("Sessions or runs", Ids),
+      exactRun: about("Take each id for a run, also a first run's, which is its session's too", Flag),
+      after: about("Only a boundary past this sequence counts", Schema.optional(Count)),
+      all: about("Wait for each of them, rather than for the first", Flag),
+      untilEnd: about("Only the end of a run counts as a boundary", Flag),
+      peek: about("Answers at once with the state as it is, where `timeoutMs: 0` would say `timeout`", Flag),
       timeoutMs,
     },
     outcome: { snapshots: Schema.Array(WaitSnapshot) },
@@ -145,7 +154,10 @@ export const observationOperations = {
     input: {
       sessionIds: Ids,
       condition: Schema.Literal(...waitConditions),
-      afterStateRevision: Schema.optional(Count),
+      afterStateRevision: about(
+        "For the condition `state-revision-after`: the `stateRevision` to get past",
+        Schema.optional(Count),
+      ),
       timeoutMs,
     },
     outcome: { timedOut: Schema.Boolean, matchedSessionIds: Strings, states: Schema.Array(StatusView) },
@@ -157,14 +169,21 @@ export const observationOperations = {
     stable: true,
     input: {
       sessionIds: Schema.optional(Ids),
-      after: Schema.optional(Cursor),
-      /** A position in this home's log, as a receipt gives it. 0 replays everything. */
-      afterSequence: Schema.optional(Count),
+      after: about(
+        "Go on after this cursor. Without it or `afterSequence`, the watch begins at the end of the log.",
+        Schema.optional(Cursor),
+      ),
+      afterSequence: about(
+        "A position in this home's log, as a receipt gives it. 0 replays everything.",
+        Schema.optional(Count),
+      ),
       types: Schema.optional(Strings),
-      /** Shows what remains of erased sessions, where a cursor from before their erasure would otherwise expire. */
-      pastErasures: Flag,
-      deltas: Flag,
-      follow: Flag,
+      pastErasures: about(
+        "Shows what remains of erased sessions, where a cursor from before their erasure would otherwise expire",
+        Flag,
+      ),
+      deltas: about("Add text as it streams, before it is stored. Deltas may be dropped.", Flag),
+      follow: about("With false, the stream ends at the end of the log", Flag),
     },
     outcome: WatchRecord,
   }),

@@ -1,4 +1,5 @@
 import * as Schema from "effect/Schema"
+import { about } from "../about.ts"
 import {
   Attachment,
   Binding,
@@ -33,10 +34,13 @@ export const SessionView = Schema.Struct({
   state: Activity,
   lastOutcome: Schema.optional(RunOutcome),
   archived: Schema.Boolean,
-  createdAt: Count,
-  updatedAt: Count,
+  createdAt: about("In milliseconds since 1970", Count),
+  updatedAt: about("In milliseconds since 1970", Count),
   parentSessionId: Schema.optional(Schema.String),
-  quarantinedAt: Schema.optional(Count),
+  quarantinedAt: about(
+    "The sequence of an event that cannot be read, which has put the session out of use",
+    Schema.optional(Count),
+  ),
 })
 export type SessionView = typeof SessionView.Type
 
@@ -52,42 +56,45 @@ export const SessionDetail = Schema.Struct({
 export const StatusView = Schema.Struct({
   sessionId: Schema.String,
   state: Activity,
-  stateRevision: Count,
+  stateRevision: about("The sequence of the last event that changed the session's state", Count),
   activeRunId: NullOrString,
   latestRunId: NullOrString,
   authorization: Mode,
   queueState: QueueState,
   queuePauseReason: Schema.optional(PauseReason),
-  queueRevision: Count,
+  queueRevision: about("It changes whenever the queue does", Count),
   pendingFollowUpCount: Count,
   pendingRequestCount: Count,
 })
 export type StatusView = typeof StatusView.Type
 
 export const Item = Schema.Struct({
-  nodeId: Schema.String,
+  nodeId: about("The item's id", Schema.String),
   runId: Schema.optional(Schema.String),
-  createdOrder: Count,
+  createdOrder: about("The item's place in its session's transcript, from 1", Count),
   role: Schema.Literal("user", "assistant", "tool", "system"),
   kind: Kind,
-  timestampMs: Count.pipe(Schema.lessThan(8.64e15)),
+  timestampMs: about("In milliseconds since 1970", Count.pipe(Schema.lessThan(8.64e15))),
   text: Schema.String,
   attachments: Schema.optional(Schema.Array(Attachment)),
-  continues: Schema.optional(Schema.Literal(true)),
-  fromSessionId: Schema.optional(Schema.String),
+  continues: about(
+    "It goes on with the item before it, which reached the size limit",
+    Schema.optional(Schema.Literal(true)),
+  ),
+  fromSessionId: about("The session that sent a report, or that was handed over", Schema.optional(Schema.String)),
   tool: Schema.optional(Schema.String),
   toolCallId: Schema.optional(Schema.String),
   arguments: Schema.optional(Schema.String),
   failed: Schema.optional(Schema.Boolean),
-  originalBytes: Schema.optional(Count),
+  originalBytes: about("The size of a tool's output before it was cut at the limit", Schema.optional(Count)),
 })
 export type Item = typeof Item.Type
 
 export const Turn = Schema.Struct({
   runId: Schema.String,
   status: Schema.Union(Schema.Literal("running"), RunOutcome),
-  createdAt: Count,
-  updatedAt: Count,
+  createdAt: about("In milliseconds since 1970", Count),
+  updatedAt: about("In milliseconds since 1970", Count),
   usage: Schema.Struct({ kind: Schema.Literal("total"), ...Usage.fields }),
   error: Schema.optional(RunError),
 })
@@ -96,12 +103,15 @@ export type Turn = typeof Turn.Type
 export const FollowUpView = Schema.Struct({
   followUpId: Schema.String,
   runId: Schema.String,
-  position: Count,
-  createdAt: Count,
+  position: about("The place in the queue, from 0", Count),
+  createdAt: about("In milliseconds since 1970", Count),
   text: Schema.optional(Schema.String),
   attachments: Schema.optional(Schema.Array(Attachment)),
-  returnedSteer: Schema.optional(ReturnedSteer),
-  heldReason: Schema.optional(HeldReason),
+  returnedSteer: about(
+    "Set for a steer that its run never read, and that went to the queue",
+    Schema.optional(ReturnedSteer),
+  ),
+  heldReason: about("Why the queue passes over it", Schema.optional(HeldReason)),
 })
 export type FollowUpView = typeof FollowUpView.Type
 
@@ -110,16 +120,15 @@ export const UsageView = Schema.Struct({ kind: Schema.Literal("delta", "total"),
 export const RequestView = Schema.Struct({
   id: Schema.String,
   kind: RequestKind,
-  sequence: Count,
-  /** Absent for a caller that may not read transcripts. */
-  details: Schema.optional(RequestDetails),
+  sequence: about("The event that opened the request", Count),
+  details: about("Absent for a caller that may not read transcripts", Schema.optional(RequestDetails)),
 })
 export type RequestView = typeof RequestView.Type
 
 export const QueueView = Schema.Struct({
   state: QueueState,
   pending: Count,
-  revision: Count,
+  revision: about("It changes whenever the queue does", Count),
   reason: Schema.optional(PauseReason),
 })
 export type QueueView = typeof QueueView.Type
@@ -128,17 +137,19 @@ export const WaitSnapshot = Schema.Struct({
   session_id: Schema.String,
   run_id: NullOrString,
   state: Schema.Literal(...(Object.keys(exitCodeOfWaitState) as Array<WaitState>)),
-  sequence: Count,
-  final: NullOrString,
-  final_truncated: Schema.optional(Schema.Literal(true)),
-  /** With `final_truncated`, the cursor at which `items` gives the rest of the reply. */
-  final_cursor: Schema.optional(Schema.String),
-  usage: UsageView,
-  usage_total: UsageView,
+  sequence: about("Pass it as `after` to wait for the next boundary", Count),
+  final: about("The run's last reply", NullOrString),
+  final_truncated: about("`final` was cut at the size limit", Schema.optional(Schema.Literal(true))),
+  final_cursor: about(
+    "With `final_truncated`, the cursor at which `items` gives the rest of the reply",
+    Schema.optional(Schema.String),
+  ),
+  usage: about("Of the interval that the wait covered", UsageView),
+  usage_total: about("Of the whole run", UsageView),
   pending_requests: Schema.Array(RequestView),
   queue: QueueView,
   error: Schema.optional(RunError),
-  interrupted: Schema.optional(Schema.Literal(true)),
+  interrupted: about("Set by the CLI where Ctrl-C ended the wait", Schema.optional(Schema.Literal(true))),
 })
 export type WaitSnapshot = typeof WaitSnapshot.Type
 
@@ -163,18 +174,18 @@ export const ProcessView = Schema.Struct({
   resumable: Schema.Boolean,
   archived: Schema.optional(Schema.Literal(true)),
   undelivered,
-  usage_total: UsageView,
-  session_usage: UsageView,
-  updated_at: Count,
+  usage_total: about("Of the whole run", UsageView),
+  session_usage: about("Of all the session's runs", UsageView),
+  updated_at: about("In milliseconds since 1970", Count),
 })
 export type ProcessView = typeof ProcessView.Type
 
 export const EventRecord = Schema.Struct({
   kind: Schema.Literal("event"),
   cursor: Cursor,
-  timestamp: Count,
+  timestamp: about("In milliseconds since 1970", Count),
   type: Schema.String,
-  caller: Schema.String,
+  caller: about("Who caused it: the owner, the host, a profile or a hosted agent", Schema.String),
   sessionId: Schema.optional(Schema.String),
   runId: Schema.optional(Schema.String),
   data: Schema.Record({ key: Schema.String, value: Schema.Unknown }),
@@ -187,9 +198,11 @@ const Delta = Schema.Struct({
   runId: Schema.optional(Schema.String),
   itemId: Schema.String,
   itemKind: Kind,
-  continues: Schema.optional(Schema.Literal(true)),
-  /** In UTF-16 code units from the start of the item. */
-  offset: Count,
+  continues: about(
+    "It goes on with the item before it, which reached the size limit",
+    Schema.optional(Schema.Literal(true)),
+  ),
+  offset: about("In UTF-16 code units from the start of the item", Count),
   text: Schema.String,
 })
 export type Delta = typeof Delta.Type
