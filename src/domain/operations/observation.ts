@@ -139,7 +139,7 @@ export const observationOperations = {
     stable: true,
     input: {
       ids: about("Sessions or runs", Ids),
-      exactRun: about("Take each id for a run, also a first run's, which is its session's too", Flag),
+      exactRun: about("Takes each id as a run's, and gives that run's end wherever `after` is", Flag),
       after: about("Only a boundary past this sequence counts", Schema.optional(Count)),
       all: about("Wait for each of them, rather than for the first", Flag),
       untilEnd: about("Only the end of a run counts as a boundary", Flag),
