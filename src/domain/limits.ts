@@ -23,6 +23,10 @@ export const limits = {
   /** JSON can spell one byte of an input with six. */
   requestBodyBytes: 26 * MiB,
   settingsFileBytes: 1 * MiB,
+  /** These three bound the untracked files that a checkpoint of a shared checkout keeps. */
+  checkpointFileBytes: 8 * MiB,
+  checkpointBytes: 64 * MiB,
+  checkpointFiles: 5000,
   titleCharacters: 200,
   nameCharacters: 1024,
   bindings: 64,

@@ -49,6 +49,8 @@ export const homeFiles = {
   agents: "agents",
   attachments: "attachments",
   worktrees: "worktrees",
+  checkpoints: "checkpoints",
+  journals: "journals",
   scratch: "scratch",
   credentials: "credentials",
   logins: "logins",

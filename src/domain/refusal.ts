@@ -70,6 +70,7 @@ export const kindOfCode = {
   destination_exists: "conflict",
   environment_required: "conflict",
   export_not_running: "conflict",
+  files_changed: "conflict",
   host_running: "conflict",
   idempotency_key_reused: "conflict",
   merge_conflict: "conflict",
@@ -96,7 +97,9 @@ export const kindOfCode = {
   thinking_level_requires_idle_session: "conflict",
   turn_active: "conflict",
   turn_idle: "conflict",
+  unsaved_work: "conflict",
   workspace_unavailable: "conflict",
+  worktree_in_use: "conflict",
 
   timed_out: "timeout",
 

@@ -8,7 +8,7 @@ import { evolveRun, type Run } from "./run.ts"
 import { noUsage } from "./usage.ts"
 import type { KeptEnvironment, SessionSetup, Usage } from "./values.ts"
 import type { AuthorizationMode, ThinkingLevel } from "./vocabulary.ts"
-import { evolveWorktree, type WorktreeState } from "./worktree.ts"
+import { evolveWorktree, setupAfter, type WorktreeState } from "./worktree.ts"
 
 /** Raise this whenever `evolve` would fold the same events into another state. */
 export const SESSION_STATE_VERSION = 2
@@ -58,6 +58,10 @@ export interface Session {
   readonly notes: ReadonlyArray<Note>
   readonly delegation?: Delegation | undefined
   readonly worktree?: WorktreeState | undefined
+  /** An input may have reached its agent. */
+  readonly hasWorked: boolean
+  /** The checkpoint of a shared checkout from before that. */
+  readonly baseline?: string | undefined
   readonly exports: ReadonlyArray<RunningExport>
   /** For an imported session, how many of its source's items it has. */
   readonly importedThrough?: number | undefined
@@ -78,6 +82,7 @@ export const initialSession = ({ sessionId = "", sequence, data }: EventOf<"sess
     usageTotals: noUsage,
     itemCount: 0,
     firstRunIdUsed: false,
+    hasWorked: false,
     queue: emptyQueue,
     notes: [],
     exports: [],
@@ -109,6 +114,10 @@ const changesOf = (session: Session, event: Event): Partial<Session> | undefined
       return { context: event.data }
     case "session.context_lost":
       return { context: session.context && { ...session.context, resumable: false } }
+    case "session.moved":
+      return { setup: setupAfter(event.data, session.setup) }
+    case "checkpoint.taken":
+      return { baseline: event.data.checkpoint }
     case "input.accepted":
       return { firstRunIdUsed: true }
     case "run.started":
@@ -128,7 +137,7 @@ const changesOf = (session: Session, event: Event): Partial<Session> | undefined
     case "input.delivered":
     case "input.unconfirmed":
       return event.data.inputId === session.run?.input.inputId
-        ? { notes: session.notes.slice(session.run.noteCount) }
+        ? { hasWorked: true, notes: session.notes.slice(session.run.noteCount) }
         : undefined
     case "item.imported":
       return { importedThrough: event.data.position, firstRunIdUsed: true }

@@ -51,6 +51,8 @@ export const Worktree = Schema.Struct({
   path: Schema.String,
   origin: about("The checkout that it was made from, and that it merges into", Schema.String),
   gitDirectory: Schema.String,
+  /** The full name of the branch that it began from, if it began from one. */
+  baseBranch: Schema.optional(Schema.String),
 })
 export type Worktree = typeof Worktree.Type
 

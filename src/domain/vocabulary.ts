@@ -48,6 +48,7 @@ export const capabilities = [
   "sessions:spawn",
   "sessions:report",
   "sessions:export",
+  "sessions:files",
   "delegations:read",
   "delegations:contribute",
   "delegations:review",

@@ -5,6 +5,7 @@ import {
   linkSync,
   mkdirSync,
   openSync,
+  type PathLike,
   renameSync,
   rmSync,
   writeFileSync,
@@ -13,7 +14,7 @@ import { dirname } from "node:path"
 import { type Refusal, refusal } from "../domain/refusal.ts"
 
 /** Puts a file's content, or a folder's list of names, on disk. */
-export const syncToDisk = (path: string): void => {
+export const syncToDisk = (path: PathLike): void => {
   const descriptor = openSync(path, "r")
   try {
     fsyncSync(descriptor)

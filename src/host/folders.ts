@@ -1,5 +1,5 @@
-import { existsSync, readdirSync, readlinkSync, realpathSync, statSync } from "node:fs"
-import { basename, dirname, isAbsolute, join, sep } from "node:path"
+import { existsSync, readdirSync, readFileSync, readlinkSync, realpathSync, statSync } from "node:fs"
+import { basename, dirname, isAbsolute, join, resolve, sep } from "node:path"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import { type Refusal, refusal } from "../domain/refusal.ts"
@@ -23,6 +23,12 @@ export const resolveLinks = (path: string, hops = 0): string => {
   if (target === undefined) return join(parent, basename(path))
   return resolveLinks(isAbsolute(target) ? target : `${parent}${sep}${target}`, hops + 1)
 }
+
+/** Where a file of git's leads that holds one path, such as a worktree's `.git`. */
+export const pointedToBy = (file: string): string | undefined =>
+  Either.getOrUndefined(
+    Either.try(() => resolveLinks(resolve(dirname(file), readFileSync(file, "utf8").replace(/^gitdir: |\n$/g, "")))),
+  )
 
 export const requireFolder = (path: string): Effect.Effect<string, Refusal> =>
   isFolder(path)

@@ -6,7 +6,8 @@ import { type Event, type EventOf, isAgentOutput } from "../domain/events/index.
 import { queueGrowth } from "../domain/events/traits.ts"
 import { CANDIDATES_SHOWN } from "../domain/ids.ts"
 import { addUsage, noUsage } from "../domain/usage.ts"
-import type { PauseReason, Usage } from "../domain/values.ts"
+import type { PauseReason, Usage, Workspace } from "../domain/values.ts"
+import { type Move, pathAfter } from "../domain/worktree.ts"
 import type { Read } from "../eventlog/reader.ts"
 import type { Projection } from "./projection.ts"
 import { withinScope } from "./scope.ts"
@@ -143,6 +144,7 @@ export const sessions: Projection = {
     );
     CREATE INDEX ${table}_by_project ON ${table} (projectPath);
     CREATE INDEX ${table}_by_checkout ON ${table} (checkoutPath);
+    CREATE INDEX ${table}_by_workspace ON ${table} (workspacePath);
     CREATE INDEX ${table}_by_lineage ON ${table} (lineage);
     CREATE INDEX ${table}_archived ON ${table} (sequence) WHERE archived = 1;
     CREATE INDEX ${table}_with_work ON ${table} (sequence) WHERE ${HAS_WORK};`,
@@ -163,6 +165,13 @@ export const sessions: Projection = {
       insert.run(sequence, sessionId, ...places, agent, runner, model, JSON.stringify(workspace), timestamp)
       return { ...blank }
     }
+    const selectWorkspace = db.prepare<[string], string>(`SELECT workspace FROM ${table} WHERE sessionId = ?`).pluck()
+    const updateWorkspace = db.prepare(`UPDATE ${table} SET workspacePath = ?, workspace = ? WHERE sessionId = ?`)
+    const move = (sessionId: string, to: Move): void => {
+      const workspace: Workspace = JSON.parse(selectWorkspace.get(sessionId) as string)
+      const path = pathAfter(to, workspace.path)
+      updateWorkspace.run(path, JSON.stringify({ ...workspace, path }), sessionId)
+    }
     return (events) => {
       const touched = new Map<string, Summary>()
       for (const event of events) {
@@ -171,7 +180,8 @@ export const sessions: Projection = {
         const summary =
           event.type === "session.created" ? create(event) : (touched.get(sessionId) ?? select.get(sessionId))
         if (summary === undefined) continue
-        fold(summary, event)
+        if (event.type === "session.moved") move(sessionId, event.data)
+        else fold(summary, event)
         touched.set(sessionId, summary)
       }
       for (const [sessionId, summary] of touched)
@@ -284,11 +294,12 @@ export const sessionsInactiveSince = (
     )
     .all(sinceMs)
 
-/** A project's sessions that work somewhere inside a folder. */
-export const sessionsWorkingIn = (db: Database, projectPath: string, folder: string): ReadonlyArray<string> =>
+/** The sessions that work in a folder or below it, of one project or of any. */
+export const sessionsWorkingIn = (db: Database, folder: string, projectPath?: string): ReadonlyArray<string> =>
   db
-    .prepare<[string, string], string>(
-      "SELECT sessionId FROM sessions WHERE projectPath = ? AND NOT erased AND instr(workspacePath, ?) = 1",
+    .prepare<[object], string>(
+      `SELECT sessionId FROM sessions WHERE NOT erased AND projectPath = coalesce(@projectPath, projectPath)
+       AND (workspacePath = @folder OR workspacePath BETWEEN @folder || '/' AND @folder || '/' || char(1114111))`,
     )
     .pluck()
-    .all(projectPath, folder)
+    .all({ folder, projectPath })

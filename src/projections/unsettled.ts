@@ -2,27 +2,32 @@ import type { Database } from "better-sqlite3"
 import type { EventType } from "../domain/events/index.ts"
 import type { Projection } from "./projection.ts"
 
-/** For each kind of work, the event that begins it and those that end it. */
+/** For each kind of work, the events that begin it and those that end it. */
 const spans = {
-  run: ["run.started", "run.completed", "run.failed", "run.cancelled"],
-  worktree: ["worktree.requested", "worktree.created", "worktree.failed"],
-  merge: ["merge.requested", "merge.completed", "merge.failed"],
-  export: ["export.requested", "export.completed", "export.failed", "export.cancelled"],
-  erasure: ["session.erased", "session.purged"],
-} as const satisfies Record<string, ReadonlyArray<EventType>>
+  run: { begins: ["run.started"], ends: ["run.completed", "run.failed", "run.cancelled"] },
+  worktree: {
+    begins: ["worktree.requested", "worktree.restoring", "discard.requested"],
+    ends: ["worktree.created", "worktree.failed", "discard.completed", "discard.failed"],
+  },
+  merge: { begins: ["merge.requested"], ends: ["merge.completed", "merge.failed"] },
+  export: { begins: ["export.requested"], ends: ["export.completed", "export.failed", "export.cancelled"] },
+  erasure: { begins: ["session.erased"], ends: ["session.purged"] },
+} as const satisfies Record<string, Record<"begins" | "ends", ReadonlyArray<EventType>>>
 
 type Work = keyof typeof spans
 
-const roles = new Map<string, { readonly work: string; readonly begins: boolean }>(
-  Object.entries(spans).flatMap(([work, types]) => types.map((type, index) => [type, { work, begins: index === 0 }])),
-)
+const roles = new Map<string, { readonly work: string; readonly begins: boolean }>()
+for (const [work, { begins, ends }] of Object.entries(spans)) {
+  for (const type of begins) roles.set(type, { work, begins: true })
+  for (const type of ends) roles.set(type, { work, begins: false })
+}
 
 /** The work that has begun and not ended, which is where a new host finds what a crash left. */
 export const unsettled: Projection = {
   name: "unsettled",
   version: 1,
   key: ["work", "sessionId", "id"],
-  essentialTypes: Object.values(spans).flat(),
+  essentialTypes: Object.values(spans).flatMap(({ begins, ends }) => [...begins, ...ends]),
   schema: (table) =>
     `CREATE TABLE ${table} (work TEXT, sessionId TEXT, id TEXT, PRIMARY KEY (work, sessionId, id)) WITHOUT ROWID;`,
   apply: (db, table) => {

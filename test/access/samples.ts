@@ -54,6 +54,7 @@ export const samples = {
   "interrupt-descendants": ["running", session],
   report: ["ready", withMessage],
   merge: ["ready", session],
+  discard: ["ready", session],
   "delegations-submit": ["working", delegation({ message })],
   "delegations-accept": ["ready", delegation({ revision: 1, merge: true })],
   "delegations-request-revision": ["ready", delegation({ revision: 1, message })],

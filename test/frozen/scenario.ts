@@ -1,4 +1,5 @@
-import { copyFileSync, cpSync, readdirSync, rmSync, symlinkSync } from "node:fs"
+import { execFileSync } from "node:child_process"
+import { copyFileSync, cpSync, readdirSync, renameSync, rmSync, symlinkSync } from "node:fs"
 import { join } from "node:path"
 import { grant, ownerOf, policy, saying, stranger } from "../access/profiles.ts"
 import { program, repository } from "../support/build-programs.ts"
@@ -109,6 +110,23 @@ const delegating = async ({ home, ok, attempt, begin, boundary, answer }) => {
   await boundary(sessionId)
 }
 
+const discarding = async ({ home, ok, attempt, finished, boundary }) => {
+  const sessionId = await finished("shell", "echo kept > c.txt", { workspace: "new-worktree" })
+  // The ref that keeps its commits cannot be made while a file is in the place of its folder.
+  const obstacle = home.write(".git/refs/drover/discarded", "")
+  await attempt("discard", { sessionId })
+  rmSync(obstacle)
+  await ok("discard", { sessionId })
+  await ok("start", { sessionId, ...saying("cat c.txt"), authorization: "yolo" })
+  await boundary(sessionId)
+
+  const moved = `${home.work}-moved`
+  renameSync(home.work, moved)
+  home.work = moved
+  execFileSync("git", ["worktree", "repair"], { cwd: moved, stdio: "ignore" })
+  await ok("merge", { sessionId })
+}
+
 const exporting = async ({ home, ok, attempt }, sessionId) => {
   const create = async (destination) => ({
     sessionId,
@@ -154,6 +172,7 @@ export const live = async (home) => {
   const sessionId = await conversation(tools)
   await queueing(tools)
   await delegating(tools)
+  await discarding(tools)
   await exporting(tools, sessionId)
   await mishaps(tools)
   const history = join(home.root, "pi.jsonl")

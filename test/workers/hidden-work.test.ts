@@ -77,7 +77,7 @@ test("nor is one run to merge two commits of a submodule, or from a repository t
   const begin = `git init -q; echo 1 > f; git add f; ${trap(".")}`
   const beginIn = (folder) => home.worked(begin, { workspace: undefined, directory: home.folder(folder) })
   expect(await changed(await beginIn(`${home.work}-plain`))).toEqual(["f"])
-  expect(await changed(await beginIn(join(home.work, "sub")))).toEqual(["lib", "sub/"])
+  expect(await changed(await beginIn(join(home.work, "sub")))).toEqual(["sub/"])
   expect(hasRun()).toBe(false)
 })
 

@@ -1,6 +1,6 @@
 import { execFileSync } from "node:child_process"
 import { mkdtempSync, readdirSync, readFileSync } from "node:fs"
-import { join, relative } from "node:path"
+import { join, relative, resolve } from "node:path"
 import { afterAll, beforeAll, beforeEach } from "vitest"
 import { SessionHome } from "../support/session-home.ts"
 
@@ -55,17 +55,31 @@ export class RepositoryHome extends SessionHome {
     this.git("commit", "-am", "library")
   }
 
+  commit(message = "work") {
+    this.git("add", "--all")
+    this.git("commit", "--quiet", "--allow-empty", "-m", message)
+  }
+
+  backOut() {
+    this.git("reset", "--quiet", "--hard")
+    this.git("clean", "-fdq")
+  }
+
+  worktreeOf(id) {
+    return join(this.path, "worktrees", id)
+  }
+
   read(path) {
-    return readFileSync(join(this.work, path), "utf8")
+    return readFileSync(resolve(this.work, path), "utf8")
   }
 
   /** Every file of the checkout, and git's index, byte for byte. */
-  contents() {
-    const files = readdirSync(this.work, { recursive: true, withFileTypes: true })
+  contents(folder = this.work) {
+    const files = readdirSync(folder, { recursive: true, withFileTypes: true })
       .filter((entry) => entry.isFile())
-      .map((entry) => relative(this.work, join(entry.parentPath, entry.name)))
+      .map((entry) => relative(folder, join(entry.parentPath, entry.name)))
       .filter((path) => !path.startsWith(".git/") || path === ".git/index")
-    return Object.fromEntries(files.map((path) => [path, readFileSync(join(this.work, path), "base64")]))
+    return Object.fromEntries(files.map((path) => [path, readFileSync(join(folder, path), "base64")]))
   }
 
   /** The same as `inWorktree`, through the API of a host that is running. */
@@ -98,8 +112,12 @@ export class RepositoryHome extends SessionHome {
   }
 
   /** Runs a shell command to its end in a new worktree, and gives the session's id. */
-  async inWorktree(command, ...flags) {
-    const id = await this.launch("shell", command, "--workspace", "new-worktree", "--yolo", ...flags)
+  inWorktree(command, ...flags) {
+    return this.inWorktreeWith("shell", command, ...flags)
+  }
+
+  async inWorktreeWith(agent, task, ...flags) {
+    const id = await this.launch(agent, task, "--workspace", "new-worktree", "--yolo", ...flags)
     const { state, final } = await this.wait(id)
     if (state !== "completed") throw new Error(`The command ${state}: ${final}`)
     return id

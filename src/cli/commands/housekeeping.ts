@@ -68,6 +68,11 @@ const describeAmounts = ({ sessions, worktrees, containers, sandboxes, bytes }: 
     .filter(Boolean)
     .join(", ")
 
+const headline = (amounts: Amounts, isDone: boolean): string =>
+  amounts.discardedIds === undefined
+    ? `${isDone ? "Erased" : "Would erase"} ${describeAmounts(amounts)}.`
+    : `${isDone ? "Discarded" : "Would discard"} ${plural(amounts.worktrees, "merged worktree")}, ${formatBytes(amounts.bytes)}.`
+
 /** Puts each session's title after its id. */
 const withTitles = (line: string, titles: OutcomeOf<"clean">["titles"]): string =>
   line.replace(/(?<![\w/])dr_\w+/g, (id) => (titles[id] === undefined ? id : `${id} ${JSON.stringify(titles[id])}`))
@@ -82,8 +87,8 @@ const describeClean = ({
   replayed,
 }: OutcomeOf<"clean">): Text => [
   replayed ? DONE_EARLIER : "",
-  removed === undefined ? `Would erase ${describeAmounts(eligible)}.` : `Erased ${describeAmounts(removed)}.`,
-  someOf((removed ?? eligible).sessionIds.map((id) => withTitles(id, titles))),
+  headline(removed ?? eligible, removed !== undefined),
+  someOf(((removed ?? eligible).discardedIds ?? (removed ?? eligible).sessionIds).map((id) => withTitles(id, titles))),
   kept.length > 0 ? ["\nKept:", someOf(kept.map(({ id, reason }) => `${withTitles(id, titles)}  ${reason}`))] : "",
   copies.length > 0 ? ["\nCopies that stay:", copies.map((copy) => `\n  ${withTitles(copy, titles)}`)] : "",
   removed === undefined && eligible.sessions + eligible.bytes + eligible.containers + eligible.sandboxes > 0
@@ -93,19 +98,25 @@ const describeClean = ({
 
 const clean = command({
   summary: "Erase old sessions for good, or show what would go",
-  examples: ["clean --older-than 4w --include-sessions", "clean --session dr_4f --apply"],
+  examples: ["clean --older-than 4w --include-sessions", "clean --session dr_4f --apply", "clean --worktrees --apply"],
   isShortVerb: true,
   flags: {
     olderThanMs: flag.duration("older-than", "Only what has been inactive this long (30d by default)"),
     includeSessions: flag.switch("include-sessions", "Also sessions that could be resumed"),
     sessionId: flag.text("session", "ID", "Just this session, whatever its age"),
+    worktrees: flag.switch("worktrees", "Discard the worktrees that are merged, and erase nothing"),
     apply: flag.switch("apply", "Erase, rather than show"),
     ...keyFlag,
   },
-  run: ({ olderThanMs, includeSessions, sessionId, apply }) =>
+  run: ({ olderThanMs, includeSessions, sessionId, worktrees, apply }) =>
     Effect.gen(function* () {
       const key = apply ? yield* commandKey : undefined
-      const cleaning = query("clean", { olderThanMs, includeSessions, sessionId, apply }, undefined, key)
+      const cleaning = query(
+        "clean",
+        { olderThanMs, includeSessions, sessionId, worktrees: worktrees || undefined, apply },
+        undefined,
+        key,
+      )
       const { outcome } = yield* whileTicking("Cleaning", cleaning)
       yield* printFlat(outcome, () => describeClean(outcome))
     }),

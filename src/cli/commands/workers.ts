@@ -11,6 +11,7 @@ import { table } from "../output/table.ts"
 import { exactlyOne, given } from "../parsing/alternatives.ts"
 import { type Commands, command } from "../parsing/command.ts"
 import { flag, operand, required } from "../parsing/flags.ts"
+import { describeEarlierMerges } from "./changes.ts"
 import { messageFlags, readMessage } from "./inputs.ts"
 import { inputFlags, readInput } from "./session-control.ts"
 import {
@@ -155,6 +156,7 @@ const describeUpdate = (outcome: OutcomeOf<"delegations-accept">): Text => [
   `Delegation ${outcome.delegationId} is `,
   stateCell(outcome.state),
   outcome.mergedFiles === undefined ? "." : `, and ${plural(outcome.mergedFiles, "file")} merged.`,
+  describeEarlierMerges(outcome),
 ]
 
 const submit = command({

@@ -21,7 +21,8 @@ export interface PreparedMessage {
 export interface MergePlan {
   /** The worktree's files, as a git tree. */
   readonly tree: string
-  readonly fileCount: number
+  /** The name under which the session's store has it pinned. */
+  readonly checkpoint: string
 }
 
 /** Another session's transcript, cut to fit one input. */
@@ -39,6 +40,7 @@ export interface Prepared {
   readonly "export-create": object
   readonly spawn: { readonly blueprint: Blueprint }
   readonly merge: { readonly plan: MergePlan }
+  readonly discard: object
   readonly "delegations-accept": { readonly plan?: MergePlan }
 }
 

@@ -12,6 +12,7 @@ import * as starting from "./starting.ts"
 import { promote, steer } from "./steering.ts"
 import { interrupt, replace } from "./stopping.ts"
 import * as workers from "./workers.ts"
+import { discard } from "./worktrees.ts"
 
 const deciders: { readonly [Name in SessionCommandName]: Decider<Name> } = {
   create: settings.create,
@@ -39,6 +40,7 @@ const deciders: { readonly [Name in SessionCommandName]: Decider<Name> } = {
   "interrupt-descendants": workers.interruptDescendants,
   report: workers.report,
   merge,
+  discard,
   "export-create": createExport,
   "export-cancel": cancelExport,
   "delegations-submit": reviews.submit,

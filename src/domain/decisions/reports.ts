@@ -4,10 +4,11 @@ import { noUsage, usageSince } from "../usage.ts"
 import type { RequestDetails, StopReason, Usage } from "../values.ts"
 import type { Decision } from "./decision.ts"
 import { type ExportResult, finishExport } from "./exporting.ts"
-import { finishMerge, finishWorktree } from "./merging.ts"
+import { finishMerge, type MergeResult } from "./merging.ts"
 import { cancelRequests, openRequest } from "./requests.ts"
 import { recordSteerProgress, type SteerProgress } from "./steering.ts"
 import { type Ending, endLostRun, endRun, requestStop } from "./stopping.ts"
+import { finishDiscard, finishWorktree, restoreWorktree } from "./worktrees.ts"
 
 type ItemEvent = "output.text" | "tool.started" | "tool.completed"
 
@@ -30,7 +31,10 @@ export type Report = { readonly runId: string | undefined } & (
   | { readonly type: "run.stop"; readonly reason: StopReason }
   | { readonly type: "run.end"; readonly ending: Ending }
   | { readonly type: "run.lose" }
-  | { readonly type: "worktree.finish" | "merge.finish"; readonly error: RefusalBody | undefined }
+  | { readonly type: "worktree.finish" | "discard.finish"; readonly error: RefusalBody | undefined }
+  | { readonly type: "worktree.restore" }
+  | { readonly type: "checkpoint.take"; readonly checkpoint: string }
+  | { readonly type: "merge.finish"; readonly result: MergeResult | RefusalBody }
   | { readonly type: "merge.approve" }
   | { readonly type: "export.finish"; readonly exportOperationId: string; readonly result: ExportResult }
 )
@@ -99,6 +103,15 @@ export const decideReport = (decision: Decision, report: Report): void => {
     case "worktree.finish":
       finishWorktree(decision, report.error)
       break
+    case "worktree.restore":
+      restoreWorktree(decision)
+      break
+    case "discard.finish":
+      finishDiscard(decision, report.error)
+      break
+    case "checkpoint.take":
+      if (run) decision.record({ type: "checkpoint.taken", runId, data: { checkpoint: report.checkpoint } })
+      break
     case "export.finish":
       finishExport(decision, report.exportOperationId, report.result)
       break
@@ -106,7 +119,7 @@ export const decideReport = (decision: Decision, report: Report): void => {
       decision.record({ type: "merge.approved", data: {} })
       break
     case "merge.finish":
-      finishMerge(decision, report.error)
+      finishMerge(decision, report.result)
       break
   }
 }

@@ -4,10 +4,11 @@ import type { DelegationState } from "../vocabulary.ts"
 import type { Decider, ResultOf } from "./command.ts"
 import type { Decision } from "./decision.ts"
 import type { NewInput } from "./inputs.ts"
-import { requestMerge, requireNoMerge, requireReviewer } from "./merging.ts"
+import { requestMerge, requireReviewer } from "./merging.ts"
 import { followUp } from "./starting.ts"
 import { requestStop } from "./stopping.ts"
 import { wakeParent, withdrawWake } from "./waking.ts"
+import { requireNoMerge } from "./worktrees.ts"
 
 const requireDelegation = (
   { session }: Decision,
@@ -61,7 +62,7 @@ export const accept: Decider<"delegations-accept"> = (decision, { revision, plan
     return updated(decision)
   }
   requestMerge(decision, plan, revision)
-  return { ...updated(decision), state: "accepted", mergedFiles: plan.fileCount }
+  return { ...updated(decision), state: "accepted" }
 }
 
 const sendFeedback = (

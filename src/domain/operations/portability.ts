@@ -144,6 +144,7 @@ const Amounts = Schema.Struct({
   sandboxes: Count,
   bytes: Count,
   sessionIds: Strings,
+  discardedIds: about("With `worktrees`, the sessions whose worktrees are discarded", Schema.optional(Strings)),
 })
 export type Amounts = typeof Amounts.Type
 
@@ -211,6 +212,7 @@ export const portabilityOperations = {
       olderThanMs: Schema.optional(Count),
       includeSessions: Flag,
       sessionId: Schema.optional(Id),
+      worktrees: about("Discard the worktrees that are merged, and erase nothing", Flag),
       apply: about("Erase, rather than only show", Flag),
     },
     outcome: {

@@ -1,5 +1,6 @@
 import * as Schema from "effect/Schema"
 import { about } from "../about.ts"
+import { mergeFindings } from "../events/workspaces.ts"
 import { DelegationStateName, Strings } from "../values.ts"
 import { workerWorkspaceModes } from "../vocabulary.ts"
 import { accepted, effect, environment, Message, runSettings, setup } from "./control.ts"
@@ -19,9 +20,6 @@ const delegationUpdated = {
 }
 
 const withFeedback = { ...delegationUpdated, ...accepted }
-
-/** How many files a merge changed. The names are free text, which a receipt does not hold. */
-const mergedFiles = Count
 
 export const workerCommands = {
   spawn: command({
@@ -68,7 +66,14 @@ export const workerCommands = {
     needs: ["delegations:review"],
     startsWork: true,
     input: { sessionId },
-    outcome: { ...effect("merged"), into: Schema.String, mergedFiles },
+    outcome: { ...effect("merged"), into: Schema.String, mergedFiles: Count, ...mergeFindings },
+  }),
+  discard: command({
+    description: "Remove a session's worktree, and keep its commits and changes. Its next run gets the worktree back.",
+    needs: ["sessions:files"],
+    startsWork: true,
+    input: { sessionId, force: about("Also delete ignored files, and work in nested repositories", Flag) },
+    outcome: effect("worktree-discarded"),
   }),
   "delegations-submit": command({
     description: "Submit a Worker's result for review.",
@@ -87,7 +92,7 @@ export const workerCommands = {
       ),
       merge: Flag,
     },
-    outcome: { ...delegationUpdated, mergedFiles: Schema.optional(mergedFiles) },
+    outcome: { ...delegationUpdated, mergedFiles: Schema.optional(Count), ...mergeFindings },
   }),
   "delegations-request-revision": command({
     description: "Send the latest submission back with feedback.",
@@ -145,7 +150,7 @@ export type HistoryEntry = typeof HistoryEntry.Type
 const ChangedFile = Schema.Struct({
   path: Schema.String,
   added: about(
-    "Lines. Both counts are null for a binary file, and for a nested repository, whose path ends in a slash.",
+    "Lines. Both counts are null for a binary file, for one that was too large to keep, and for a nested repository, whose path ends in a slash.",
     Schema.NullOr(Count),
   ),
   removed: Schema.NullOr(Count),
@@ -176,12 +181,19 @@ export const workerQueries = {
     },
   }),
   diff: task({
-    description: "Show what changed in a session's checkout since its base commit, committed or not.",
+    description: "Show a session's changes to its checkout, committed or not.",
     needs: ["sessions:read"],
     input: { sessionId, stat: about("List the files, and leave out the patch", Flag) },
     outcome: {
       sessionId: Schema.String,
-      baseCommit: Schema.NullOr(Schema.String),
+      baseCommit: about(
+        "For a worktree, the newest commit in it that is not the session's own",
+        Schema.NullOr(Schema.String),
+      ),
+      includesEarlierChanges: about(
+        "The session has no checkpoint from its start, so what was dirty then is shown too",
+        Flag,
+      ),
       files: Schema.Array(ChangedFile),
       patch: Schema.optional(Schema.String),
       patchBase64: about(

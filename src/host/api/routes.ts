@@ -24,7 +24,7 @@ import type { Lines } from "./handler.ts"
 import { perform } from "./perform.ts"
 import { readIdempotencyKey, readInput } from "./requests.ts"
 import { jsonResponse, refusalResponse, sendLines } from "./responses.ts"
-import { checkVersions } from "./versions.ts"
+import { checkHome, checkVersions } from "./versions.ts"
 
 type Gate = Authorities | Pipeline | Lifetime | Home
 
@@ -39,6 +39,7 @@ const identify = Effect.fnUntraced(function* (
     version: request.headers[headers.version],
     protocolRevision: request.headers[headers.protocolRevision],
   }
+  yield* checkHome(name)
   yield* checkVersions(client, caller, name)
   return caller
 })

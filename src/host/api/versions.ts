@@ -23,6 +23,22 @@ const neverSupersede: ReadonlyArray<string> = ["host-status", "host-stop"]
 /** These would do the old version's work. */
 const needOwnVersion: ReadonlyArray<string> = ["projections-rebuild"]
 
+/** The host works from inside its home, so after `mv` it is still reached there, with paths that no longer lead to it. */
+export const checkHome = Effect.fnUntraced(function* (
+  name: OperationName | undefined,
+): Effect.fn.Return<void, Refusal, Pipeline | Lifetime | Home> {
+  const home = yield* Home
+  if (statSync(home.path, { throwIfNoEntry: false })?.ino === statSync(".").ino) return
+  yield* (yield* Lifetime).drain("superseded")
+  if (name !== undefined && (neverSupersede.includes(name) || operations[name].stable)) return
+  return yield* (yield* Pipeline).activeRuns().length === 0
+    ? refusal("host_closing", "The home has moved, and its host is making way for a new one.")
+    : refusal(
+        "host_draining",
+        `The home has moved from ${home.path} during a run. Let it finish, or run: drover host stop --force`,
+      )
+})
+
 /**
  * Lets a request through, or makes way for the newer Drover that sent it.
  * `name` is undefined for an operation that this host does not know.

@@ -1,10 +1,11 @@
 import { rm } from "node:fs/promises"
 import * as Effect from "effect/Effect"
+import type { Scope } from "effect/Scope"
 import { owner } from "../../domain/authority.ts"
 import { erase } from "../../domain/decisions/erasing.ts"
 import type { InputOf, OutcomeOf } from "../../domain/operations/index.ts"
 import type { Amounts } from "../../domain/operations/portability.ts"
-import { attempt, type Refusal } from "../../domain/refusal.ts"
+import { attempt, type Refusal, refusal } from "../../domain/refusal.ts"
 import { LogDatabase } from "../../eventlog/database.ts"
 import { EventLog } from "../../eventlog/event-log.ts"
 import { requireRoomToPurge } from "../../eventlog/purge-room.ts"
@@ -23,12 +24,16 @@ import { removeLeftovers } from "../runtimes/leftovers.ts"
 import type { Services } from "../services.ts"
 import { removeWorktree } from "../workspaces/worktrees.ts"
 import { copiesOf } from "./copies.ts"
+import { amountsOfWorktrees, discardAll, planWorktrees } from "./merged-worktrees.ts"
 import { amountsOf, type Doomed, makePlan, type Plan } from "./plan.ts"
 import { purgeErased } from "./purge.ts"
-import { protectionOf } from "./selection.ts"
+import { fitnessOf } from "./selection.ts"
 
 /** Erases one session, unless it has been used since it was chosen. */
-const eraseOne = Effect.fnUntraced(function* ({ id, session }: Doomed): Effect.fn.Return<boolean, Refusal, Services> {
+const eraseOne = Effect.fnUntraced(function* (
+  { id, session }: Doomed,
+  isNamed: boolean,
+): Effect.fn.Return<boolean, Refusal, Services> {
   const [writer, pipeline, states, pool] = yield* Effect.all([Writer, Pipeline, SessionStates, AgentPool])
   const isUntouched = (): boolean => states.getUnlessQuarantined(id)?.revision === session?.revision
   if (!isUntouched()) return false
@@ -36,8 +41,9 @@ const eraseOne = Effect.fnUntraced(function* ({ id, session }: Doomed): Effect.f
   const worktree = session?.setup.worktree
   if (session !== undefined && worktree !== undefined) {
     // The plan may be minutes old by now, and the agent lived until a moment ago.
-    if ((yield* protectionOf(session, new Set())) !== undefined || !isUntouched()) return false
-    yield* removeWorktree(worktree)
+    const { removes } = yield* fitnessOf(session, new Set(), isNamed)
+    if (removes === undefined || !isUntouched()) return false
+    if (removes !== "nothing") yield* removeWorktree(worktree, removes === "worktree and branch")
   }
   return yield* writer.transact(() => {
     const verdict = pipeline.begin({ caller: owner, key: "" })
@@ -100,7 +106,7 @@ const apply = Effect.fnUntraced(function* (
     yield* commitTo({ eligible, copies, afterSequence: log.head() })
 
   const applying = Effect.gen(function* () {
-    const doomed = yield* Effect.filter(plan.doomed, eraseOne)
+    const doomed = yield* Effect.filter(plan.doomed, (one) => eraseOne(one, input.sessionId !== undefined))
     yield* Effect.forEach(plan.scratch, ({ path }) => Effect.promise(() => rm(path, { recursive: true, force: true })))
     const spared = [...plan.protected]
     const erased = doomed.map(({ id }) => id)
@@ -110,6 +116,18 @@ const apply = Effect.fnUntraced(function* (
     return { ...preview, mode: "apply" as const, eligible, copies, protected: spared, removed }
   })
   return yield* lifetime.hold(Effect.uninterruptible(applying))
+})
+
+const cleanWorktrees = Effect.fnUntraced(function* (
+  input: InputOf<"clean">,
+  key: string | undefined,
+): Effect.fn.Return<Outcome, Refusal, Services | Scope> {
+  const plan = yield* planWorktrees(input)
+  const titles = yield* titlesOf([...plan.merged, ...plan.protected].map(({ id }) => id))
+  const preview = { eligible: amountsOfWorktrees(plan), protected: plan.protected, copies: [], titles }
+  if (key === undefined) return { ...preview, mode: "preview" }
+  const done = yield* discardAll(plan, key)
+  return { ...preview, mode: "apply", protected: done.protected, removed: amountsOfWorktrees(done) }
 })
 
 /** A repeat names a session that its first attempt erased. A prefix still prefers one that is there. */
@@ -122,14 +140,19 @@ const resolveNamed = (prefix: string, mayBeErased = false): ReturnType<typeof re
 
 export const clean: Handler<"clean"> = Effect.fnUntraced(function* (given, caller, key) {
   yield* (yield* Projections).ready([sessions, delegations])
-  const { olderThanMs, includeSessions = false } = given
+  const { olderThanMs, includeSessions = false, worktrees } = given
+  if (worktrees && includeSessions)
+    return yield* refusal(
+      "invalid_request",
+      "--worktrees erases no session, so it does not go with --include-sessions.",
+    )
   const sessionId = given.sessionId === undefined ? undefined : yield* resolveNamed(given.sessionId, given.apply)
-  const input = { olderThanMs, includeSessions, sessionId }
-  if (!given.apply) return (yield* survey(input)).preview
+  const input = { olderThanMs, includeSessions, sessionId, worktrees: worktrees || undefined }
+  if (!given.apply) return worktrees ? yield* cleanWorktrees(input, undefined) : (yield* survey(input)).preview
   const { outcome, replayed } = yield* actOnceInSteps(
     { caller: caller.id, key },
     ["clean", input],
-    (attempt: Attempt<Undertaking>) => apply(input, attempt),
+    (attempt: Attempt<Undertaking>) => (worktrees ? cleanWorktrees(input, key) : apply(input, attempt)),
     (outcome) => ({ ...outcome, titles: {}, protected: [] }),
   )
   return { ...outcome, replayed }

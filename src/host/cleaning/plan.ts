@@ -17,7 +17,8 @@ import { AgentPool } from "../reactors/agent-pool.ts"
 import { type Stray, selectLeftovers } from "../runtimes/leftovers.ts"
 import { keptFolder, scratchFolder } from "../runtimes/scratch.ts"
 import type { Services } from "../services.ts"
-import { protectionOf } from "./selection.ts"
+import { storeOf } from "../workspaces/store.ts"
+import { fitnessOf } from "./selection.ts"
 
 const DEFAULT_AGE_MS = 30 * 86_400_000
 
@@ -25,6 +26,7 @@ export interface Doomed {
   readonly id: string
   /** It is undefined for a session that is quarantined. */
   readonly session: Session | undefined
+  readonly hasWorktree: boolean
   readonly bytes: number
 }
 
@@ -35,7 +37,7 @@ export interface Plan {
   readonly protected: ReadonlyArray<{ readonly id: string; readonly reason: string }>
 }
 
-const sizeOf = async (path: string): Promise<number> => {
+export const sizeOf = async (path: string): Promise<number> => {
   const stats = await lstat(path).catch(() => undefined)
   let bytes = stats?.isFile() ? stats.size : 0
   for (const name of stats?.isDirectory() ? await readdir(path) : []) bytes += await sizeOf(join(path, name))
@@ -63,17 +65,22 @@ export const makePlan = Effect.fnUntraced(function* (
   for (const [index, { sessionId: id, resumable }] of rows.entries()) {
     const isWanted = includeSessions || !resumable
     if (isWanted || index % 1000 === 0) yield* Effect.promise(() => nextTurn())
-    const session = isWanted ? states.getUnlessQuarantined(id) : undefined
+    const known = isWanted ? states.getUnlessQuarantined(id) : undefined
+    const fitness = known && (yield* fitnessOf(known, leaving, only !== undefined))
     const unreadable = only ? undefined : "It is quarantined. To erase it, name it with --session."
-    const reason = isWanted
-      ? session
-        ? yield* protectionOf(session, leaving)
-        : unreadable
-      : "It can be resumed. To erase it, add --include-sessions."
+    const unwanted = "It can be resumed. To erase it, add --include-sessions."
+    const reason = fitness === undefined ? (isWanted ? unreadable : unwanted) : fitness.keptFor
     if (reason === undefined) {
-      const folders = [scratchFolder(home, id), session?.setup.worktree?.path ?? ""]
+      const session = fitness?.session
+      const hasWorktree = fitness?.removes !== "nothing" && session?.worktree?.status === "ready"
+      const folders = [scratchFolder(home, id), storeOf(home, id), join(home.file("worktrees"), id)]
       const sizes = yield* Effect.promise(() => Promise.all(folders.map(sizeOf)))
-      plan.doomed.push({ id, session, bytes: sizes.reduce((sum, size) => sum + size, textBytesOf(db, id)) })
+      plan.doomed.push({
+        id,
+        session,
+        hasWorktree,
+        bytes: sizes.reduce((sum, size) => sum + size, textBytesOf(db, id)),
+      })
       leaving.add(id)
       continue
     }
@@ -97,7 +104,7 @@ export const makePlan = Effect.fnUntraced(function* (
 
 export const amountsOf = ({ doomed, scratch, strays }: Omit<Plan, "protected">): Amounts => ({
   sessions: doomed.length,
-  worktrees: doomed.filter(({ session }) => session?.worktree?.status === "ready").length,
+  worktrees: doomed.filter(({ hasWorktree }) => hasWorktree).length,
   containers: strays.filter(({ runtime }) => runtime === "docker").length,
   sandboxes: strays.filter(({ runtime }) => runtime === "e2b").length,
   bytes: [...doomed, ...scratch].reduce((sum, { bytes }) => sum + bytes, 0),

@@ -17,6 +17,7 @@ import { Lifetime } from "../lifetime.ts"
 import { scratchFolder } from "../runtimes/scratch.ts"
 import { Search } from "../search/search.ts"
 import type { Services } from "../services.ts"
+import { storeOf } from "../workspaces/store.ts"
 
 /** Takes the text of every erased session out of the home's files. It may be cut and run again at any point. */
 export const purgeErased: Effect.Effect<void, Refusal, Services> = Effect.gen(function* () {
@@ -29,9 +30,8 @@ export const purgeErased: Effect.Effect<void, Refusal, Services> = Effect.gen(fu
   ])
   const sessionIds = sessionsWithUnsettled(db, "erasure")
   if (sessionIds.length === 0) return
-  yield* Effect.forEach(sessionIds, (id) =>
-    Effect.promise(() => rm(scratchFolder(home, id), { recursive: true, force: true })),
-  )
+  for (const folder of sessionIds.flatMap((id) => [scratchFolder(home, id), storeOf(home, id)]))
+    yield* Effect.promise(() => rm(folder, { recursive: true, force: true }))
   yield* attempt(() => requireRoomToPurge(db, 0))
   // A table that is half rebuilt, or half dropped, may still hold a title.
   yield* projections.alone(

@@ -1,22 +1,28 @@
 import { existsSync } from "node:fs"
-import { dirname } from "node:path"
+import { join } from "node:path"
 import * as Effect from "effect/Effect"
-import { isInside } from "../../domain/authority.ts"
 import { isOpen } from "../../domain/delegation.ts"
 import type { Refusal } from "../../domain/refusal.ts"
 import type { Session } from "../../domain/session.ts"
-import type { SessionSetup, Worktree } from "../../domain/values.ts"
+import { isChanging, ownsWorktree, type WorktreeOwner } from "../../domain/worktree.ts"
 import { LogDatabase } from "../../eventlog/database.ts"
 import { openWorkersOf } from "../../projections/delegations.ts"
-import { SessionStates } from "../../projections/session-states.ts"
-import { sessionsWorkingIn } from "../../projections/sessions.ts"
-import type { Home } from "../home.ts"
+import { Home } from "../home.ts"
 import type { Lifetime } from "../lifetime.ts"
 import { unlessForced } from "../workspaces/forced-stop.ts"
-import { commitNamed, git } from "../workspaces/git.ts"
-import { hasUnpushed, nestedIn } from "../workspaces/nested.ts"
-import { snapshotOf } from "../workspaces/snapshots.ts"
-import { branchOf, mergedRefOf, placeOf, repositoryOf } from "../workspaces/worktrees.ts"
+import { foreignAdvice, isForeign } from "../workspaces/location.ts"
+import { branchersOf, type Locating, locate, sharersOf } from "../workspaces/relocation.ts"
+import { storeOf } from "../workspaces/store.ts"
+import { unsavedWork } from "../workspaces/unsaved-work.ts"
+import { discardedNoteIn, openWorktree } from "../workspaces/work.ts"
+import { worktreesFolderOf } from "../workspaces/worktrees.ts"
+
+export type Judging = Locating | Lifetime
+
+/** Why a session must stay, or else what goes with it. A branch stays where it may hold the only copy of a commit. */
+export type Fitness =
+  | { readonly keptFor: string; readonly removes?: undefined }
+  | { readonly keptFor?: undefined; readonly removes: "nothing" | "worktree" | "worktree and branch" }
 
 /** Why a session's own state forbids erasing it. */
 const busyReason = ({ run, queue, delegation, exports, worktree }: Session): string | undefined => {
@@ -24,79 +30,56 @@ const busyReason = ({ run, queue, delegation, exports, worktree }: Session): str
   if (queue.entries.length > 0) return "It has queued follow-ups."
   if (delegation !== undefined && isOpen(delegation)) return "Its delegation is open."
   if (exports.length > 0) return "It is being exported."
-  return worktree?.status === "pending" || worktree?.merge !== undefined
-    ? "Its worktree is being made or merged."
-    : undefined
+  return isChanging(worktree) || worktree?.merge !== undefined ? "Its worktree is being made or merged." : undefined
 }
 
-/** What would be lost with a worktree and its branch. Work that a merge or another branch has is not lost. */
-const unsavedWork = (
-  sessionId: string,
-  worktree: Worktree,
-  { workspace }: SessionSetup,
-): Effect.Effect<string | undefined, Refusal, Home> =>
-  Effect.gen(function* () {
-    const [repository, branch] = [repositoryOf(worktree), branchOf(sessionId)]
-    const isPresent = existsSync(worktree.path)
-    if (!isPresent && !existsSync(worktree.gitDirectory)) return undefined
-    const treeOf = (commit: string): Effect.Effect<string, Refusal> => git(repository, "rev-parse", `${commit}^{tree}`)
-    const merged = yield* Effect.flatMap(commitNamed(repository, mergedRefOf(worktree)), (commit) =>
-      commit ? treeOf(commit) : Effect.succeed(undefined),
-    )
-    const [tip, head] = [
-      yield* commitNamed(repository, `refs/heads/${branch}`),
-      isPresent ? yield* commitNamed(placeOf(worktree), "HEAD") : undefined,
-    ]
-    const snapshot = isPresent ? yield* snapshotOf(placeOf(worktree), "discard") : undefined
-    const { edited = [], repositories = [] } = snapshot ? yield* nestedIn(snapshot) : {}
-    if (edited.length > 0 || (yield* hasUnpushed(worktree, repositories)))
-      return "Its worktree has a submodule or a nested repository with uncommitted or unpushed work."
-    const files = snapshot?.tree
-    const isMerged = files !== undefined && files === merged
-    // Only the snapshot sees an edit that the index hides, and only the status sees one that is staged and then undone.
-    // The status must stay out of nested repositories, where git would obey their config.
-    if (
-      files !== undefined &&
-      !isMerged &&
-      ((head !== undefined && files !== (yield* treeOf(head))) ||
-        (yield* git(
-          placeOf(worktree),
-          "status",
-          "--porcelain",
-          "--untracked-files=all",
-          "--ignore-submodules=dirty",
-        )) !== "")
-    ) {
-      return "Its worktree has uncommitted or untracked files."
-    }
-    for (const commit of new Set([head, tip])) {
-      if (commit === undefined || (isMerged && commit === head) || (yield* treeOf(commit)) === merged) continue
-      const elsewhere = [`^${workspace.baseCommit}`, "--not", "--exclude=drover/*", "--branches", "--remotes", "--tags"]
-      if ((yield* git(repository, "rev-list", "--max-count=1", commit, ...elsewhere)) !== "")
-        return "Its worktree has unmerged commits."
-    }
-    return undefined
-  }).pipe(Effect.scoped)
-
-/** Why a session must stay, if it must. `leaving` are the sessions that go with it. */
-export const protectionOf = Effect.fnUntraced(function* (
-  session: Session,
-  leaving: ReadonlySet<string>,
-): Effect.fn.Return<string | undefined, never, Home | Lifetime | LogDatabase | SessionStates> {
-  const [db, states, { id, setup }] = [yield* LogDatabase, yield* SessionStates, session]
-  const reason =
-    busyReason(session) ?? (openWorkersOf(db, id).length > 0 ? "One of its Workers has an open delegation." : undefined)
-  const { worktree } = setup
-  if (reason !== undefined || worktree === undefined) return reason
-  const user = sessionsWorkingIn(db, setup.projectPath, dirname(worktree.path)).find((other) => {
-    const used = other === id || leaving.has(other) ? undefined : states.getUnlessQuarantined(other)?.setup
-    return (
-      used !== undefined && (isInside(worktree.path, used.workspace.path) || used.worktree?.origin === worktree.path)
-    )
-  })
-  if (user !== undefined) return `Its worktree is in use by ${user}.`
-  return yield* Effect.orElseSucceed(
-    Effect.flatten(unlessForced(unsavedWork(id, worktree, setup))),
-    () => "Its worktree cannot be checked for unsaved work.",
+/** What cannot be checked counts as unsaved. */
+const checked = <R>(
+  check: Effect.Effect<string | undefined, Refusal, R>,
+): Effect.Effect<string | undefined, never, R | Home | Lifetime> =>
+  Effect.catchAll(Effect.flatten(unlessForced(check)), (error) =>
+    Effect.succeed(`Its worktree cannot be checked for unsaved work. ${error.message}`.trim()),
   )
+
+const fitnessOfWorktree = Effect.fnUntraced(function* (
+  session: WorktreeOwner,
+  leaving: ReadonlySet<string>,
+  isNamed: boolean,
+): Effect.fn.Return<Fitness, Refusal, Judging> {
+  const home = yield* Home
+  const { id } = session
+  const { worktree } = session.setup
+  const isPresent = existsSync(join(worktreesFolderOf(home), id))
+  if (session.worktree.status === "failed" && !isPresent) return { removes: "nothing" }
+  if (isForeign(home, worktree)) {
+    if (isPresent) return { keptFor: `${foreignAdvice(worktree)} The copy in this one cannot be checked.` }
+    return isNamed
+      ? { removes: "nothing" }
+      : { keptFor: `${foreignAdvice(worktree)} To erase the session and leave that alone, name it with --session.` }
+  }
+  const users = [...(yield* sharersOf(session)), ...(yield* branchersOf(session)).map((brancher) => brancher.id)]
+  const user = users.find((other) => !leaving.has(other))
+  if (user !== undefined) return { keptFor: `Its worktree is in use by ${user}.` }
+  const isDiscarded = !isPresent && discardedNoteIn(storeOf(home, id)).exists()
+  if (!isPresent && !isDiscarded && !existsSync(worktree.gitDirectory)) return { removes: "nothing" }
+  const unsaved = yield* checked(Effect.scoped(Effect.flatMap(openWorktree(session), unsavedWork)))
+  if (unsaved === undefined) return { removes: "worktree and branch" }
+  if (!isDiscarded) return { keptFor: unsaved }
+  return isNamed
+    ? { removes: "worktree" }
+    : { keptFor: `${unsaved} It was discarded. To erase it, name it with --session.` }
+})
+
+/** Judges a session as it is now, which it gives too. `leaving` are those that go with it. `isNamed` is set where the user chose it by id. */
+export const fitnessOf = Effect.fnUntraced(function* (
+  given: Session,
+  leaving: ReadonlySet<string>,
+  isNamed: boolean,
+): Effect.fn.Return<Fitness & { readonly session: Session }, Refusal, Judging> {
+  const session = yield* locate(given)
+  const hasOpenWorkers = openWorkersOf(yield* LogDatabase, session.id).length > 0
+  const keptFor = busyReason(session) ?? (hasOpenWorkers ? "One of its Workers has an open delegation." : undefined)
+  if (keptFor !== undefined) return { session, keptFor }
+  if (!ownsWorktree(session)) return { session, removes: "nothing" }
+  return { session, ...(yield* fitnessOfWorktree(session, leaving, isNamed)) }
 })

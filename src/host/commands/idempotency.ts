@@ -20,6 +20,12 @@ interface SessionOutcome {
   readonly afterSequence?: number | undefined
 }
 
+/** A receipt holds no free text. It names the event that has a failure's message, or the rest of the outcome. */
+interface TextPointers {
+  readonly failure?: Omit<RefusalBody, "message"> & { readonly textAt: number }
+  readonly textAt?: number
+}
+
 export const erasedSince = (sessionId: string): Refusal =>
   refusal(
     "session_erased",
@@ -76,14 +82,13 @@ export const actOnce = Effect.fnUntraced(function* <Outcome, R>(
     receipt = find() ?? receipt
     if (receipt.pending) yield* changes.after(head)
   }
-  const { failure } = receipt.outcome as {
-    readonly failure?: Omit<RefusalBody, "message"> & { readonly textAt: number }
-  }
-  if (failure === undefined) return { outcome: receipt.outcome, replayed }
-  return yield* new Refusal({
-    ...failure,
-    message: log.text<"merge.failed">(failure.textAt)?.message ?? "It failed.",
-  })
+  const { failure, textAt, ...outcome } = receipt.outcome as TextPointers
+  if (failure !== undefined)
+    return yield* new Refusal({
+      ...failure,
+      message: log.text<"merge.failed">(failure.textAt)?.message ?? "It failed.",
+    })
+  return { outcome: { ...outcome, ...(textAt !== undefined && log.text(textAt)) } as Outcome, replayed }
 })
 
 /** What work that takes several commits knows of its key. */

@@ -1,15 +1,18 @@
 import * as Effect from "effect/Effect"
 import type { Caller } from "../../domain/authority.ts"
 import type { MergePlan, Prepared, PreparedMessage } from "../../domain/decisions/command.ts"
-import { requireMergeable } from "../../domain/decisions/merging.ts"
+import { requireIdleWorktree } from "../../domain/decisions/worktrees.ts"
 import type { InputOf } from "../../domain/operations/index.ts"
 import { attempt, type Refusal } from "../../domain/refusal.ts"
 import type { Session } from "../../domain/session.ts"
-import type { Variables, Worktree } from "../../domain/values.ts"
+import type { Variables } from "../../domain/values.ts"
+import type { WorktreeOwner } from "../../domain/worktree.ts"
 import { checkDestination } from "../exports/destination.ts"
 import { handoverOf } from "../exports/handover.ts"
 import type { Services } from "../services.ts"
+import { checkDiscard } from "../workspaces/discarding.ts"
 import { planMerge } from "../workspaces/merges.ts"
+import { locate } from "../workspaces/relocation.ts"
 import { prepareSession } from "./setup.ts"
 
 export interface Circumstances {
@@ -28,9 +31,12 @@ type Preparation<Name extends keyof Prepared> = (
 const creating = (input: InputOf<"create">, circumstances: Circumstances): ReturnType<Preparation<"create">> =>
   Effect.map(prepareSession({ ...input, ...circumstances }), (blueprint) => ({ blueprint }))
 
+const idleWorktreeOf = (session: Session, verb: "merge" | "discard"): Effect.Effect<WorktreeOwner, Refusal, Services> =>
+  Effect.flatMap(locate(session), (located) => attempt(() => requireIdleWorktree(located, verb)))
+
 const merging = (session: Session): Effect.Effect<{ readonly plan: MergePlan }, Refusal, Services> =>
-  attempt(() => requireMergeable(session)).pipe(
-    Effect.zipRight(planMerge(session.setup.worktree as Worktree, session.setup)),
+  idleWorktreeOf(session, "merge").pipe(
+    Effect.flatMap(planMerge),
     Effect.map((plan) => ({ plan })),
   )
 
@@ -52,5 +58,7 @@ export const preparations: { readonly [Name in keyof Prepared]: Preparation<Name
     return Effect.map(preparing, (blueprint) => ({ blueprint }))
   },
   merge: (_, { session }) => merging(session as Session),
+  discard: ({ force = false }, { session }) =>
+    Effect.flatMap(idleWorktreeOf(session as Session, "discard"), (owner) => Effect.as(checkDiscard(owner, force), {})),
   "delegations-accept": ({ merge }, { session }) => (merge ? merging(session as Session) : Effect.succeed({})),
 }

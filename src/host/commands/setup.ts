@@ -9,14 +9,15 @@ import type { Session } from "../../domain/session.ts"
 import type { AgentDefinition, Binding, SessionSetup, Variables } from "../../domain/values.ts"
 import { variableOf } from "../../domain/values.ts"
 import { EventLog } from "../../eventlog/event-log.ts"
-import type { SessionStates } from "../../projections/session-states.ts"
+import { SessionStates } from "../../projections/session-states.ts"
 import { defaultAgent, findAgent } from "../agents/catalog.ts"
 import type { Config } from "../config.ts"
 import { checkoutOf, projectOf, requireFolder, resolveLinks, workspaceAt } from "../folders.ts"
 import { Home } from "../home.ts"
 import { type RunnerCatalog, Runners } from "../runners/runner.ts"
 import { requireHonoured } from "../runtimes/definition-keys.ts"
-import { planWorktree, worktreeAround } from "../workspaces/worktrees.ts"
+import { worktreeOwnerOf } from "../workspaces/relocation.ts"
+import { planWorktree } from "../workspaces/worktrees.ts"
 
 const UNTITLED = "New session"
 
@@ -118,8 +119,9 @@ export const prepareSession = Effect.fnUntraced(function* (
   const wantsWorktree = (request.workspace ?? definition.workspace) === "new-worktree"
   if (baseRef !== undefined && !wantsWorktree)
     return yield* refusal("invalid_request", "--base-ref goes with --workspace new-worktree.")
+  const around = parent && worktreeOwnerOf(yield* SessionStates, parent)?.setup.worktree
   const placement = wantsWorktree
-    ? yield* planWorktree(yield* Home, directory, parent && (yield* worktreeAround(parent.setup)), baseRef)
+    ? yield* planWorktree(yield* Home, directory, around, baseRef)
     : yield* Effect.map(workspaceAt(directory), (workspace) => () => ({ workspace }))
 
   const setup: Omit<SessionSetup, "workspace"> = {

@@ -1,7 +1,8 @@
 import * as Effect from "effect/Effect"
 import { host } from "../../domain/authority.ts"
 import { finishExport } from "../../domain/decisions/exporting.ts"
-import { finishMerge, finishWorktree } from "../../domain/decisions/merging.ts"
+import { finishMerge } from "../../domain/decisions/merging.ts"
+import { finishDiscard, finishWorktree } from "../../domain/decisions/worktrees.ts"
 import type { Refusal } from "../../domain/refusal.ts"
 import { refusal } from "../../domain/refusal.ts"
 import { forgetBackupOrigin, isFreshFromBackup } from "../../eventlog/backup.ts"
@@ -43,6 +44,7 @@ export const distrustRestoredLog: Effect.Effect<void, Refusal, Services> = Effec
       const decision = verdict.onOther(id)
       if (decision === undefined) continue
       finishWorktree(decision, restored)
+      finishDiscard(decision, restored)
       finishMerge(decision, restored)
       for (const { exportOperationId } of decision.session.exports) finishExport(decision, exportOperationId, restored)
     }

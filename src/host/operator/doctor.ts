@@ -24,6 +24,7 @@ import { runnerCatalog } from "../runners/catalog.ts"
 import { Runners } from "../runners/runner.ts"
 import { examineRuntimes } from "../runtimes/examination.ts"
 import { examineSearch } from "../search/health.ts"
+import { examineWorktrees } from "../workspaces/location.ts"
 
 const LOW_SPACE_BYTES = 200 * MiB
 const FAULTS_SHOWN = 10
@@ -139,6 +140,7 @@ export const doctor = (
   const examinations: Readonly<Record<string, Examination>> = {
     home: examineHome(home),
     log: examineLog(home),
+    worktrees: Effect.sync(() => examineWorktrees(home)),
     config: examineConfig,
     agents: examineAgents(directory),
     runtimes: examineRuntimes,

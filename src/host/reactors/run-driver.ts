@@ -10,14 +10,11 @@ import type { EventOf } from "../../domain/events/index.ts"
 import { inputOf } from "../../domain/input.ts"
 import { messageOf } from "../../domain/refusal.ts"
 import type { Session } from "../../domain/session.ts"
-import { EventLog } from "../../eventlog/event-log.ts"
 import { SessionStates } from "../../projections/session-states.ts"
 import { Authorities } from "../access/authorities.ts"
-import { Changes } from "../changes.ts"
 import { Environments, type RunEnvironment } from "../environments.ts"
-import { isFolder } from "../folders.ts"
-import type { Home } from "../home.ts"
 import { RunFailure, runFailure } from "../run-failure.ts"
+import { type Readying, readyWorkspace, recordBaseline } from "../workspaces/readiness.ts"
 import { AgentPool, type Lease } from "./agent-pool.ts"
 import { Outbox } from "./outbox.ts"
 import { loadPrompt } from "./prompts.ts"
@@ -32,7 +29,7 @@ export interface Mailbox {
   readonly stop: Deferred.Deferred<void>
 }
 
-export type DriverNeeds = AgentPool | Authorities | Outbox | Environments | SessionStates | EventLog | Home | Changes
+export type DriverNeeds = AgentPool | Authorities | Outbox | Environments | Readying
 
 const environmentOf = (session: Session, inputId: string): Effect.Effect<RunEnvironment, RunFailure, Environments> =>
   Effect.flatMap(Environments, (environments) =>
@@ -41,24 +38,6 @@ const environmentOf = (session: Session, inputId: string): Effect.Effect<RunEnvi
       catch: (cause) => runFailure("environment_required", messageOf(cause)),
     }),
   )
-
-const worktreeMade = Effect.fnUntraced(function* (
-  sessionId: string,
-): Effect.fn.Return<void, RunFailure, SessionStates | EventLog | Changes> {
-  const [states, log, changes] = [yield* SessionStates, yield* EventLog, yield* Changes]
-  while (states.get(sessionId)?.worktree?.status === "pending")
-    yield* Effect.orDie(changes.after(log.head(), [sessionId]))
-  const failedAt = states.get(sessionId)?.worktree?.failedAt
-  if (failedAt !== undefined)
-    return yield* runFailure("workspace_unavailable", log.text<"worktree.failed">(failedAt)?.message ?? "")
-})
-
-const requireFolders = ({ setup }: Session): Effect.Effect<void, RunFailure> => {
-  const missing = [setup.workspace, ...setup.bindings].find(({ path }) => !isFolder(path))
-  return missing
-    ? runFailure("workspace_unavailable", `The session's folder ${missing.path} is gone. Put it back, and send again.`)
-    : Effect.void
-}
 
 /** Hands steers over one at a time, so that the agent gets them in the order that they were accepted. */
 const relaySteers = (
@@ -103,9 +82,11 @@ export const driveRun = Effect.fnUntraced(function* (
   let endStrays: Effect.Effect<void> | undefined
 
   const work = yield* Effect.gen(function* () {
-    yield* worktreeMade(session.id)
-    yield* requireFolders(session)
-    const lease = yield* pool.acquire(session, runId, yield* environmentOf(session, data.inputId))
+    const placed = yield* readyWorkspace(session)
+    const environment = yield* environmentOf(session, data.inputId)
+    const baseline = yield* Effect.fork(recordBaseline(placed, runId))
+    const lease = yield* pool.acquire(placed, runId, environment)
+    yield* Fiber.join(baseline)
     yield* lease.place.beforeRun ?? Effect.void
     // A shell would run a report as commands, so there it stays in the transcript alone.
     const notes = session.setup.runner === "shell" ? [] : session.notes.slice(0, data.noteCount ?? 0)

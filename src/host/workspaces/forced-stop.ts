@@ -1,17 +1,16 @@
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
-import { resolveLinks } from "../folders.ts"
 import { Home } from "../home.ts"
 import { Lifetime } from "../lifetime.ts"
 import { endFamily } from "../runtimes/process-family.ts"
-import { gitFamilyOf } from "./worktrees.ts"
+import { gitFamilyOf, worktreesFolderOf } from "./worktrees.ts"
 
 /** Enough for an ordinary merge to finish writing. */
 const GRACE_MS = 2000
 
 /** Ends the git processes of this home's worktrees, with the filters that they started. */
 export const endGit: Effect.Effect<void, never, Home> = Effect.flatMap(Home, (home) =>
-  endFamily({ id: gitFamilyOf(resolveLinks(home.file("worktrees"))), known: [] }),
+  endFamily({ id: gitFamilyOf(worktreesFolderOf(home)), known: [] }),
 )
 
 /** Git has no time limit, since a large checkout rightly takes long. Only a forced stop cuts it short, and then there is no result. */

@@ -1,5 +1,5 @@
 import { existsSync, readdirSync } from "node:fs"
-import { join } from "node:path"
+import { join, relative } from "node:path"
 import * as Effect from "effect/Effect"
 import type { Scope } from "effect/Scope"
 import type { Refusal } from "../../domain/refusal.ts"
@@ -7,24 +7,25 @@ import type { Worktree } from "../../domain/values.ts"
 import { isCheckout, isFolder } from "../folders.ts"
 import type { Home } from "../home.ts"
 import { git, runGit } from "./git.ts"
-import { type Snapshot, snapshotOf } from "./snapshots.ts"
+import { type FileSnapshot, snapshotOf } from "./snapshots.ts"
+import { openObjects } from "./store.ts"
 import { openUntrusted } from "./untrusted.ts"
 import { adminFolderOf } from "./worktrees.ts"
 
 export interface Nested {
   /** The submodules and nested repositories whose files are not those of the commit that the snapshot names. */
   readonly edited: ReadonlyArray<string>
-  /** The `.git` of each of the others, at any depth. */
-  readonly repositories: ReadonlyArray<string>
+  /** The files of each of the others, at any depth. */
+  readonly unedited: ReadonlyArray<FileSnapshot>
 }
 
 /** Looks for the work that a snapshot cannot hold. */
 export const nestedIn = Effect.fnUntraced(function* ({
   place,
   nested,
-}: Snapshot): Effect.fn.Return<Nested, Refusal, Home | Scope> {
+}: FileSnapshot): Effect.fn.Return<Nested, Refusal, Home | Scope> {
   const edited: Array<string> = []
-  const repositories: Array<string> = []
+  const unedited: Array<FileSnapshot> = []
   for (const { path, commit } of nested) {
     const cwd = join(place.cwd, path)
     if (commit !== undefined && (!isFolder(cwd) || readdirSync(cwd).length === 0)) continue
@@ -33,16 +34,15 @@ export const nestedIn = Effect.fnUntraced(function* ({
       edited.push(path)
       continue
     }
-    const marker = join(cwd, ".git")
-    const checkout = yield* openUntrusted(marker, cwd)
+    const checkout = yield* openUntrusted(join(cwd, ".git"), cwd)
     const named = yield* runGit(checkout, ["rev-parse", `${commit}^{tree}`])
     // Without the commit, or without a way to read it, nothing shows that the files are saved.
-    const files = named.status === 0 ? yield* snapshotOf(checkout, "discard") : undefined
+    const files = named.status === 0 ? yield* snapshotOf(checkout, yield* openObjects(checkout)) : undefined
     const deeper = files?.tree === named.stdout.toString().trim() ? yield* nestedIn(files) : undefined
-    if (deeper?.edited.length === 0) repositories.push(marker, ...deeper.repositories)
+    if (files && deeper?.edited.length === 0) unedited.push(files, ...deeper.unedited)
     else edited.push(path)
   }
-  return { edited, repositories }
+  return { edited, unedited }
 })
 
 /** The git folders of a repository's submodules, and of theirs. A name may have slashes, so they lie at any depth. */
@@ -56,12 +56,17 @@ export const submoduleGitFolders = (modules: string): ReadonlyArray<string> =>
         : submoduleGitFolders(path),
     )
 
-/** Whether commits or stashes that no remote has would go with a worktree, which has its own clone of each submodule. */
-export const hasUnpushed = (
+/** The repositories whose commits or stashes no remote has, and would go with a worktree, which has its own clone of each submodule. */
+export const unpushedIn = Effect.fnUntraced(function* (
   worktree: Worktree,
-  repositories: ReadonlyArray<string>,
-): Effect.Effect<boolean, Refusal, Home | Scope> =>
-  Effect.exists([...repositories, ...submoduleGitFolders(join(adminFolderOf(worktree), "modules"))], (marker) =>
+  { unedited }: Nested,
+): Effect.fn.Return<ReadonlyArray<string>, Refusal, Home | Scope> {
+  const modules = join(adminFolderOf(worktree), "modules")
+  const repositories = [
+    ...unedited.map(({ place: { cwd } }) => ({ name: relative(worktree.path, cwd), marker: join(cwd, ".git") })),
+    ...submoduleGitFolders(modules).map((marker) => ({ name: relative(modules, marker), marker })),
+  ]
+  const unpushed = yield* Effect.filter(repositories, ({ marker }) =>
     openUntrusted(marker, worktree.gitDirectory).pipe(
       Effect.flatMap((place) =>
         git(place, "rev-list", "--max-count=1", "--exclude=refs/tags/*", "--all", "--not", "--remotes"),
@@ -69,3 +74,5 @@ export const hasUnpushed = (
       Effect.map((commit) => commit !== ""),
     ),
   )
+  return unpushed.map(({ name }) => name)
+})

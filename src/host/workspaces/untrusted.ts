@@ -1,12 +1,11 @@
-import { copyFile, mkdir, readdir, symlink, writeFile } from "node:fs/promises"
+import { copyFile, readdir, symlink, writeFile } from "node:fs/promises"
 import { join } from "node:path"
 import * as Effect from "effect/Effect"
 import type { Scope } from "effect/Scope"
 import type { Refusal } from "../../domain/refusal.ts"
-import { explainFault } from "../../eventlog/storage-faults.ts"
 import type { Home } from "../home.ts"
 import { type GitPlace, git, records, runGit } from "./git.ts"
-import { stagingFolder } from "./snapshots.ts"
+import { onFiles, stagingFolder } from "./staging.ts"
 
 const DATA = /^(objects|refs|packed-refs|reftable|shallow|worktrees|info|index|sharedindex\.\w+)$/
 
@@ -29,15 +28,10 @@ export const openUntrusted = Effect.fnUntraced(function* (
   const config = records(stdout.toString()).flatMap((row) =>
     FORMAT.test(row) ? row.replace(FORMAT, "[$1]\n$2 = $3\n") : [],
   )
-  yield* Effect.tryPromise({
-    try: async () => {
-      await mkdir(folder, { recursive: true })
-      await writeFile(join(folder, "config"), config.join(""))
-      await copyFile(join(source, "HEAD"), join(folder, "HEAD"))
-      for (const name of await readdir(source))
-        if (DATA.test(name)) await symlink(join(source, name), join(folder, name))
-    },
-    catch: (cause) => explainFault(folder, cause),
+  yield* onFiles(folder, async () => {
+    await writeFile(join(folder, "config"), config.join(""))
+    await copyFile(join(source, "HEAD"), join(folder, "HEAD"))
+    for (const name of await readdir(source)) if (DATA.test(name)) await symlink(join(source, name), join(folder, name))
   })
   return place
 })

@@ -1,20 +1,31 @@
-import { existsSync, mkdirSync, rmSync } from "node:fs"
+import { existsSync, mkdirSync, renameSync, rmSync } from "node:fs"
 import { rm } from "node:fs/promises"
 import { basename, dirname, join, relative } from "node:path"
 import * as Effect from "effect/Effect"
 import { PROCESS_FAMILY_VARIABLE } from "../../domain/protocol.ts"
 import { type Refusal, refusal } from "../../domain/refusal.ts"
 import type { SessionSetup, Worktree } from "../../domain/values.ts"
-import { SessionStates } from "../../projections/session-states.ts"
 import { fingerprint } from "../digest.ts"
 import { checkoutOf, isCheckout, resolveLinks } from "../folders.ts"
 import type { HomeService } from "../home.ts"
 import { commitNamed, type GitPlace, git, runGit } from "./git.ts"
+import { onFiles } from "./staging.ts"
 
 export const branchOf = (sessionId: string): string => `drover/${sessionId}`
 
-/** Keeps the last merged state of a worktree from being collected. The next merge begins from it. */
-export const mergedRefOf = ({ path }: Worktree): string => `refs/drover/merged/${basename(path)}`
+/** A worktree is named after the session that owns it. */
+export const ownerIdOf = ({ path }: Worktree): string => basename(path)
+
+/** Where 0.1.0 kept the states of a worktree that it merged, as a chain of commits. */
+export const mergedRefOf = (worktree: Worktree): string => `refs/drover/merged/${ownerIdOf(worktree)}`
+
+/** Keeps the commits of a discarded worktree, whatever becomes of its branch. */
+export const discardedRefOf = (worktree: Worktree): string => `refs/drover/discarded/${ownerIdOf(worktree)}`
+
+export const worktreesFolderOf = (home: HomeService): string => resolveLinks(home.file("worktrees"))
+
+/** A worktree is put together or taken apart here, so that one which is at its own path is always whole. */
+export const transitFolderOf = ({ path }: Worktree): string => `${path}.transit`
 
 /** Marks the git processes that change a repository for this home. */
 export const gitFamilyOf = (worktreesFolder: string): string => `git.${fingerprint(worktreesFolder)}`
@@ -42,11 +53,14 @@ export const placeOf = (worktree: Worktree): GitPlace => ({
   },
 })
 
-/** The checkout that a worktree came from, which may be another of Drover's. */
-export const originOf = (worktree: Worktree): GitPlace =>
-  dirname(worktree.origin) === dirname(worktree.path)
-    ? placeOf({ ...worktree, path: worktree.origin })
-    : { cwd: worktree.origin, env: marked(worktree) }
+/** The checkout that a worktree came from, where that is another of Drover's. */
+export const parentWorktreeOf = (worktree: Worktree): Worktree | undefined =>
+  dirname(worktree.origin) === dirname(worktree.path) ? { ...worktree, path: worktree.origin } : undefined
+
+export const originOf = (worktree: Worktree): GitPlace => {
+  const parent = parentWorktreeOf(worktree)
+  return parent ? placeOf(parent) : { cwd: worktree.origin, env: marked(worktree) }
+}
 
 type Placement = Pick<SessionSetup, "workspace" | "worktree">
 
@@ -77,9 +91,11 @@ export const planWorktree = Effect.fnUntraced(function* (
       ? refusal("no_commit", `${origin} has no commit yet, and a worktree needs one to begin from.`)
       : refusal("ref_not_found", `${origin} has no branch, tag or commit "${baseRef}".`)
   }
-  const folder = resolveLinks(home.file("worktrees"))
+  const fullName = yield* git(place, "rev-parse", "--verify", "--symbolic-full-name", "--end-of-options", baseRef)
+  const baseBranch = /^refs\/(heads|remotes)\//.test(fullName) ? fullName : undefined
+  const folder = worktreesFolderOf(home)
   return (sessionId) => ({
-    worktree: { path: join(folder, sessionId), origin, gitDirectory },
+    worktree: { path: join(folder, sessionId), origin, gitDirectory, baseBranch },
     workspace: {
       path: join(folder, sessionId, relative(origin, directory)),
       branch: branchOf(sessionId),
@@ -88,46 +104,51 @@ export const planWorktree = Effect.fnUntraced(function* (
   })
 })
 
-/** Removes a worktree with its branch, or whatever a cut attempt left of them. */
-export const removeWorktree = Effect.fnUntraced(function* (worktree: Worktree): Effect.fn.Return<void, Refusal> {
-  yield* Effect.promise(() => rm(worktree.path, { recursive: true, force: true }))
+/** Removes a worktree's folder and git's record of it, or whatever a cut attempt left of them. */
+export const removeCheckout = (worktree: Worktree): Effect.Effect<void, Refusal> =>
+  onFiles(worktree.path, async () => {
+    const transit = transitFolderOf(worktree)
+    await rm(transit, { recursive: true, force: true })
+    if (existsSync(worktree.path)) renameSync(worktree.path, transit)
+    // `git worktree prune` would also take the user's own worktrees that are on a disk not mounted today.
+    await rm(adminFolderOf(worktree), { recursive: true, force: true })
+    await rm(transit, { recursive: true, force: true })
+  })
+
+/** Removes a worktree with its refs. Call it only for one of this home's own. */
+export const removeWorktree = Effect.fnUntraced(function* (
+  worktree: Worktree,
+  branchToo: boolean,
+): Effect.fn.Return<void, Refusal> {
+  yield* removeCheckout(worktree)
   if (!existsSync(worktree.gitDirectory)) return
-  // `git worktree prune` would also take the user's own worktrees that are on a disk not mounted today.
-  rmSync(adminFolderOf(worktree), { recursive: true, force: true })
-  const branch = branchOf(basename(worktree.path))
+  const branch = branchOf(ownerIdOf(worktree))
   const lock = join(worktree.gitDirectory, "refs/heads", `${branch}.lock`)
   // In a reftable repository `refs/heads` is a file, which `force` does not forgive.
   if (existsSync(lock)) rmSync(lock)
-  yield* runGit(repositoryOf(worktree), ["branch", "--delete", "--force", branch])
-  yield* runGit(repositoryOf(worktree), ["update-ref", "-d", mergedRefOf(worktree)])
+  if (branchToo) yield* runGit(repositoryOf(worktree), ["branch", "--delete", "--force", branch])
+  for (const ref of [mergedRefOf(worktree), discardedRefOf(worktree)])
+    yield* runGit(repositoryOf(worktree), ["update-ref", "-d", ref])
 })
+
+export const addCheckout = (
+  worktree: Worktree,
+  path: string,
+  commit: string,
+  ...how: ReadonlyArray<string>
+): Effect.Effect<void, Refusal> => git(repositoryOf(worktree), "worktree", "add", "--quiet", ...how, "--", path, commit)
 
 /** It leaves either a whole worktree or nothing. */
 export const createWorktree = (worktree: Worktree, { workspace }: SessionSetup): Effect.Effect<void, Refusal> =>
-  Effect.gen(function* () {
-    const { branch = "", baseCommit = "" } = workspace
-    yield* git(
-      repositoryOf(worktree),
-      "worktree",
-      "add",
-      "--quiet",
-      "--no-track",
-      "-b",
-      branch,
-      "--",
-      worktree.path,
-      baseCommit,
-    )
+  addCheckout(
+    worktree,
+    worktree.path,
+    workspace.baseCommit ?? "HEAD",
+    "--no-track",
+    "-b",
+    branchOf(ownerIdOf(worktree)),
+  ).pipe(
     // The folder that the session was started from may hold nothing that is tracked.
-    mkdirSync(workspace.path, { recursive: true })
-  }).pipe(Effect.tapError(() => Effect.ignore(removeWorktree(worktree))))
-
-/** The worktree that a session works in: its own, or one that it shares with a session above it. */
-export const worktreeAround = (setup: SessionSetup): Effect.Effect<Worktree | undefined, never, SessionStates> =>
-  Effect.map(
-    SessionStates,
-    (states) =>
-      [setup, ...setup.ancestors.toReversed().map((id) => states.getUnlessQuarantined(id)?.setup)].find(
-        (candidate) => candidate?.worktree,
-      )?.worktree,
+    Effect.tap(() => onFiles(workspace.path, () => mkdirSync(workspace.path, { recursive: true }))),
+    Effect.tapError(() => Effect.ignore(removeWorktree(worktree, true))),
   )

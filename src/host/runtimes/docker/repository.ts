@@ -1,9 +1,8 @@
-import { existsSync, lstatSync, mkdirSync, readFileSync } from "node:fs"
-import { basename, dirname, join, resolve } from "node:path"
+import { existsSync, lstatSync, mkdirSync } from "node:fs"
+import { basename, dirname, join } from "node:path"
 import type * as Effect from "effect/Effect"
-import * as Either from "effect/Either"
 import { isInside } from "../../../domain/authority.ts"
-import { resolveLinks } from "../../folders.ts"
+import { pointedToBy } from "../../folders.ts"
 import type { RunFailure } from "../../run-failure.ts"
 import { submoduleGitFolders } from "../../workspaces/nested.ts"
 import { onDisk } from "../scratch.ts"
@@ -17,11 +16,6 @@ export interface RepositoryAccess {
 }
 
 const NO_ACCESS: RepositoryAccess = { writable: [], readOnly: [], forbidden: [] }
-
-const pointedToBy = (file: string): string | undefined =>
-  Either.getOrUndefined(
-    Either.try(() => resolveLinks(resolve(dirname(file), readFileSync(file, "utf8").replace(/^gitdir: |\n$/g, "")))),
-  )
 
 /** A linked worktree's own git folder. An agent can write a `.git` file, so it counts only if the repository points back. */
 const linkedGitFolder = (marker: string, shared: ReadonlyArray<string>): string | undefined => {
