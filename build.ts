@@ -46,7 +46,6 @@ const { methodTraits } = await import("./src/cli/client/library/traits.ts")
 const { buildTypes } = await import("./build-types.ts")
 
 const define = {
-  DROVER_METHODS: JSON.stringify(methodTraits),
   DROVER_VERSION: JSON.stringify(values.version),
   DROVER_PROTOCOL_REVISION: values.protocol,
   DROVER_GUIDE: JSON.stringify(readFileSync("docs/guide.md", "utf8")),
@@ -68,7 +67,13 @@ await build({
 // What programs import. A bundler takes the view for a browser, so it is built for no platform in particular.
 const library: BuildOptions = { ...common, define, format: "esm", supported: {}, minifyWhitespace: false }
 const [client] = await Promise.all([
-  build({ ...library, entryPoints: ["src/cli/client/main.ts"], outfile: join(values.out, "client.mjs") }),
+  build({
+    ...library,
+    // Only here, since esbuild adds a call to each lazy module of a bundle that has a list defined.
+    define: { ...define, DROVER_METHODS: JSON.stringify(methodTraits) },
+    entryPoints: ["src/cli/client/main.ts"],
+    outfile: join(values.out, "client.mjs"),
+  }),
   build({
     ...library,
     platform: "neutral",

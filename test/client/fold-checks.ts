@@ -10,7 +10,7 @@ import {
   sessionsOf,
 } from "../../src/domain/view/index.ts"
 
-const CUTS_PER_SESSION = 6
+const CUTS = 6
 
 const asJson = (value) => JSON.parse(JSON.stringify(value ?? null))
 
@@ -29,19 +29,11 @@ const inOrder = (answers) => answers.toSorted((a, b) => sequenceOf(a) - sequence
 /** What the queries said at many moments of a home's life. `ask` gives an outcome, or nothing if there was none. */
 export class Answers {
   boards = []
-  pagedBoards = []
   ofSession = new Map()
   compared = 0
 
   constructor(ask, chance) {
     Object.assign(this, { ask, chance })
-  }
-
-  async #askPages() {
-    const pages = [await this.ask("ps", { all: true, limit: 2 })]
-    while (pages.at(-1)?.nextCursor)
-      pages.push(await this.ask("ps", { all: true, limit: 2, cursor: pages.at(-1).nextCursor }))
-    if (pages.at(-1)) this.pagedBoards.push(frozen(pages))
   }
 
   async #askSession(sessionId) {
@@ -63,7 +55,7 @@ export class Answers {
     if (board === undefined) return
     this.boards.push(frozen(board))
     const rows = everywhere ? board.sessions : this.chance.shuffled(board.sessions).slice(0, 2)
-    await Promise.all([this.#askPages(), ...rows.map(({ session_id }) => this.#askSession(session_id))])
+    await Promise.all(rows.map(({ session_id }) => this.#askSession(session_id)))
   }
 
   /** Folds from a cut, and compares with each later answer at that answer's own cursor. */
@@ -81,10 +73,20 @@ export class Answers {
   #checkBoards(events, isErased) {
     // An erased session's texts are no longer in the replay.
     const comparable = (rows) => rows.map((row) => (isErased(row.session_id) ? row.session_id : row))
-    for (const [first, ...rest] of this.chance.shuffled(this.pagedBoards).slice(0, CUTS_PER_SESSION)) {
-      const later = inOrder(this.boards).filter((board) => sequenceOf(board) >= sequenceOf(rest.at(-1) ?? first))
-      this.#replay(events, rest.reduce(addPage, boardOf(first)), foldBoard, later, (board, { sessions }) =>
-        same(comparable(sessionsOf(board)), comparable(sessions)),
+    const boards = inOrder(this.boards).filter(({ sessions }) => sessions.length > 0)
+    for (let cut = 0; cut < CUTS && boards.length > 0; cut += 1) {
+      // The newest rows are one page, and the older ones a second, which is read later.
+      const [early, late] = inOrder([this.chance.pick(boards), this.chance.pick(boards)])
+      const newest = early.sessions.slice(0, 1 + this.chance.below(early.sessions.length))
+      const older = new Set(early.sessions.slice(newest.length).map(({ session_id }) => session_id))
+      const second = { ...late, sessions: late.sessions.filter(({ session_id }) => older.has(session_id)) }
+      const later = boards.filter((board) => sequenceOf(board) >= sequenceOf(late))
+      this.#replay(
+        events,
+        addPage(boardOf({ ...early, sessions: newest }), second),
+        foldBoard,
+        later,
+        (board, { sessions }) => same(comparable(sessionsOf(board)), comparable(sessions)),
       )
     }
   }
@@ -105,7 +107,7 @@ export class Answers {
       },
     }
     const parts = Object.keys(comparisons)
-    for (let cut = 0; cut < CUTS_PER_SESSION; cut += 1) {
+    for (let cut = 0; cut < CUTS; cut += 1) {
       const snapshot = Object.fromEntries(
         parts.map((part) => [part, answers[part][cut && this.chance.below(answers[part].length)]]),
       )
