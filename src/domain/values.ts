@@ -118,10 +118,6 @@ export const PermissionDetails = Schema.Struct({
 })
 export type PermissionDetails = typeof PermissionDetails.Type
 
-/** No grant is made for such a command, since it would cover every folder. */
-export const isFolderUnknown = ({ command, directory }: PermissionDetails): boolean =>
-  command !== undefined && directory === undefined
-
 export const RequestKind = Schema.Literal("permission", "question", "authentication")
 export type RequestKind = typeof RequestKind.Type
 

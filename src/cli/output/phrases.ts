@@ -1,5 +1,6 @@
 import type { QueueView, RequestView } from "../../domain/operations/views.ts"
-import { isFolderUnknown, type PermissionDetails, type Question, type Usage } from "../../domain/values.ts"
+import { isFolderUnknown } from "../../domain/permission.ts"
+import type { PermissionDetails, Question, Usage } from "../../domain/values.ts"
 import { escapeControls, type Style, styled, type Text } from "./output.ts"
 import type { Cell } from "./table.ts"
 
