@@ -84,7 +84,8 @@ describe.each(agents)("%s", (agent) => {
     expect(await importAll()).toMatchObject({ sessionsUnchanged: 1, itemsAdded: 0, skipped: [] })
 
     const last = await withoutDrover(setup, agent, "goOn", "The last is sloe.")
-    await home.wait(await home.launch(agent, model.script({ say: "Drover's own." })))
+    const own = await home.launch(agent, model.script({ say: "Drover's own." }))
+    await home.wait(own)
     expect(await importAll()).toMatchObject({
       sessionsAdded: 0,
       itemsAdded: 2,
@@ -95,6 +96,10 @@ describe.each(agents)("%s", (agent) => {
       ["assistant_message", "Quince and medlar."],
     ]
     expect(await home.transcript(id)).toEqual([...first, ...second, ...resumed, ...last])
+
+    for (const erased of [id, own]) await home.ok("clean", "--session", erased, "--apply")
+    const asErased = { reason: expect.stringContaining("was erased") }
+    expect(await importAll()).toMatchObject({ sessionsAdded: 0, skipped: [asErased, asErased] })
   })
 
   // With RECORD_FIXTURES=1, the history written here replaces the fixture in test/histories.
