@@ -35,7 +35,7 @@ const programs = [
   { launcher: "drover.cjs", bundle: "cli.bundle.js", entry: "src/cli/main.ts" },
   { launcher: "drover-mcp.cjs", bundle: "mcp.bundle.js", entry: "src/cli/mcp/main.ts" },
   { launcher: "drover-host.cjs", bundle: "host.bundle.js", entry: "src/host/main.ts" },
-  { launcher: "drover-indexer.cjs", bundle: "indexer.bundle.js", entry: "src/host/search/indexer-main.ts" },
+  { launcher: "drover-indexer.cjs", bundle: "indexer.bundle.js", entry: "src/host/features/search/indexer-main.ts" },
 ]
 
 rmSync(values.out, { recursive: true, force: true })
@@ -88,7 +88,7 @@ const embedder = await build({
   ...common,
   format: "esm",
   supported: {},
-  entryPoints: ["src/host/search/embedder-main.ts"],
+  entryPoints: ["src/host/features/search/embedder-main.ts"],
   outfile: join(values.out, "drover-embedder.mjs"),
 })
 const wasm = createRequire(import.meta.url).resolve("onnxruntime-web/ort-wasm-simd-threaded.wasm")

@@ -1,5 +1,5 @@
 import Sqlite from "better-sqlite3"
-import { homeAt } from "../src/host/home.ts"
+import { homeAt } from "../src/host/os/home.ts"
 
 /** The events per second at which a home's log can be read and parsed with nothing else to do. */
 export const bareScan = (home: string): number => {

@@ -7,7 +7,7 @@ import type { InputOf, OperationName, OutcomeOf } from "../src/domain/operations
 import type { WatchRecord } from "../src/domain/operations/views.ts"
 import { headers, routeOf } from "../src/domain/protocol.ts"
 import { isRunEnd } from "../src/domain/run.ts"
-import { homeAt } from "../src/host/home.ts"
+import { homeAt } from "../src/host/os/home.ts"
 import { onCleanUp } from "./clean-up.ts"
 import { type Corpus, copyCorpus } from "./corpus.ts"
 import { defineAgents } from "./corpus-writer.ts"

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto"
 import type { InputOf } from "../src/domain/operations/index.ts"
 import { credentialFor } from "../src/domain/protocol.ts"
-import { sha256 } from "../src/host/digest.ts"
+import { sha256 } from "../src/host/os/digest.ts"
 import type { Drover } from "./drover.ts"
 
 type Policy = InputOf<"profiles-create">["policy"]

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict"
 import { statSync } from "node:fs"
 import type { InputOf } from "../../src/domain/operations/index.ts"
-import { searchFiles } from "../../src/host/search/settings.ts"
+import { searchFiles } from "../../src/host/features/search/settings.ts"
 import { discoveryBacklog } from "../../src/projections/search/backlog.ts"
 import { openLogSource } from "../../src/projections/search/log-source.ts"
 import { SearchIndex } from "../../src/projections/search/search-index.ts"

@@ -1,5 +1,5 @@
 import { statSync } from "node:fs"
-import { homeAt } from "../../src/host/home.ts"
+import { homeAt } from "../../src/host/os/home.ts"
 import { corpus } from "../corpus.ts"
 import { Drover } from "../drover.ts"
 import type { Row, Section } from "../section.ts"

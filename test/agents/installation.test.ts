@@ -1,7 +1,7 @@
 import { chmodSync, readFileSync, rmSync, symlinkSync } from "node:fs"
 import { join } from "node:path"
 import { expect, test } from "vitest"
-import { programs as required } from "../../src/host/runners/native/programs.ts"
+import { programs as required } from "../../src/host/keeper/runners/native/programs.ts"
 import { agentHome, agents } from "./harness.ts"
 import manifest from "./package.json" with { type: "json" }
 import { programsFolder } from "./programs.ts"

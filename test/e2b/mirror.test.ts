@@ -15,9 +15,9 @@ import { dirname, join, relative } from "node:path"
 import * as Effect from "effect/Effect"
 import fc from "fast-check"
 import { beforeAll, expect, onTestFinished, test, vi } from "vitest"
-import { homeAt } from "../../src/host/home.ts"
-import { splitReports } from "../../src/host/runtimes/contained/reports.ts"
-import { makeMirror } from "../../src/host/runtimes/e2b/mirror.ts"
+import { splitReports } from "../../src/host/keeper/runtimes/contained/reports.ts"
+import { makeMirror } from "../../src/host/keeper/runtimes/e2b/mirror.ts"
+import { homeAt } from "../../src/host/os/home.ts"
 
 // For this one name, any file system then ignores case as that of macOS does.
 beforeAll(() => {

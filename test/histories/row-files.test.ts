@@ -2,7 +2,7 @@ import { appendFileSync, readFileSync, renameSync, writeFileSync } from "node:fs
 import { join } from "node:path"
 import fc from "fast-check"
 import { describe, expect, test } from "vitest"
-import { historyReaders } from "../../src/host/imports/histories/catalog.ts"
+import { historyReaders } from "../../src/host/features/history/imports/histories/catalog.ts"
 import { asLines, HistoryHome, recorded, recordedKinds } from "./history-home.ts"
 
 /** Reads a file without a host. */

@@ -2,7 +2,7 @@ import { existsSync, readFileSync } from "node:fs"
 import { join } from "node:path"
 import Sqlite from "better-sqlite3"
 import { using } from "../../src/eventlog/backup.ts"
-import { sha256 } from "../../src/host/digest.ts"
+import { sha256 } from "../../src/host/os/digest.ts"
 
 export const logOf = (home) => join(home.path, "log.db")
 

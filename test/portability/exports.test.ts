@@ -5,7 +5,7 @@ import { Parser } from "commonmark"
 import fc from "fast-check"
 import { expect, test } from "vitest"
 import { ZipFile } from "yazl"
-import { itemMarkdown } from "../../src/host/exports/markdown.ts"
+import { itemMarkdown } from "../../src/host/features/history/exports/markdown.ts"
 import { script, TestHome } from "../support/home.ts"
 import { eventually } from "../support/processes.ts"
 

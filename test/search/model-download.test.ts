@@ -5,8 +5,8 @@ import { createServer } from "node:http"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { expect, onTestFinished, test, vi } from "vitest"
-import { downloadModel } from "../../src/host/search/model-download.ts"
-import { findModel } from "../../src/host/search/model-files.ts"
+import { downloadModel } from "../../src/host/features/search/model-download.ts"
+import { findModel } from "../../src/host/features/search/model-files.ts"
 
 test("a mirror's token goes with every request, and ~ in HF_HOME is the user's home", async () => {
   const oid = createHash("sha1").update("blob 2\0{}").digest("hex")

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
-import { runFailure } from "../../src/host/run-failure.ts"
+import { runFailure } from "../../src/host/keeper/run-failure.ts"
 
 /** Agents that do one thing, chosen by chance, each time that the simulation gives them a turn. */
 export class SimulatedAgents {

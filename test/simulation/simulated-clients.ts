@@ -4,9 +4,9 @@ import * as Effect from "effect/Effect"
 import { owner } from "../../src/domain/authority.ts"
 import { credentialFor } from "../../src/domain/protocol.ts"
 import { capabilities } from "../../src/domain/vocabulary.ts"
-import { Authorities } from "../../src/host/access/authorities.ts"
 import { perform } from "../../src/host/api/perform.ts"
-import { sha256 } from "../../src/host/digest.ts"
+import { Authorities } from "../../src/host/core/authorities.ts"
+import { sha256 } from "../../src/host/os/digest.ts"
 
 const refusalOf = (exit) => {
   const error = Cause.squash(exit.cause)

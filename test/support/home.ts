@@ -5,7 +5,7 @@ import { dirname, join, resolve } from "node:path"
 import { text } from "node:stream/consumers"
 import { setTimeout } from "node:timers/promises"
 import { onTestFinished } from "vitest"
-import { namesIn } from "../../src/host/folders.ts"
+import { namesIn } from "../../src/host/os/folders.ts"
 import { program, repository } from "./build-programs.ts"
 import { eventually, isAlive, Printed, Running } from "./processes.ts"
 

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest"
-import { translateTurnUsage } from "../../src/host/runners/acp/translate.ts"
-import * as claude from "../../src/host/runners/claude/translate.ts"
-import { guardRedirection } from "../../src/host/runners/opencode/plugin.ts"
+import { translateTurnUsage } from "../../src/host/keeper/runners/acp/translate.ts"
+import * as claude from "../../src/host/keeper/runners/claude/translate.ts"
+import { guardRedirection } from "../../src/host/keeper/runners/opencode/plugin.ts"
 import { recording, translatorMaker } from "./replay.ts"
 
 // Orders and shapes of messages that a real program gives only now and then.

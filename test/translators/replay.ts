@@ -1,9 +1,9 @@
 import { readFileSync } from "node:fs"
 import { join } from "node:path"
-import * as claude from "../../src/host/runners/claude/translate.ts"
-import * as codex from "../../src/host/runners/codex/translate.ts"
-import * as opencode from "../../src/host/runners/opencode/translate.ts"
-import * as pi from "../../src/host/runners/pi/translate.ts"
+import * as claude from "../../src/host/keeper/runners/claude/translate.ts"
+import * as codex from "../../src/host/keeper/runners/codex/translate.ts"
+import * as opencode from "../../src/host/keeper/runners/opencode/translate.ts"
+import * as pi from "../../src/host/keeper/runners/pi/translate.ts"
 
 const translators = { claude, codex, opencode, pi }
 

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest"
 import { Secrets } from "../../src/domain/secrets.ts"
-import { TextStream } from "../../src/host/reactors/text-stream.ts"
+import { TextStream } from "../../src/host/keeper/recorder/text-stream.ts"
 import { Chance } from "../simulation/chance.ts"
 
 const secretsOf = (variables, declared = []) => {

@@ -1,7 +1,7 @@
 import fc from "fast-check"
 import { expect, test } from "vitest"
 import { limits } from "../../src/domain/limits.ts"
-import { TextStream } from "../../src/host/reactors/text-stream.ts"
+import { TextStream } from "../../src/host/keeper/recorder/text-stream.ts"
 
 const record = (chunks) => {
   const [live, stored] = [[], []]

@@ -2,30 +2,30 @@ import * as Effect from "effect/Effect"
 import type { SessionCommandName } from "../../domain/decisions/command.ts"
 import { sessionCommandNames } from "../../domain/decisions/decide.ts"
 import type { InputOf, OperationName } from "../../domain/operations/index.ts"
-import { whoami } from "../access/hosted-callers.ts"
+import type { Handler } from "../core/handler.ts"
+import { whoami } from "../core/hosted-callers.ts"
+import { runSessionCommand } from "../core/session-commands.ts"
 import {
   profilesCreate,
   profilesList,
   profilesRevoke,
   profilesRotate,
   profilesUpdate,
-} from "../access/profile-commands.ts"
-import { agentsList, agentsShow, agentsValidate } from "../agents/handlers.ts"
-import { clean } from "../cleaning/clean.ts"
-import { runSessionCommand } from "../commands/session-commands.ts"
-import { exportList, exportRead, exportStatus, exportStream, exportWait } from "../exports/handlers.ts"
-import { hostStatus, hostStop } from "../operator/host-control.ts"
-import { projectionsRebuild, projectionsStatus, projectionsVerify } from "../operator/projection-control.ts"
-import { delegationsList, delegationsRead } from "../queries/delegations.ts"
-import { list, ps } from "../queries/discovery.ts"
-import { items, locate, read, turns } from "../queries/history.ts"
-import { queueList, requestsList, status } from "../queries/status.ts"
-import { usage } from "../queries/usage.ts"
-import { wait, waitBoundary } from "../queries/waits.ts"
-import { watch } from "../queries/watch.ts"
-import { search } from "../search/handler.ts"
-import { diff } from "../workspaces/diff.ts"
-import type { Handler } from "./handler.ts"
+} from "../features/access/profile-commands.ts"
+import { agentsList, agentsShow, agentsValidate } from "../features/definitions/handlers.ts"
+import { clean } from "../features/history/cleaning/clean.ts"
+import { exportList, exportRead, exportStatus, exportStream, exportWait } from "../features/history/exports/handlers.ts"
+import { hostStatus, hostStop } from "../features/operator/host-control.ts"
+import { projectionsRebuild, projectionsStatus, projectionsVerify } from "../features/operator/projection-control.ts"
+import { search } from "../features/search/handler.ts"
+import { delegationsList, delegationsRead } from "../features/sessions/delegations.ts"
+import { list, ps } from "../features/sessions/discovery.ts"
+import { items, locate, read, turns } from "../features/sessions/history.ts"
+import { queueList, requestsList, status } from "../features/sessions/status.ts"
+import { usage } from "../features/sessions/usage.ts"
+import { wait, waitBoundary } from "../features/sessions/waits.ts"
+import { watch } from "../features/sessions/watch.ts"
+import { diff } from "../features/workspaces/diff.ts"
 
 type Handlers<Names extends OperationName> = { readonly [Name in Names]: Handler<Name> }
 
@@ -64,7 +64,7 @@ export const handlers: Handlers<OperationName> = {
   "export-wait": exportWait,
   import: (...call) =>
     Effect.flatMap(
-      Effect.promise(() => import("../imports/handler.ts")),
+      Effect.promise(() => import("../features/history/imports/handler.ts")),
       ({ importHandler }) => importHandler(...call),
     ),
   clean,

@@ -7,9 +7,9 @@ import { NDJSON } from "../../domain/api.ts"
 import { httpStatusOfKind } from "../../domain/protocol.ts"
 import { Refusal } from "../../domain/refusal.ts"
 import { explainFault } from "../../eventlog/storage-faults.ts"
-import { Home } from "../home.ts"
-import type { Services } from "../services.ts"
-import { type Lines, lineOf, type Write } from "./handler.ts"
+import { type Lines, lineOf, type Write } from "../core/handler.ts"
+import type { Services } from "../layers.ts"
+import { Home } from "../os/home.ts"
 
 export const jsonResponse = (body: object, status = 200): Response.HttpServerResponse =>
   Response.uint8Array(Buffer.from(lineOf(body)), { status, contentType: "application/json" })

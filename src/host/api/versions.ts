@@ -7,9 +7,9 @@ import { type Caller, isOwner } from "../../domain/authority.ts"
 import { type OperationName, operations } from "../../domain/operations/index.ts"
 import { PROTOCOL_REVISION, VERSION } from "../../domain/protocol.ts"
 import { type Refusal, refusal } from "../../domain/refusal.ts"
-import { Pipeline } from "../commands/pipeline.ts"
-import { Home, type HomeService } from "../home.ts"
-import { Lifetime } from "../lifetime.ts"
+import { Lifetime } from "../core/lifetime.ts"
+import { Pipeline } from "../core/pipeline.ts"
+import { Home, type HomeService } from "../os/home.ts"
 
 /** What a client says of itself. One that says nothing, such as curl, is taken to match the host. */
 export interface ClientVersion {

@@ -1,0 +1,106 @@
+import { randomBytes } from "node:crypto"
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import type { Scope } from "effect/Scope"
+import type { Caller } from "../../domain/authority.ts"
+import { callerIdOf, callerOf, type Profile } from "../../domain/profile.ts"
+import { credentialFor, holderOf } from "../../domain/protocol.ts"
+import { type Refusal, refusal } from "../../domain/refusal.ts"
+import type { AuthorizationMode } from "../../domain/vocabulary.ts"
+import { EventLog } from "../../eventlog/event-log.ts"
+import { Profiles } from "../../projections/profiles.ts"
+import { SessionStates } from "../../projections/session-states.ts"
+import { sha256 } from "../os/digest.ts"
+import { holderOfSession, hostedCaller } from "./hosted-callers.ts"
+import { matchesVerifier } from "./owner-secret.ts"
+
+export interface AuthoritiesService {
+  /** The caller that a credential other than the owner's stands for. */
+  readonly identify: (credential: string) => Effect.Effect<Caller, Refusal>
+  /** A credential for a session's agent. It is kept in memory alone, and works until the scope closes. */
+  readonly issue: (sessionId: string) => Effect.Effect<string, never, Scope>
+  /** Why a caller's authority no longer holds, if it does not. */
+  readonly lapse: (caller: Caller) => Refusal | undefined
+  /** Fails as soon as it no longer holds. */
+  readonly untilLapsed: (caller: Caller) => Effect.Effect<never, Refusal>
+  /** An author's cap as it is today. It is undefined for one that has been revoked. */
+  readonly capOf: (callerId: string) => AuthorizationMode | undefined
+}
+
+/** The same for every cause, so that it tells a stranger nothing about which profiles exist. */
+export const invalidCredential = (): Refusal =>
+  refusal(
+    "invalid_credential",
+    "The credential is not valid. It may have been rotated, revoked, or disabled by a restore.",
+  )
+
+const NOBODY = "0".repeat(64)
+
+const make = Effect.gen(function* () {
+  const [profiles, log, states] = yield* Effect.all([Profiles, EventLog, SessionStates])
+  const hosted = new Map<string, { readonly sessionId: string; readonly verifier: string }>()
+  const watchers = new Set<() => void>()
+  log.onCommit((events) => {
+    if (events.some(({ profile }) => profile !== undefined)) for (const check of watchers) check()
+  })
+
+  const profileOf = (callerId: string): Profile | undefined => {
+    const profile = profiles.all().get(/^profile:([^#]*)/.exec(callerId)?.[1] ?? "")
+    return profile !== undefined && callerIdOf(profile) === callerId ? profile : undefined
+  }
+
+  const lapse = ({ id, revision }: Caller): Refusal | undefined => {
+    if (revision === undefined) return undefined
+    const profile = profileOf(id)
+    if (profile?.revision === revision) return undefined
+    return profile?.state === "active" && profile.credentialSince <= revision
+      ? refusal("profile_changed", "The profile has been changed. Run the command again.")
+      : invalidCredential()
+  }
+
+  return Authorities.of({
+    identify: (credential) => {
+      const holder = holderOf(credential) ?? ""
+      const [profile, agent] = [profiles.all().get(holder), hosted.get(holder)]
+      const isGenuine = matchesVerifier(credential, (profile ?? agent)?.verifier ?? NOBODY)
+      const session = isGenuine && agent !== undefined ? states.getUnlessQuarantined(agent.sessionId) : undefined
+      if (session !== undefined) return Effect.succeed(hostedCaller(session, (author) => profileOf(author)?.policy))
+      return isGenuine && profile?.state === "active" ? Effect.succeed(callerOf(profile)) : invalidCredential()
+    },
+    issue: (sessionId) =>
+      Effect.acquireRelease(
+        Effect.sync(() => {
+          const credential = credentialFor(holderOfSession(sessionId), randomBytes(32).toString("base64url"))
+          hosted.set(holderOfSession(sessionId), { sessionId, verifier: sha256(credential) })
+          return credential
+        }),
+        () => Effect.sync(() => hosted.delete(holderOfSession(sessionId))),
+      ),
+    lapse,
+    untilLapsed: (caller) =>
+      Effect.async<never, Refusal>((resume) => {
+        const check = (): void => {
+          const reason = lapse(caller)
+          if (reason === undefined) return
+          watchers.delete(check)
+          resume(reason)
+        }
+        watchers.add(check)
+        check()
+        return Effect.sync(() => watchers.delete(check))
+      }),
+    capOf: (callerId) => {
+      const profile = profileOf(callerId)
+      return profile?.state === "revoked" ? undefined : profile?.policy.cap
+    },
+  })
+})
+
+/** Who callers other than the owner are, and for how long that holds. */
+export class Authorities extends Context.Tag("Authorities")<Authorities, AuthoritiesService>() {
+  static readonly layer: Layer.Layer<Authorities, never, Profiles | EventLog | SessionStates> = Layer.effect(
+    Authorities,
+    make,
+  )
+}

@@ -1,0 +1,143 @@
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import { LRUCache } from "lru-cache"
+import { parseEnvFile } from "../../domain/env-file.ts"
+import type { CallerEnvironment } from "../../domain/operations/control.ts"
+import { refusal } from "../../domain/refusal.ts"
+import type { Session } from "../../domain/session.ts"
+import type { KeptEnvironment, Variables } from "../../domain/values.ts"
+import { EventLog } from "../../eventlog/event-log.ts"
+import { Writer } from "../../eventlog/writer.ts"
+import { Config, type Settings } from "../os/config.ts"
+import { configuredPath, Home, type HomeService } from "../os/home.ts"
+import { readSettingsFile } from "../os/settings-file.ts"
+
+const SESSIONS_REMEMBERED = 1024
+
+const isKept = (name: string): boolean =>
+  /^(PATH|HOME|LANG|LANGUAGE|LC_(ALL|CTYPE|COLLATE|MESSAGES|MONETARY|NUMERIC|TIME))$/.test(name)
+
+export const keptOf = (variables: Readonly<Record<string, string | undefined>>): Variables =>
+  Object.fromEntries(
+    Object.keys(variables)
+      .filter(isKept)
+      .sort()
+      .map((name) => [name, variables[name] ?? ""]),
+  )
+
+/**
+ * Throws a refusal if the connection is unknown or unreadable.
+ * Its `$NAME` sees only the variables that the log keeps, so that it can be read again after a restart.
+ */
+export const readConnection = (
+  home: HomeService,
+  { connections = {} }: Pick<Settings, "connections">,
+  name: string | undefined,
+  kept: Variables = keptOf(process.env),
+): Variables => {
+  if (name === undefined) return {}
+  const path = Object.hasOwn(connections, name) ? connections[name] : undefined
+  if (path === undefined) {
+    const example = `{"connections": {"${name}": "/path/to/file.env"}}`
+    throw refusal(
+      "connection_not_found",
+      `There is no connection "${name}". Add it to ${home.file("config")}: ${example}`,
+    )
+  }
+  const file = configuredPath(home, path)
+  return parseEnvFile(readSettingsFile(file), file, kept)
+}
+
+export interface RunEnvironment {
+  readonly variables: Variables
+  /** The part that the caller named, rather than inherited. */
+  readonly explicit: Variables
+  readonly allowsHostDocker: boolean
+}
+
+export interface Environment extends RunEnvironment {
+  readonly kept: KeptEnvironment
+}
+
+export interface EnvironmentsService {
+  /** Throws a refusal if the connection is unknown or unreadable. */
+  readonly resolve: (given: CallerEnvironment) => Environment
+  /** Makes it the session's last environment, and that of these inputs. Call it inside the command's transaction. */
+  readonly remember: (sessionId: string, inputIds: ReadonlyArray<string>, environment: Environment) => void
+  /** Lays what the caller of `queue resume` named over the environments of the inputs that wait. */
+  readonly amend: (inputIds: ReadonlyArray<string>, environment: Environment) => void
+  /** The environment that an input was sent with, if the host still has it. */
+  readonly ofInput: (inputId: string | undefined) => RunEnvironment | undefined
+  /** The session's last environment or, once that is forgotten, what the log kept with the connection read again. */
+  readonly ofSession: (session: Session) => RunEnvironment
+}
+
+const make = Effect.gen(function* () {
+  const [home, config, writer, log] = yield* Effect.all([Home, Config, Writer, EventLog])
+  const ofInputs = new Map<string, RunEnvironment>()
+  const ofSessions = new LRUCache<string, RunEnvironment>({ max: SESSIONS_REMEMBERED })
+
+  const undo: Array<() => void> = []
+  writer.join({
+    committed: () => void undo.splice(0),
+    rolledBack: () => {
+      for (const step of undo.splice(0).reverse()) step()
+    },
+  })
+  const set = (store: typeof ofInputs | typeof ofSessions, key: string, environment: RunEnvironment): void => {
+    const before = store.get(key)
+    undo.push(() => (before === undefined ? store.delete(key) : store.set(key, before)))
+    store.set(key, environment)
+  }
+
+  log.onCommit((events) => {
+    for (const { type, data } of events) {
+      const hasEnded = type === "input.delivered" || type === "input.withdrawn" || type === "input.rejected"
+      if (hasEnded) ofInputs.delete(data.inputId)
+    }
+  })
+
+  return Environments.of({
+    resolve: ({ inherited, connection, overrides, allowHostDocker: allowsHostDocker = false }) => {
+      const explicit = { ...readConnection(home, config.current(), connection, keptOf({ ...inherited })), ...overrides }
+      const variables = { ...inherited, ...explicit }
+      return { variables, explicit, allowsHostDocker, kept: { variables: keptOf(variables), connection } }
+    },
+    remember: (sessionId, inputIds, environment) => {
+      // A loop that queues many inputs sends the same variables each time, and one copy serves them all.
+      const last = ofSessions.get(sessionId)
+      const shared = last && JSON.stringify(last) === JSON.stringify(environment) ? last : environment
+      set(ofSessions, sessionId, shared)
+      for (const inputId of inputIds) set(ofInputs, inputId, shared)
+    },
+    amend: (inputIds, environment) => {
+      for (const inputId of inputIds) {
+        const own = ofInputs.get(inputId) ?? environment
+        set(ofInputs, inputId, {
+          variables: { ...own.variables, ...environment.explicit },
+          explicit: { ...own.explicit, ...environment.explicit },
+          allowsHostDocker: own.allowsHostDocker || environment.allowsHostDocker,
+        })
+      }
+    },
+    ofInput: (inputId) => (inputId === undefined ? undefined : ofInputs.get(inputId)),
+    // Leave to use the host's engine is for one input, so it never passes on to a profile's.
+    ofSession: ({ id, environment }) => {
+      const last = ofSessions.get(id)
+      if (last !== undefined) return { ...last, allowsHostDocker: false }
+      const kept = environment?.variables ?? keptOf(process.env)
+      const explicit = readConnection(home, config.current(), environment?.connection, kept)
+      const variables = { ...kept, ...explicit }
+      return { variables, explicit, allowsHostDocker: false }
+    },
+  })
+})
+
+/** The variables that agents run with. They hold secrets, so they live here and never in the log. */
+export class Environments extends Context.Tag("Environments")<Environments, EnvironmentsService>() {
+  static readonly layer: Layer.Layer<Environments, never, Home | Config | Writer | EventLog> = Layer.effect(
+    Environments,
+    make,
+  )
+}

@@ -1,0 +1,171 @@
+import * as Context from "effect/Context"
+import * as Deferred from "effect/Deferred"
+import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
+import * as FiberSet from "effect/FiberSet"
+import * as Layer from "effect/Layer"
+import type { Report } from "../../domain/decisions/reports.ts"
+import { MiB } from "../../domain/limits.ts"
+import type { Delta } from "../../domain/operations/views.ts"
+import { type Refusal, refusal } from "../../domain/refusal.ts"
+import { Writer } from "../../eventlog/writer.ts"
+import { SessionStates } from "../../projections/session-states.ts"
+import { Changes } from "./changes.ts"
+import { Lifetime } from "./lifetime.ts"
+import { Pipeline } from "./pipeline.ts"
+
+const RETRY_MS = 250
+
+/** So much of a run's waiting output may go into the reserve with its end. */
+const OUTPUT_FROM_RESERVE_CHARACTERS = MiB / 4
+
+export interface OutboxService {
+  /** Commits a report after those sent before it. While storage fails, it waits here and nothing is lost. */
+  readonly send: (sessionId: string, report: Report) => void
+  /** Publishes a delta once the reports before it are committed, so that a watcher sees things in order. */
+  readonly sendDelta: (delta: Delta) => void
+  /** Returns once everything sent so far is committed. */
+  readonly flushed: (sessionId: string) => Effect.Effect<void>
+  /** What holds a session's reports up, if a storage fault or a vacuum does. */
+  readonly blockage: (sessionId: string) => Refusal | undefined
+  readonly isBlocked: () => boolean
+  /** Whether the stop or the end of some work waits for room that not even the reserve has. */
+  readonly isStuck: () => boolean
+  /** Hears of each run that is to stop, but whose stop cannot be committed for now. */
+  readonly onUnrecordedStop: (listener: (runId: string | undefined) => void) => void
+}
+
+interface Tray {
+  readonly reports: Array<Report>
+  /** Those that are being committed. They came before `reports`. */
+  held: ReadonlyArray<Report>
+  readonly deltas: Array<Delta>
+  readonly emptied: Deferred.Deferred<void>
+  blockage?: Refusal | undefined
+  isStuck?: boolean
+}
+
+const isStorageFault = (refusal: Refusal): boolean => refusal.is("storage_full") || refusal.is("storage_unwritable")
+
+const beingRewritten = refusal("storage_unwritable", "The agent said more than could wait while clean rewrote the log.")
+
+const isOutput = (report: Report): boolean => "text" in report
+
+const isEnd = ({ type }: Report): boolean => type === "run.end" || type.endsWith(".finish")
+
+const isStopOrEnd = (report: Report): boolean => report.type === "run.stop" || isEnd(report)
+
+const isLittle = (reports: ReadonlyArray<Report>): boolean => {
+  let characters = 0
+  return reports.every((report) => {
+    characters += JSON.stringify(report).length
+    return characters <= OUTPUT_FROM_RESERVE_CHARACTERS
+  })
+}
+
+const make = Effect.gen(function* () {
+  const [writer, pipeline, changes, fiberId] = yield* Effect.all([Writer, Pipeline, Changes, Effect.fiberId])
+  const [lifetime, states] = yield* Effect.all([Lifetime, SessionStates])
+  const stopListeners: Array<(runId: string | undefined) => void> = []
+  const fork = yield* FiberSet.makeRuntime()
+  const trays = new Map<string, Tray>()
+
+  const blockageOf = (tray: Tray | undefined): Refusal | undefined =>
+    tray?.blockage ?? (writer.isHeld() ? beingRewritten : undefined)
+
+  /**
+   * What of a blocked tray may use the reserve: the stop of a run, its end, and the end of work that a draining host waits for.
+   * A stopping run's output that is too long for it is overtaken, and is stored once there is room.
+   */
+  const urgentAmong = (sessionId: string, waiting: ReadonlyArray<Report>): ReadonlyArray<Report> => {
+    const isStopping = states.getUnlessQuarantined(sessionId)?.run?.stopping !== undefined
+    const hasStop = waiting.some(({ type }) => type === "run.stop")
+    const hasEnd = waiting.some(isEnd)
+    if (!hasStop && !(hasEnd && (isStopping || lifetime.isDraining()))) return []
+    if (isLittle(waiting)) return waiting
+    // A run that ended by itself is not over until its whole reply is stored.
+    const endsFirst = waiting.find(isStopOrEnd)?.type !== "run.stop"
+    return endsFirst && !isStopping ? [] : waiting.filter((report) => !isOutput(report))
+  }
+
+  const commitUrgent = Effect.fnUntraced(function* (sessionId: string, tray: Tray): Effect.fn.Return<void> {
+    const waiting = [...tray.held, ...tray.reports]
+    const urgent = urgentAmong(sessionId, waiting)
+    const isStored = urgent.length > 0 && (yield* Effect.isSuccess(pipeline.report(sessionId, urgent, "urgent")))
+    tray.isStuck = !isStored && waiting.some(isStopOrEnd)
+    if (isStored) {
+      const stored = new Set(urgent)
+      tray.held = [...tray.held, ...tray.reports.splice(0)].filter((report) => !stored.has(report))
+      return
+    }
+    for (const { type, runId } of urgent) if (type === "run.stop") for (const hear of stopListeners) hear(runId)
+  })
+
+  const commit = Effect.fnUntraced(function* (
+    sessionId: string,
+    tray: Tray,
+    reports: ReadonlyArray<Report>,
+  ): Effect.fn.Return<void> {
+    let count = reports.length
+    tray.held = reports
+    while (tray.held.length > 0) {
+      const batch = tray.held.slice(0, count)
+      const result = yield* Effect.either(pipeline.report(sessionId, batch))
+      const fault = Either.isLeft(result) ? result.left : undefined
+      if (fault !== undefined && tray.blockage === undefined)
+        yield* Effect.logWarning(`${sessionId} cannot record its run: ${fault.code}`)
+      tray.blockage = fault
+      if (fault !== undefined && isStorageFault(fault)) {
+        yield* commitUrgent(sessionId, tray)
+        if (tray.held.length > 0) yield* Effect.sleep(RETRY_MS)
+      } else if (fault !== undefined && batch.length > 1) {
+        // One report that cannot be stored must not take the end of the run down with it.
+        count = 1
+      } else {
+        tray.held = tray.held.slice(count)
+        if (fault !== undefined || count > 1) count = tray.held.length
+      }
+    }
+    tray.blockage = undefined
+  })
+
+  const empty = Effect.fnUntraced(function* (sessionId: string, tray: Tray): Effect.fn.Return<void> {
+    // What an agent says in one breath goes into one commit.
+    yield* Effect.yieldNow()
+    while (tray.reports.length > 0) {
+      const reports = tray.reports.splice(0)
+      let deltas = tray.deltas.splice(0)
+      yield* commit(sessionId, tray, reports)
+      if (tray.reports.length === 0) deltas = deltas.concat(tray.deltas.splice(0))
+      deltas.forEach(changes.publishDelta)
+    }
+    trays.delete(sessionId)
+    yield* Deferred.succeed(tray.emptied, undefined)
+  })
+
+  return Outbox.of({
+    send: (sessionId, report) => {
+      const waiting = trays.get(sessionId)
+      if (waiting !== undefined) return void waiting.reports.push(report)
+      const tray: Tray = { reports: [report], held: [], deltas: [], emptied: Deferred.unsafeMake(fiberId) }
+      trays.set(sessionId, tray)
+      fork(empty(sessionId, tray))
+    },
+    sendDelta: (delta) => {
+      const tray = trays.get(delta.sessionId)
+      if (tray === undefined) changes.publishDelta(delta)
+      else if (blockageOf(tray) === undefined) tray.deltas.push(delta)
+    },
+    flushed: (sessionId) => Effect.suspend(() => trays.get(sessionId)?.emptied ?? Effect.void),
+    isBlocked: () => [...trays.values()].some(({ blockage }) => blockage !== undefined),
+    isStuck: () => [...trays.values()].some(({ blockage, isStuck }) => blockage !== undefined && isStuck),
+    onUnrecordedStop: (listener) => void stopListeners.push(listener),
+    blockage: (sessionId) => blockageOf(trays.get(sessionId)),
+  })
+})
+
+/** Carries what agents did into the log, in order. */
+export class Outbox extends Context.Tag("Outbox")<Outbox, OutboxService>() {
+  static readonly layer: Layer.Layer<Outbox, never, Writer | Pipeline | Changes | Lifetime | SessionStates> =
+    Layer.scoped(Outbox, make)
+}

@@ -1,0 +1,84 @@
+import { mkdirSync } from "node:fs"
+import * as Effect from "effect/Effect"
+import type { Replayable, StopResult } from "../../../domain/maintenance.ts"
+import { PROTOCOL_REVISION, VERSION } from "../../../domain/protocol.ts"
+import { attempt, type Refusal } from "../../../domain/refusal.ts"
+import { Lineage } from "../../../eventlog/lineage.ts"
+import { type Handler, lineOf } from "../../core/handler.ts"
+import { Lifetime } from "../../core/lifetime.ts"
+import { Outbox } from "../../core/outbox.ts"
+import { Pipeline } from "../../core/pipeline.ts"
+import { fromSnapshot } from "../../core/snapshot.ts"
+import { Home, type HomeService } from "../../os/home.ts"
+import { type HomeReceipt, homeReceipt } from "./home-receipts.ts"
+
+export const hostStatus: Handler<"host-status"> = Effect.fnUntraced(function* () {
+  const [pipeline, lineage, lifetime] = yield* Effect.all([Pipeline, Lineage, Lifetime])
+  return yield* fromSnapshot([], ({ head }) =>
+    Effect.succeed({
+      state: "running" as const,
+      draining: lifetime.isDraining(),
+      pid: process.pid,
+      version: VERSION,
+      hostInstanceId: lineage.hostInstanceId,
+      protocolRevision: PROTOCOL_REVISION,
+      headSequence: head,
+      activeRuns: pipeline.activeRuns(),
+    }),
+  )
+})
+
+/** Begins the drain. With `force` it also cancels the active runs. */
+export const stopHost = Effect.fnUntraced(function* (
+  force: boolean,
+): Effect.fn.Return<void, never, Pipeline | Lifetime | Outbox> {
+  const [pipeline, lifetime, outbox] = yield* Effect.all([Pipeline, Lifetime, Outbox])
+  yield* lifetime.drain("stopped")
+  if (force) yield* lifetime.forced.open
+  for (const { sessionId, runId } of force ? pipeline.activeRuns() : []) {
+    outbox.send(sessionId, { type: "run.stop", runId, reason: "host_stopped" })
+  }
+})
+
+interface Stop extends StopResult {
+  readonly hostInstanceId?: string
+}
+
+const receiptOfStop = (home: HomeService, key: string | undefined, force: boolean): HomeReceipt<Stop> =>
+  homeReceipt(home, key, ["host-stop", force])
+
+/** No fault of the receipts' file may keep a host from stopping. */
+const unlessUnusable = <A>(use: () => A): Effect.Effect<A | undefined, Refusal> =>
+  Effect.catchIf(
+    attempt(use),
+    (error) => !error.is("idempotency_key_reused"),
+    ({ message }) => Effect.as(Effect.logWarning(`A stop goes without its receipt: ${message}`), undefined),
+  )
+
+export const hostStop: Handler<"host-stop"> = Effect.fnUntraced(function* ({ force = false }, _caller, key) {
+  const [home, pipeline, { hostInstanceId }] = yield* Effect.all([Home, Pipeline, Lineage])
+  const receipt = receiptOfStop(home, key, force)
+  const earlier = yield* unlessUnusable(receipt.earlier)
+  if (earlier !== undefined && earlier.hostInstanceId !== hostInstanceId)
+    return (write) => write(lineOf({ pid: earlier.pid, activeRuns: [], replayed: true }))
+  if (earlier === undefined) yield* unlessUnusable(() => receipt.store({ pid: process.pid, hostInstanceId }))
+  yield* stopHost(force)
+  const line = lineOf({ pid: process.pid, activeRuns: pipeline.activeRuns(), replayed: earlier !== undefined })
+  return (write) => Effect.zipRight(write(line), Effect.never)
+})
+
+/** A stop that finds no host still uses up its key, so that a repeat does not stop a later one. */
+export const stopAbsentHost = Effect.fnUntraced(function* (
+  home: HomeService,
+  force: boolean,
+  key: string | undefined,
+): Effect.fn.Return<StopResult & Replayable, Refusal> {
+  const receipt = receiptOfStop(home, key, force)
+  const earlier = yield* unlessUnusable(receipt.earlier)
+  if (earlier !== undefined) return { pid: earlier.pid, replayed: true }
+  yield* unlessUnusable(() => {
+    mkdirSync(home.path, { recursive: true, mode: 0o700 })
+    receipt.store({ pid: null })
+  })
+  return { pid: null, replayed: false }
+})

@@ -1,0 +1,167 @@
+import { join } from "node:path"
+import * as Cause from "effect/Cause"
+import * as Effect from "effect/Effect"
+import type { Scope } from "effect/Scope"
+import { AGENT_RUN_VARIABLE, CREDENTIAL_VARIABLE } from "../../../domain/protocol.ts"
+import { messageOf } from "../../../domain/refusal.ts"
+import type { Secrets } from "../../../domain/secrets.ts"
+import type { Session } from "../../../domain/session.ts"
+import type { AgentDefinition, Variables } from "../../../domain/values.ts"
+import { variableOf } from "../../../domain/values.ts"
+import { EventLog } from "../../../eventlog/event-log.ts"
+import { Authorities } from "../../core/authorities.ts"
+import type { RunEnvironment } from "../../core/environments.ts"
+import { locateRequest } from "../../keeper/recorder/permissions.ts"
+import type { Recorder } from "../../keeper/recorder/recorder.ts"
+import { type RunFailure, runFailure } from "../../keeper/run-failure.ts"
+import { type Agent, type McpEndpoint, Runners } from "../../keeper/runners/runner.ts"
+import { variablesFor } from "../../keeper/runtimes/contained/variables.ts"
+import { type Place, Runtimes } from "../../keeper/runtimes/runtime.ts"
+import { Config } from "../../os/config.ts"
+import { Home } from "../../os/home.ts"
+import { maskInHostLog } from "../../os/host-log.ts"
+
+export interface StartedAgent {
+  readonly agent: Agent
+  readonly place: Place
+}
+
+export const maskFailure = (secrets: Secrets, { code, message }: RunFailure): RunFailure =>
+  runFailure(code, secrets.maskExcerpt(message))
+
+/** Whatever the work fails with, a defect included, may quote the agent. */
+const maskingFailures = <A, R>(
+  secrets: Secrets,
+  work: Effect.Effect<A, RunFailure, R>,
+): Effect.Effect<A, RunFailure, R> =>
+  work.pipe(
+    Effect.mapErrorCause(Cause.map((failure) => maskFailure(secrets, failure))),
+    Effect.catchAllDefect((defect) => Effect.dieMessage(secrets.maskExcerpt(messageOf(defect)))),
+  )
+
+const withMaskedFailures = (secrets: Secrets, { agent, place }: StartedAgent): StartedAgent => {
+  const { turn, steer } = agent
+  const { beforeRun, afterRun } = place
+  return {
+    agent: {
+      ...agent,
+      turn: (prompt) => maskingFailures(secrets, turn(prompt)),
+      ...(steer && { steer: (prompt) => maskingFailures(secrets, steer(prompt)) }),
+    },
+    place: {
+      ...place,
+      ...(beforeRun && { beforeRun: maskingFailures(secrets, beforeRun) }),
+      ...(afterRun && { afterRun: maskingFailures(secrets, afterRun) }),
+    },
+  }
+}
+
+const withAdviceOnResuming = (failure: RunFailure): RunFailure =>
+  failure.code === "not_resumable"
+    ? runFailure(
+        failure.code,
+        `${failure.message}\nEach input tries again. If the session began with another HOME or other settings of the agent, send from there.`,
+      )
+    : failure
+
+/** What a program wrote to stderr is often the only account of why it failed. */
+export const withStderr = (place: Place, failure: RunFailure): RunFailure =>
+  place.stderr() === "" ? failure : runFailure(failure.code, `${failure.message}\nstderr: ${place.stderr()}`)
+
+const agentEnvironment = ({ id, setup }: Session, variables: Variables): Variables => ({
+  ...Object.fromEntries(Object.entries(variables).filter(([name]) => name !== "DROVER_PROFILE")),
+  ...Object.fromEntries(setup.bindings.map((binding) => [variableOf(binding), binding.path])),
+  PWD: setup.workspace.path,
+  DROVER_SESSION_ID: id,
+  [AGENT_RUN_VARIABLE]: "1",
+})
+
+const mcpEndpoints = ({ mcpServers = {} }: AgentDefinition, variables: Variables): ReadonlyArray<McpEndpoint> =>
+  Object.entries(mcpServers).map(([name, server]): McpEndpoint => {
+    if ("command" in server) {
+      return {
+        name,
+        command: server.command,
+        env: Object.fromEntries(server.env.map((key) => [key, variables[key] ?? ""])),
+      }
+    }
+    const headers: Variables = server.bearerTokenEnv
+      ? { Authorization: `Bearer ${variables[server.bearerTokenEnv]}` }
+      : {}
+    return { name, url: server.url, headers }
+  })
+
+const mcpSecretNames = ({ mcpServers = {} }: AgentDefinition): ReadonlyArray<string> =>
+  Object.values(mcpServers).flatMap((server) => ("command" in server ? server.env : (server.bearerTokenEnv ?? [])))
+
+/** Drover's own tools, with a credential that works only while this agent lives. A contained agent cannot reach the socket. */
+const ownMcpServer = Effect.fnUntraced(function* (
+  { id, setup }: Session,
+  secrets: Secrets,
+): Effect.fn.Return<ReadonlyArray<McpEndpoint>, never, Runners | Authorities | Home | Scope> {
+  if (setup.runtime !== "local" || !(yield* Runners)[setup.runner].capabilities.mcpServers) return []
+  const env = { DROVER_HOME: (yield* Home).path, [CREDENTIAL_VARIABLE]: yield* (yield* Authorities).issue(id) }
+  secrets.add(env, [CREDENTIAL_VARIABLE])
+  return [{ name: "drover", command: [process.execPath, join(__dirname, "drover.cjs"), "mcp", "--no-start"], env }]
+})
+
+/** Time that the agent spends waiting for a caller, as for a sign-in, is not held against it. */
+const startTimeout = Effect.fnUntraced(function* (
+  seconds: number,
+  recorder: Recorder,
+): Effect.fn.Return<never, RunFailure> {
+  const STEPS = 10
+  for (let step = 0; step < STEPS; step = recorder.isAsking() ? 0 : step + 1)
+    yield* Effect.sleep((seconds * 1000) / STEPS)
+  return yield* runFailure(
+    "agent_start_timeout",
+    `The agent was not ready after ${seconds} s (agentStartSeconds in config.json).`,
+  )
+})
+
+const openAgent = Effect.fnUntraced(function* (
+  session: Session,
+  caller: RunEnvironment,
+  recorder: Recorder,
+  secrets: Secrets,
+): Effect.fn.Return<StartedAgent, RunFailure, Scope | Runners | Runtimes | EventLog | Config | Authorities | Home> {
+  const [runners, runtimes, log, config] = yield* Effect.all([Runners, Runtimes, EventLog, Config])
+  const { setup, thinking, context } = session
+  const definition = log.text<"session.created">(session.createdAt)?.definition
+  if (definition === undefined) return yield* runFailure("not_resumable", "The session's definition has been erased.")
+  // A contained agent gets only some of these, but its runtime may use and quote others, such as E2B's key.
+  secrets.add(caller.variables, mcpSecretNames(definition))
+  yield* maskInHostLog(secrets)
+  const variables = variablesFor(session, caller)
+  const environment = agentEnvironment(session, variables)
+  const tell = (text: string): void => {
+    recorder.emit({ type: "text", kind: "system", text })
+    recorder.emit({ type: "text.end" })
+  }
+  const site = { session, definition, environment, caller, settings: config.current(), tell }
+  const place = yield* runtimes[setup.runtime].open(site)
+  const opening = runners[setup.runner].open({
+    place,
+    definition,
+    workspace: setup.workspace.path,
+    bindings: setup.bindings,
+    environment,
+    model: setup.model,
+    thinking,
+    mcpServers: [...mcpEndpoints(definition, variables), ...(yield* ownMcpServer(session, secrets))],
+    contextId: context?.contextId,
+    emit: recorder.emit,
+    ask: (request) => recorder.ask(locateRequest(request, setup.workspace.path)),
+  })
+  const agent = yield* Effect.raceFirst(opening, startTimeout(config.current().agentStartSeconds, recorder)).pipe(
+    Effect.mapError((failure) => withAdviceOnResuming(withStderr(place, failure))),
+  )
+  return withMaskedFailures(secrets, { agent, place })
+})
+
+/**
+ * Starts a session's agent in its runtime, from its saved context if it has one. It lives as long as the scope.
+ * `secrets` learns what the agent is given before the agent can say anything.
+ */
+export const startAgent: typeof openAgent = (session, caller, recorder, secrets) =>
+  maskingFailures(secrets, openAgent(session, caller, recorder, secrets))

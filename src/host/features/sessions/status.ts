@@ -1,0 +1,34 @@
+import * as Effect from "effect/Effect"
+import { refusal } from "../../../domain/refusal.ts"
+import type { Handler } from "../../core/handler.ts"
+import { fromSession } from "../../core/snapshot.ts"
+import { followUpViews, requestViews, statusView } from "./views.ts"
+
+export const status: Handler<"status"> = ({ sessionId, at }, caller) =>
+  fromSession(caller, sessionId, [], (session, snapshot) => {
+    if (at === undefined) return Effect.succeed(statusView(session))
+    if (at < session.createdAt || at > snapshot.head) {
+      const range = `Session ${session.id} exists from sequence ${session.createdAt} to ${snapshot.head}`
+      return refusal("invalid_request", `${range}, and ${at} is outside that.`)
+    }
+    return Effect.map(snapshot.session(session.id, at), statusView)
+  })
+
+export const queueList: Handler<"queue-list"> = ({ sessionId, includeBodies }, caller) =>
+  fromSession(caller, sessionId, [], (session, { text }) => {
+    const { queueState, queuePauseReason, queueRevision } = statusView(session)
+    const items = followUpViews(session, includeBodies ? text : undefined)
+    return Effect.succeed({ sessionId: session.id, queueState, queuePauseReason, queueRevision, items })
+  })
+
+export const requestsList: Handler<"requests-list"> = ({ sessionId }, caller) =>
+  fromSession(caller, sessionId, [], (session, { text }) => {
+    const runId = session.run?.runId ?? ""
+    const requests = requestViews(session, text).map(({ id, kind, details }) => ({
+      requestId: id,
+      runId,
+      kind,
+      details,
+    }))
+    return Effect.succeed({ sessionId: session.id, requests })
+  })

@@ -1,0 +1,171 @@
+import * as Deferred from "effect/Deferred"
+import * as Effect from "effect/Effect"
+import * as FiberSet from "effect/FiberSet"
+import type { Scope } from "effect/Scope"
+import type { Report } from "../../../domain/decisions/reports.ts"
+import type { EventOf } from "../../../domain/events/index.ts"
+import { MiB } from "../../../domain/limits.ts"
+import type { Secrets } from "../../../domain/secrets.ts"
+import type { Session } from "../../../domain/session.ts"
+import { Outbox } from "../../core/outbox.ts"
+import { boundedToolText, leadingBytes } from "../../os/bounded-text.ts"
+import { Ids } from "../../os/ids.ts"
+import { type RunFailure, runFailure } from "../run-failure.ts"
+import type { AgentEvent, AgentRequest, Answer } from "../runners/runner.ts"
+import { classifyRequest } from "./permissions.ts"
+import { TextStream } from "./text-stream.ts"
+
+const FLUSH_MS = 1000
+const LABEL_BYTES = 2000
+
+/** How much of an agent's output may wait in memory while the log cannot be written. */
+const BLOCKED_OUTPUT_BYTES = 64 * MiB
+const REPORT_OVERHEAD_BYTES = 256
+
+/** Turns what one agent does into reports, and carries the answers to its requests back. */
+export interface Recorder {
+  readonly emit: (event: AgentEvent) => void
+  readonly ask: (request: AgentRequest) => Effect.Effect<Answer>
+  readonly isAsking: () => boolean
+  readonly storeText: () => void
+  readonly hearAnswer: (event: EventOf<"request.closed" | "request.decided">) => void
+  /** Ends the open item, and gives all that follows to this run, or to none. */
+  readonly attribute: (runId: string | undefined) => void
+  /** Resolves if the agent has said more than can wait for the disk. */
+  readonly overflow: Effect.Effect<RunFailure>
+}
+
+const boundedDetails = <Details extends object>(details: Details): Details =>
+  Object.fromEntries(
+    Object.entries(details).map(([name, value]) => [
+      name,
+      typeof value === "string" ? boundedToolText(value).text : value,
+    ]),
+  ) as Details
+
+const maskedDetails = ({ details }: AgentRequest, secrets: Secrets): AgentRequest["details"] => {
+  const masked = secrets.maskJson(details)
+  return "title" in masked ? { ...masked, title: secrets.maskExcerpt(masked.title) } : masked
+}
+
+/** An option is chosen as it was shown, and the agent gets it back as it was offered. */
+const asOffered = (request: AgentRequest, { resolution, answers }: Answer, secrets: Secrets): Answer => {
+  const questions = request.kind === "question" ? request.details.questions : []
+  const offered = (choice: string, index: number): string =>
+    questions[index]?.options?.find((option) => secrets.mask(option) === choice) ?? choice
+  return { resolution, answers: answers?.map((choices, index) => choices.map((choice) => offered(choice, index))) }
+}
+
+export const makeRecorder = Effect.fnUntraced(function* (
+  { id: sessionId, setup }: Session,
+  secrets: Secrets,
+): Effect.fn.Return<Recorder, never, Outbox | Scope> {
+  const [outbox, newId] = [yield* Outbox, yield* Ids]
+  const fork = yield* FiberSet.makeRuntime()
+  const overflow = yield* Deferred.make<RunFailure>()
+  const asking = new Map<string, (answer: Answer) => void>()
+  let runId: string | undefined
+  let blockedBytes = 0
+  let isFlushDue = false
+
+  const send = (report: Report, textLength = 0): void => {
+    outbox.send(sessionId, report)
+    const blockage = outbox.blockage(sessionId)
+    blockedBytes = blockage === undefined ? 0 : blockedBytes + textLength + REPORT_OVERHEAD_BYTES
+    if (blockage !== undefined && blockedBytes > BLOCKED_OUTPUT_BYTES) {
+      Deferred.unsafeDone(overflow, Effect.succeed(runFailure("storage_full", blockage.message)))
+    }
+  }
+
+  const stream = new TextStream(
+    {
+      newNodeId: () => newId("nd"),
+      live: ({ nodeId: itemId, kind: itemKind, continues, offset }, text) =>
+        outbox.sendDelta({ kind: "delta", sessionId, runId, itemId, itemKind, continues, offset, text }),
+      store: (data, text) => send({ type: "output.text", runId, data, text: { text } }, text.length),
+    },
+    secrets,
+  )
+  yield* Effect.addFinalizer(() => Effect.sync(() => stream.breakOff()))
+
+  const flushSoon = (): void => {
+    if (isFlushDue || !stream.hasUnstored) return
+    isFlushDue = true
+    fork(
+      Effect.map(Effect.sleep(FLUSH_MS), () => {
+        isFlushDue = false
+        stream.flush()
+      }),
+    )
+  }
+
+  // Masking comes before each cut, which could leave half of a secret.
+  const label = (text: string): string => leadingBytes(secrets.maskExcerpt(text), LABEL_BYTES)
+
+  const recordTool = (event: Extract<AgentEvent, { callId: string }>): void => {
+    const [nodeId, toolCallId, tool] = [newId("nd"), label(event.callId), label(event.tool)]
+    stream.breakOff()
+    if (event.type === "tool.started") {
+      const given =
+        event.input === undefined ? undefined : boundedToolText(JSON.stringify(secrets.maskJson(event.input))).text
+      const text = { tool, text: label(event.title), arguments: given }
+      send({ type: event.type, runId, data: { nodeId, kind: "tool_call", toolCallId }, text }, given?.length)
+    } else {
+      const { text, originalBytes } = boundedToolText(secrets.mask(event.output))
+      const data = { nodeId, kind: "tool_result", toolCallId, failed: event.failed, originalBytes } as const
+      send({ type: event.type, runId, data, text: { tool, text } }, text.length)
+    }
+  }
+
+  const emit = (event: AgentEvent): void => {
+    switch (event.type) {
+      case "text":
+        stream.add(event.kind, event.messageId, event.text)
+        flushSoon()
+        break
+      case "text.end":
+        stream.end()
+        break
+      case "tool.started":
+      case "tool.completed":
+        recordTool(event)
+        break
+      case "steer":
+        if (event.progress === "read") stream.breakOff()
+        send({ type: "steer.advance", runId, inputId: event.inputId, progress: event.progress })
+        break
+      case "usage":
+        send({ type: "usage.add", runId, usage: event.usage, cumulative: event.cumulative })
+        break
+      case "context":
+        send({ type: "context.save", runId, contextId: event.contextId, resumable: event.resumable })
+        break
+    }
+  }
+
+  return {
+    emit,
+    ask: (request) =>
+      Effect.async<Answer>((resume) => {
+        const requestId = newId("rq")
+        asking.set(requestId, (answer) => resume(Effect.succeed(asOffered(request, answer, secrets))))
+        stream.flush()
+        const facts = { requestId, ...classifyRequest(request, setup.workspace.path) }
+        send({ type: "request.open", runId, request: facts, details: boundedDetails(maskedDetails(request, secrets)) })
+        return Effect.sync(() => asking.delete(requestId) && send({ type: "request.withdraw", runId, requestId }))
+      }),
+    isAsking: () => asking.size > 0,
+    storeText: () => stream.flush(),
+    hearAnswer: (event) => {
+      const { requestId, resolution } = event.data
+      const resume = asking.get(requestId)
+      asking.delete(requestId)
+      resume?.({ resolution, answers: event.type === "request.closed" ? event.text?.answers : undefined })
+    },
+    attribute: (next) => {
+      stream.end()
+      runId = next
+    },
+    overflow: Deferred.await(overflow),
+  }
+})

@@ -1,0 +1,18 @@
+import { homedir } from "node:os"
+import { join, resolve } from "node:path"
+import * as Context from "effect/Context"
+import { homeFiles } from "../../domain/protocol.ts"
+
+export interface HomeService {
+  readonly path: string
+  readonly file: (name: keyof typeof homeFiles) => string
+}
+
+export const homeAt = (path: string): HomeService => ({ path, file: (name) => join(path, homeFiles[name]) })
+
+/** A path in config.json starts from Drover's home, or with `~/` from the user's. */
+export const configuredPath = (home: HomeService, path: string): string =>
+  resolve(home.path, path.replace(/^~(?=\/)/, homedir))
+
+/** The folder that holds everything this host owns. */
+export class Home extends Context.Tag("Home")<Home, HomeService>() {}
