@@ -1,6 +1,10 @@
 import type { Table } from "./section.ts"
 
-const [WIDTH, LEFT, RIGHT, TOP, ROW_HEIGHT] = [820, 300, 60, 56, 24]
+const WIDTH = 820
+const LEFT = 300
+const RIGHT = 60
+const TOP = 56
+const ROW_HEIGHT = 24
 const TICKS = [0.5, 1, 2, 5, 10, 20, 50, 100]
 
 const label = (x: number, y: number, anchor: string, text: string): string =>
@@ -17,7 +21,8 @@ export const drawChart = (table: Table): string => {
       must: Number.parseFloat(Must),
     }))
   const ratios = bars.flatMap(({ ratio, must }) => [ratio, must])
-  const [low, high] = [Math.min(1, ...ratios), Math.max(...ratios)]
+  const low = Math.min(1, ...ratios)
+  const high = Math.max(...ratios)
   const x = (ratio: number): number =>
     Math.round(LEFT + ((WIDTH - LEFT - RIGHT) * Math.log(ratio / low)) / Math.log(high / low))
   const bottom = TOP + bars.length * ROW_HEIGHT

@@ -65,10 +65,8 @@ const sessionSizes = ({ sessions, messages }: Plan, prose: Prose): ReadonlyArray
     messages - 2 * (sessions - 1),
   )
   const weights = Array.from({ length: sessions - 1 }, () => prose.logNormal())
-  let [weightLeft, messagesLeft] = [
-    weights.reduce((sum, weight) => sum + weight, 0),
-    messages - longest - 2 * weights.length,
-  ]
+  let weightLeft = weights.reduce((sum, weight) => sum + weight, 0)
+  let messagesLeft = messages - longest - 2 * weights.length
   const sizes = weights.map((weight) => {
     const share = Math.round((messagesLeft * weight) / weightLeft)
     weightLeft -= weight
@@ -99,14 +97,12 @@ function* interleave([long, ...others]: ReadonlyArray<Draft>, progress: () => nu
 
 const fill = (plan: Plan) =>
   Effect.gen(function* () {
-    const [db, writer, log, pipeline, states, receipts] = yield* Effect.all([
-      LogDatabase,
-      Writer,
-      EventLog,
-      Pipeline,
-      SessionStates,
-      Receipts,
-    ])
+    const db = yield* LogDatabase
+    const writer = yield* Writer
+    const log = yield* EventLog
+    const pipeline = yield* Pipeline
+    const states = yield* SessionStates
+    const receipts = yield* Receipts
     // A corpus that is cut short is thrown away, so it needs no sync.
     db.exec(`PRAGMA synchronous = OFF; PRAGMA cache_size = -${WRITER_CACHE_KIB}`)
     const prose = new Prose(plan.seed)

@@ -58,11 +58,9 @@ const readArguments = (): Options & { readonly names: ReadonlyArray<string>; rea
       write: { type: "boolean", default: false },
     },
   })
-  const [sessions, seed, soakMinutes] = [
-    values.full ? FULL_SIZE_SESSIONS : Number(values.sessions),
-    Number(values.seed),
-    Number(values.minutes),
-  ]
+  const sessions = values.full ? FULL_SIZE_SESSIONS : Number(values.sessions)
+  const seed = Number(values.seed)
+  const soakMinutes = Number(values.minutes)
   for (const name of positionals) if (!Object.hasOwn(sections, name)) throw new Error(`There is no section "${name}".`)
   if (!(sessions >= 100 && sessions % 10 === 0)) throw new Error("--sessions takes a multiple of 10, from 100.")
   if (!(Number.isInteger(seed) && seed >= 0)) throw new Error("--seed takes a whole number.")

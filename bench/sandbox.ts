@@ -56,7 +56,10 @@ export class Sandbox {
 
   /** Runs a program that must succeed and print `expected`. */
   async run(command: Command, expected = ""): Promise<Finished> {
-    let [stdout, stderr, recent, printedMs] = ["", "", "", Number.NaN]
+    let stdout = ""
+    let stderr = ""
+    let recent = ""
+    let printedMs = Number.NaN
     const start = performance.now()
     const child = this.start(command, ["ignore", "pipe", "pipe"])
     child.stdout?.setEncoding("utf8").on("data", (chunk: string) => {

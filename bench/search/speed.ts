@@ -39,7 +39,8 @@ const commandsWhileEmbedding = async (drover: Drover): Promise<number> => {
     return semanticReadiness.embedded ?? 0
   }
   await until("embedding is under way", async () => (await embedded()) >= REAL_VECTORS)
-  const [sessionId, before] = [await drover.create(), await embedded()]
+  const sessionId = await drover.create()
+  const before = await embedded()
   const [samples] = await interleave(COMMANDS, [() => timed(() => drover.api("rename", { sessionId, title: "timed" }))])
   assert((await embedded()) > before)
   return percentile(samples, 99)
@@ -53,7 +54,8 @@ const fillVectors = (drover: Drover, seed: number): void => {
   const files = searchFiles(drover.home)
   const index = SearchIndex.open(files.index, openLogSource(files.log))
   const real = index.sql<Buffer>("SELECT vector FROM discovery_vectors").pluck().all()
-  const [backlog, chance] = [discoveryBacklog(index), new Prose(seed)]
+  const backlog = discoveryBacklog(index)
+  const chance = new Prose(seed)
   index.db.transaction(() => {
     for (let id = backlog.next(); id !== undefined; id = backlog.next()) {
       const original = new Int8Array(pick(real, chance.integer(real.length)))
@@ -126,7 +128,8 @@ export const measureSpeed = async (corpus: Corpus): Promise<Speed> => {
     indexBytesPerMessage: statSync(searchFiles(drover.home).index).size / corpus.messages,
     commandP99WhileEmbeddingMs,
     latencies: works.map(([work, kind], at) => {
-      const [p50Ms, p95Ms] = [percentile(pick(samples, at), 50), percentile(pick(samples, at), 95)]
+      const p50Ms = percentile(pick(samples, at), 50)
+      const p95Ms = percentile(pick(samples, at), 95)
       return { work, kind, p50Ms, p95Ms }
     }),
   }

@@ -100,7 +100,8 @@ const watcherDelays = async (tools: Tools): Promise<Results> => {
 const idleMemory = async ({ drover, opencode }: Tools): Promise<Row> => {
   await Promise.all([drover.create(), opencode.create()])
   await setTimeout(SETTLE_MS)
-  const [ours, theirs] = [residentBytes(drover.pid), residentBytes(opencode.pid)]
+  const ours = residentBytes(drover.pid)
+  const theirs = residentBytes(opencode.pid)
   const cells = { Work: "idle RSS", Drover: megabytes(ours), OpenCode: megabytes(theirs) }
   const { Must } = atLeast(theirs / ours, times, 2)
   return { ...cells, Ratio: times(theirs / ours), Must, Aim: atMost(ours, megabytes, undefined, 90e6).Aim }

@@ -28,8 +28,10 @@ const compare = async (
 
 /** Both homes hold sessions of one turn each, and one of them is in a second turn that never ends. */
 const commandRows = async (sessions: number, seed: number, must: number, aim: number): Promise<ReadonlyArray<Row>> => {
-  const [drover, acpx] = [await Drover.open(await corpus(sessions - 1, seed, 2 * (sessions - 1))), new Acpx()]
-  const [id, acpxId] = [await drover.create(), await acpx.create("busy")]
+  const drover = await Drover.open(await corpus(sessions - 1, seed, 2 * (sessions - 1)))
+  const acpx = new Acpx()
+  const id = await drover.create()
+  const acpxId = await acpx.create("busy")
   await drover.turn(id, "hello")
   await drover.cli(["send", id, "hold"])
   await acpx.cli(["prompt", "-s", "busy", "hello"], echoOf("hello"))
@@ -67,7 +69,8 @@ const commandRows = async (sessions: number, seed: number, must: number, aim: nu
 
 /** acpx sleeps for a second after each reply, so these end when the reply is printed. */
 const promptRows = async (): Promise<ReadonlyArray<Row>> => {
-  const [drover, acpx] = [await Drover.open(), new Acpx()]
+  const drover = await Drover.open()
+  const acpx = new Acpx()
   const id = await drover.create()
   await acpx.create("chat")
   const trial =
@@ -76,8 +79,11 @@ const promptRows = async (): Promise<ReadonlyArray<Row>> => {
       await before?.()
       return (await tool.cli([...args, "hello"], echoOf("hello"))).printedMs
     }
-  const [resume, prompt, floor] = [["resume", id], ["prompt", "-s", "chat"], () => drover.startNode()]
-  const [stopHost, stopOwners] = [() => drover.stopHost(), () => acpx.stopOwners()]
+  const resume = ["resume", id]
+  const prompt = ["prompt", "-s", "chat"]
+  const floor = () => drover.startNode()
+  const stopHost = () => drover.stopHost()
+  const stopOwners = () => acpx.stopOwners()
   return [
     await compare(
       "prompt to reply, warm agent",

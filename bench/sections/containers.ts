@@ -46,7 +46,8 @@ export const containers: Section = async () => {
     )
 
   const warm = async (work: string, agent: string, text: string, reply: string): Promise<Row> => {
-    const [local, contained] = [await create(agent, "local"), await create(agent, "docker")]
+    const local = await create(agent, "local")
+    const contained = await create(agent, "docker")
     return rowOf(
       work,
       WARM_ROUNDS,

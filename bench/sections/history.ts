@@ -50,7 +50,9 @@ const requireAll = (exported: string, texts: ReadonlyArray<string>): void => {
 }
 
 const exportRows = async (seed: number): Promise<ReadonlyArray<Row>> => {
-  const [drover, acpx, texts] = [await Drover.open(), new Acpx(), textsOf(COMPARED_MESSAGES, seed)]
+  const drover = await Drover.open()
+  const acpx = new Acpx()
+  const texts = textsOf(COMPARED_MESSAGES, seed)
   const { id } = await importTexts(drover, texts)
   await acpx.createClosed("long", texts)
   const ours = (format: string) => async (): Promise<number> => {
@@ -82,7 +84,8 @@ interface Costs {
 }
 
 const costsAt = async (messages: number, seed: number): Promise<Costs> => {
-  const [drover, texts] = [await Drover.open(), textsOf(messages, seed)]
+  const drover = await Drover.open()
+  const texts = textsOf(messages, seed)
   const { id, tookMs: importMs } = await importTexts(drover, texts)
   // It goes to a file, since taking in so much output would hold up the benchmark's own commands.
   const file = join(drover.root, "export.jsonl")
@@ -103,7 +106,8 @@ const costsAt = async (messages: number, seed: number): Promise<Costs> => {
 
 export const history: Section = async ({ seed }) => {
   const compared = await exportRows(seed)
-  const [small, large] = [await costsAt(SIZES[0], seed), await costsAt(SIZES[1], seed)]
+  const small = await costsAt(SIZES[0], seed)
+  const large = await costsAt(SIZES[1], seed)
   const growth = (Work: string, cost: keyof Costs, unit = ms): Row => ({
     Work,
     [`${count(SIZES[0])} messages`]: unit(small[cost]),

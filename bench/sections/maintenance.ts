@@ -73,7 +73,8 @@ const chores = async (drover: Drover, written: Corpus): Promise<readonly [rebuil
 ]
 
 export const maintenance: Section = async ({ sessions, seed }) => {
-  const [tenth, large] = [await corpus(sessions / 10, seed), await corpus(sessions, seed)]
+  const tenth = await corpus(sessions / 10, seed)
+  const large = await corpus(sessions, seed)
 
   // The two slowest run on the smaller home alone.
   const smaller = await Drover.open(tenth)

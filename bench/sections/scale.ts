@@ -10,7 +10,8 @@ const ROUNDS = 10
 
 export const scale: Section = async ({ sessions, seed }) => {
   const written = await corpus(sessions, seed)
-  const [empty, large] = [await Drover.open(), await Drover.open(written)]
+  const empty = await Drover.open()
+  const large = await Drover.open(written)
 
   const againstEmpty = async (work: string, trial: (drover: Drover) => Trial): Promise<Row> => {
     const [base, samples] = await interleave(ROUNDS, [trial(empty), trial(large)])

@@ -20,7 +20,9 @@ const SAMPLE_MS = 1000
 const LEVEL_ALLOWANCE = 1.2
 
 /** A turn of about five seconds. */
-const [CHUNKS, CHUNK_BYTES, PAUSE_MS] = [50, 200, 100]
+const CHUNKS = 50
+const CHUNK_BYTES = 200
+const PAUSE_MS = 100
 
 /** A digest of the events that a watcher gets, up to the archiving that marks the end. */
 const digestOf = async (records: Records<WatchRecord>): Promise<string> => {

@@ -23,7 +23,8 @@ export const addUsage = (a: Usage, b: Usage): Usage => ({
 /** What running totals add to those seen before. A total that fell was reset, so all of it is new. */
 export const usageSince = (before: Usage, totals: Partial<Usage>): Usage => {
   const growth = (field: keyof Usage): number => {
-    const [was, is] = [before[field] ?? 0, totals[field]]
+    const was = before[field] ?? 0
+    const is = totals[field]
     if (is === undefined || is === null) return 0
     return is < was ? is : is - was
   }

@@ -66,7 +66,8 @@ export const decodeEvent = (row: EventRow, steps: Upcasters = upcasters): Event 
       for (const upcast of steps[type]?.slice(version - 1) ?? []) data = upcast(data)
       if (isValid(schemaOf(type, "data"), data)) {
         const text = row.body ? decodeText(row.body) : undefined
-        const [runId, textAt] = [row.runId ?? undefined, row.textAt ?? undefined]
+        const runId = row.runId ?? undefined
+        const textAt = row.textAt ?? undefined
         return { sequence, timestamp, caller, sessionId, profile, runId, type, data, text, textAt } as Event
       }
     }

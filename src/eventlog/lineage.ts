@@ -36,7 +36,9 @@ const logIdOf = (hostInstanceId: string): string => hostInstanceId.split(".")[0]
 const make = Effect.fnUntraced(function* (
   randomId: string,
 ): Effect.fn.Return<LineageService, Refusal, LogDatabase | Writer | EventLog> {
-  const [db, writer, log] = yield* Effect.all([LogDatabase, Writer, EventLog])
+  const db = yield* LogDatabase
+  const writer = yield* Writer
+  const log = yield* EventLog
   const selectAt = db.prepare<[number], Tenure>(`${TENURES} AND sequence <= ? ORDER BY sequence DESC LIMIT 1`)
   const selectNamed = db.prepare<[string], Tenure>(`${TENURES} AND hostInstanceId = ? ORDER BY sequence DESC LIMIT 1`)
 

@@ -41,7 +41,10 @@ const FAREWELL_MS = 1000
 const FAREWELL_POLL_MS = 2
 
 const exitWhenIdle = Effect.fnUntraced(function* (listener: Listener): Effect.fn.Return<void, never, Services> {
-  const [config, pipeline, projections, lifetime] = yield* Effect.all([Config, Pipeline, Projections, Lifetime])
+  const config = yield* Config
+  const pipeline = yield* Pipeline
+  const projections = yield* Projections
+  const lifetime = yield* Lifetime
   const outbox = yield* Outbox
   for (let idleChecks = 0; idleChecks < IDLE_CHECKS; ) {
     const intervalMs = (config.current().idleExitSeconds * 1000) / IDLE_CHECKS
@@ -63,13 +66,16 @@ const stopOnSignals: Effect.Effect<void, never, Services> = Effect.map(Effect.ru
 })
 
 const runsEnded: Effect.Effect<void, Refusal, Services> = Effect.gen(function* () {
-  const [pipeline, changes, log] = yield* Effect.all([Pipeline, Changes, EventLog])
+  const pipeline = yield* Pipeline
+  const changes = yield* Changes
+  const log = yield* EventLog
   while (pipeline.activeRuns().length > 0) yield* changes.after(log.head())
 })
 
 /** Once the reserve is gone, not even a cancel can be recorded. The agents are ended all the same, and the next host settles their runs. */
 const stuckAfterForce: Effect.Effect<void, never, Services> = Effect.gen(function* () {
-  const [lifetime, outbox] = yield* Effect.all([Lifetime, Outbox])
+  const lifetime = yield* Lifetime
+  const outbox = yield* Outbox
   yield* lifetime.forced.await
   while (!outbox.isStuck()) yield* Effect.sleep(STUCK_POLL_MS)
 })
@@ -78,7 +84,11 @@ const serveUntilDrained = Effect.fnUntraced(function* (
   isOnDemand: boolean,
   onReady: () => void,
 ): Effect.fn.Return<void, Refusal, Services | Scope> {
-  const [home, lifetime, changes, pool, writer] = yield* Effect.all([Home, Lifetime, Changes, AgentPool, Writer])
+  const home = yield* Home
+  const lifetime = yield* Lifetime
+  const changes = yield* Changes
+  const pool = yield* AgentPool
+  const writer = yield* Writer
   for (const note of ["stopped", "successor"] as const) rmSync(home.file(note), { recursive: true, force: true })
   const listener = yield* listen
   yield* stopOnSignals

@@ -20,7 +20,8 @@ const walk = (
   visit: (row: Row, twin: Row | undefined) => void,
 ): (() => boolean) => {
   const { key } = from.projection
-  const [columns, marks] = [key.join(", "), key.map(() => "?").join(", ")]
+  const columns = key.join(", ")
+  const marks = key.map(() => "?").join(", ")
   const order = `ORDER BY ${columns} LIMIT ${ROWS_PER_STEP}`
   const selectFirst = db.prepare<[], Row>(`SELECT * FROM ${from.name} ${order}`)
   const selectNext = db.prepare<unknown[], Row>(`SELECT * FROM ${from.name} WHERE (${columns}) > (${marks}) ${order}`)

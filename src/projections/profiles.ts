@@ -22,7 +22,8 @@ const folded = (before: ReadonlyMap<string, Profile>, events: ReadonlyArray<Even
 }
 
 const make = Effect.gen(function* () {
-  const [log, writer] = yield* Effect.all([EventLog, Writer])
+  const log = yield* EventLog
+  const writer = yield* Writer
   const profiles = writer.cell(folded(new Map(), log.ofProfiles()))
   return Profiles.of({ all: profiles.get, apply: (events) => profiles.set(folded(profiles.get(), events)) })
 })

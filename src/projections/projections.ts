@@ -50,7 +50,11 @@ type Needs = LogDatabase | Writer | EventLog
 const make = Effect.fnUntraced(function* (
   catalog: ReadonlyArray<Projection>,
 ): Effect.fn.Return<ProjectionsService, Refusal, Needs | Scope> {
-  const [db, writer, log, pace, scope] = yield* Effect.all([LogDatabase, Writer, EventLog, Pace, Effect.scope])
+  const db = yield* LogDatabase
+  const writer = yield* Writer
+  const log = yield* EventLog
+  const pace = yield* Pace
+  const scope = yield* Effect.scope
   const { sliceMs, eventsPerPage } = pace
   const rest = Effect.provideService(letOthersIn, Pace, pace)
   const oneAtATime = (yield* Effect.makeSemaphore(1)).withPermits(1)

@@ -64,7 +64,9 @@ export const foldSession = (
 }
 
 const make = Effect.gen(function* () {
-  const [db, writer, log] = yield* Effect.all([LogDatabase, Writer, EventLog])
+  const db = yield* LogDatabase
+  const writer = yield* Writer
+  const log = yield* EventLog
   db.exec(`CREATE TABLE IF NOT EXISTS ${SESSION_STATES} (
     sessionId TEXT, version INTEGER, sequence INTEGER, state TEXT NOT NULL, PRIMARY KEY (sessionId, version, sequence))`)
   const selectStored = db

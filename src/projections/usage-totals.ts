@@ -10,7 +10,8 @@ export const MS_PER_DAY = 86_400_000
 const COST_UNITS = 1e10
 
 /** The day of the row that only says where a session is, and the session of the rows that sum all of them. */
-const [NO_DAY, ALL_SESSIONS] = [-1, "''"]
+const NO_DAY = -1
+const ALL_SESSIONS = "''"
 
 const amounts = [
   "reports",

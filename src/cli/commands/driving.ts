@@ -147,11 +147,9 @@ const run = command({
       const [named, task] = isLoneTask ? [undefined, first] : [first, second]
       yield* atMostOne({ "the agent as an operand": named, "--agent": flags.agent })
       const setup = yield* readSetup(flags.dir ?? ".", { ...flags, agent: named ?? flags.agent })
-      const [message, settings, environment] = [
-        yield* readTask(task, flags),
-        yield* readAuthorization(flags),
-        yield* readEnvironment(flags),
-      ]
+      const message = yield* readTask(task, flags)
+      const settings = yield* readAuthorization(flags)
+      const environment = yield* readEnvironment(flags)
       if (isLoneTask && setup.agent === undefined) yield* refuseAgentAsTask(message.text, setup.directory)
       const launch = Effect.tap(
         mutate("launch", { ...setup, ...settings, message, environment, fromSessionId: flags.fromSessionId }),
@@ -213,11 +211,9 @@ const resume = command({
   flags: { ...taskFlags, ...authorizationFlags, ...environmentFlags, ...outputFlags, ...keyFlag },
   run: ({ sessionId, text, ...flags }) =>
     Effect.gen(function* () {
-      const [message, settings, environment] = [
-        yield* readTask(text, flags),
-        yield* readAuthorization(flags),
-        yield* readEnvironment(flags),
-      ]
+      const message = yield* readTask(text, flags)
+      const settings = yield* readAuthorization(flags)
+      const environment = yield* readEnvironment(flags)
       return yield* submitAndFollow(mutate("message", { sessionId, message, ...settings, environment }), flags)
     }),
 })

@@ -72,7 +72,8 @@ const urgency = ({ needs_input, state }: ProcessView): number =>
 const loadProcesses = (all: boolean): Action<{ rows: ReadonlyArray<ProcessView>; sequence: number }> =>
   Effect.gen(function* () {
     let { outcome } = yield* query("ps", { all, limit: limits.pageRecords })
-    const [rows, { sequence }] = [[...outcome.sessions], outcome.cursor]
+    const rows = [...outcome.sessions]
+    const { sequence } = outcome.cursor
     while (outcome.nextCursor !== undefined) {
       ;({ outcome } = yield* query("ps", { all, limit: limits.pageRecords, cursor: outcome.nextCursor }))
       rows.push(...outcome.sessions)
@@ -131,7 +132,8 @@ const watchProcesses = (all: boolean): Action<never> =>
     const { isJson, out } = yield* Output
     const isScreen = !isJson && out.isTerminal()
     const stale = yield* Effect.makeLatch()
-    let [loaded, shown] = [yield* loadProcesses(all), new Set<string>()]
+    let loaded = yield* loadProcesses(all)
+    let shown = new Set<string>()
     const watching = watchLog({ afterSequence: loaded.sequence, types: rowEvents }, (records) =>
       records.some(({ record }) => record.kind !== "cursor") ? stale.open : Effect.void,
     )

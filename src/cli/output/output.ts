@@ -50,7 +50,8 @@ const channel = (open: () => NodeJS.WriteStream, color: Color): Channel => {
   const hasColor = (): boolean =>
     color === "always" || (color === "auto" && isTerminal() && !process.env.NO_COLOR && process.env.TERM !== "dumb")
   const render = (whole: Text): string => {
-    const [isEscaped, isColored] = [isTerminal(), hasColor()]
+    const isEscaped = isTerminal()
+    const isColored = hasColor()
     let rendered = ""
     const add = (text: Text): void => {
       if (text === undefined) return

@@ -11,7 +11,8 @@ interface Route {
 
 /** Finds the words that name a command. Common flags may come before them. */
 export const route = (commands: Commands, argv: ReadonlyArray<string>): Route => {
-  let [name, wantsHelp] = ["", false]
+  let name = ""
+  let wantsHelp = false
   const rest: Array<string> = []
   for (let index = 0; index < argv.length; index += 1) {
     const word = argv[index] ?? ""

@@ -32,12 +32,14 @@ export const withdrawWake = (worker: Decision): void => {
 
 /** Queues one follow-up on the parent, in the same commit as its cause. It is never refused, so each Worker may pass a limit by one. */
 export const wakeParent = (worker: Decision, isAfterCrash = false): void => {
-  const [{ delegation }, parent] = [worker.session, wokenParent(worker)]
+  const { delegation } = worker.session
+  const parent = wokenParent(worker)
   if (delegation === undefined || parent === undefined) return
   withdrawWake(worker)
   // A shell would take the text for a command.
   const text = `${parent.session.setup.runner === "shell" ? "# " : ""}${wakeText(worker, delegation)}`
-  const [runId, inputId] = [parent.facts.newId("dr"), parent.facts.newId("in")]
+  const runId = parent.facts.newId("dr")
+  const inputId = parent.facts.newId("in")
   const textAt = parent.record({ type: "input.accepted", runId, data: { inputId }, text: { text } })
   const data = { ...factsOf({ ...delegation, inputId, bytes: text.length }), wakeOf: delegation.delegationId }
   parent.record({ type: "input.queued", runId, textAt, data })

@@ -38,7 +38,9 @@ export const invalidCredential = (): Refusal =>
 const NOBODY = "0".repeat(64)
 
 const make = Effect.gen(function* () {
-  const [profiles, log, states] = yield* Effect.all([Profiles, EventLog, SessionStates])
+  const profiles = yield* Profiles
+  const log = yield* EventLog
+  const states = yield* SessionStates
   const hosted = new Map<string, { readonly sessionId: string; readonly verifier: string }>()
   const watchers = new Set<() => void>()
   log.onCommit((events) => {
@@ -62,7 +64,8 @@ const make = Effect.gen(function* () {
   return Authorities.of({
     identify: (credential) => {
       const holder = holderOf(credential) ?? ""
-      const [profile, agent] = [profiles.all().get(holder), hosted.get(holder)]
+      const profile = profiles.all().get(holder)
+      const agent = hosted.get(holder)
       const isGenuine = matchesVerifier(credential, (profile ?? agent)?.verifier ?? NOBODY)
       const session = isGenuine && agent !== undefined ? states.getUnlessQuarantined(agent.sessionId) : undefined
       if (session !== undefined) return Effect.succeed(hostedCaller(session, (author) => profileOf(author)?.policy))

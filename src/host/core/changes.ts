@@ -49,7 +49,9 @@ const make = Effect.gen(function* () {
   const fork = yield* FiberSet.makeRuntime()
   const waiters = new Set<Waiter>()
   const subscribers = new Set<(delta: Delta) => void>()
-  let [isClosed, isCheckpointDue, areDeltasDue] = [false, false, false]
+  let isClosed = false
+  let isCheckpointDue = false
+  let areDeltasDue = false
 
   const wake = (isDue: (waiter: Waiter) => boolean): void => {
     for (const waiter of Array.from(waiters).filter(isDue)) {
@@ -60,7 +62,8 @@ const make = Effect.gen(function* () {
 
   let deltasSentAt = 0
   const wakeForDeltas = (): void => {
-    ;[areDeltasDue, deltasSentAt] = [false, performance.now()]
+    areDeltasDue = false
+    deltasSentAt = performance.now()
     wake(({ backlog }) => backlog?.isEmpty === false)
   }
 

@@ -74,7 +74,10 @@ export interface EnvironmentsService {
 }
 
 const make = Effect.gen(function* () {
-  const [home, config, writer, log] = yield* Effect.all([Home, Config, Writer, EventLog])
+  const home = yield* Home
+  const config = yield* Config
+  const writer = yield* Writer
+  const log = yield* EventLog
   const ofInputs = new Map<string, RunEnvironment>()
   const ofSessions = new LRUCache<string, RunEnvironment>({ max: SESSIONS_REMEMBERED })
 

@@ -57,7 +57,10 @@ export const actOnce = Effect.fnUntraced(function* <Outcome, R>(
   contents?: unknown,
   urgency?: Urgency,
 ): Effect.fn.Return<Acted<Outcome>, Refusal, R | Writer | Receipts | EventLog | Changes> {
-  const [writer, receipts, log, changes] = [yield* Writer, yield* Receipts, yield* EventLog, yield* Changes]
+  const writer = yield* Writer
+  const receipts = yield* Receipts
+  const log = yield* EventLog
+  const changes = yield* Changes
   const hash = fingerprint(identity) + (contents === undefined ? "" : fingerprint(contents))
   const find = (): Receipt<Outcome> | undefined => receipts.find<Outcome>(key, hash)
   let receipt = yield* attempt(find)
@@ -139,7 +142,8 @@ export const actOnceInSteps = <Outcome, R, Plan = never>(
   aloneWithKey(
     key,
     Effect.gen(function* () {
-      const [writer, receipts] = yield* Effect.all([Writer, Receipts])
+      const writer = yield* Writer
+      const receipts = yield* Receipts
       const hash = fingerprint(identity)
       const store = (receipt: Receipt<Outcome | Plan>): Effect.Effect<void, Refusal> =>
         writer.transact(() => {

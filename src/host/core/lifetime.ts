@@ -21,7 +21,8 @@ export interface LifetimeService {
 }
 
 const make = Effect.map(Deferred.make<ExitReason>(), (reason): LifetimeService => {
-  let [isDraining, holds] = [false, 0]
+  let isDraining = false
+  let holds = 0
   const free = Effect.unsafeMakeLatch(true)
   const count = (change: number): Effect.Effect<void> =>
     Effect.suspend(() => {

@@ -84,7 +84,8 @@ export const stageMessage = Effect.fnUntraced(function* (
   caller: Caller,
 ): Effect.fn.Return<StagedMessage, Refusal, Home | Scope> {
   const home = yield* Home
-  const [text, paths] = [message.text.toWellFormed(), message.attachments ?? []]
+  const text = message.text.toWellFormed()
+  const paths = message.attachments ?? []
   const bytes = Buffer.byteLength(text)
   if (bytes > limits.inputBytes) {
     return yield* refusal(

@@ -64,8 +64,12 @@ const isLittle = (reports: ReadonlyArray<Report>): boolean => {
 }
 
 const make = Effect.gen(function* () {
-  const [writer, pipeline, changes, fiberId] = yield* Effect.all([Writer, Pipeline, Changes, Effect.fiberId])
-  const [lifetime, states] = yield* Effect.all([Lifetime, SessionStates])
+  const writer = yield* Writer
+  const pipeline = yield* Pipeline
+  const changes = yield* Changes
+  const fiberId = yield* Effect.fiberId
+  const lifetime = yield* Lifetime
+  const states = yield* SessionStates
   const stopListeners: Array<(runId: string | undefined) => void> = []
   const fork = yield* FiberSet.makeRuntime()
   const trays = new Map<string, Tray>()

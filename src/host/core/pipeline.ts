@@ -42,20 +42,16 @@ export interface PipelineService {
 }
 
 const make = Effect.gen(function* () {
-  const [writer, log, receipts, projections, states] = yield* Effect.all([
-    Writer,
-    EventLog,
-    Receipts,
-    Projections,
-    SessionStates,
-  ])
-  const [config, lifetime, environments, newId, clock] = yield* Effect.all([
-    Config,
-    Lifetime,
-    Environments,
-    Ids,
-    Effect.clock,
-  ])
+  const writer = yield* Writer
+  const log = yield* EventLog
+  const receipts = yield* Receipts
+  const projections = yield* Projections
+  const states = yield* SessionStates
+  const config = yield* Config
+  const lifetime = yield* Lifetime
+  const environments = yield* Environments
+  const newId = yield* Ids
+  const clock = yield* Effect.clock
 
   const authorities = yield* Authorities
   const active = writer.cell<Facts["activeRuns"]>([])

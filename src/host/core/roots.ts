@@ -22,7 +22,8 @@ export const requireWithinRoots = (
 export const realPathOf = (descriptor: number, path: string): string => {
   if (process.platform === "linux") return readlinkSync(`/proc/self/fd/${descriptor}`)
   const real = realpathSync.native(path)
-  const [opened, found] = [fstatSync(descriptor), statSync(real)]
+  const opened = fstatSync(descriptor)
+  const found = statSync(real)
   if (opened.dev === found.dev && opened.ino === found.ino) return real
   throw refusal("file_unreadable", `${path} was replaced while it was being opened.`)
 }

@@ -97,7 +97,9 @@ const prepare = Effect.fnUntraced(function* <Name extends SessionCommandName>({
   givenEnvironment,
   staging,
 }: Request<Name>): Effect.fn.Return<() => Receipt<Decided<Name>>, Refusal, Services> {
-  const [pipeline, states, environments] = [yield* Pipeline, yield* SessionStates, yield* Environments]
+  const pipeline = yield* Pipeline
+  const states = yield* SessionStates
+  const environments = yield* Environments
   const message = staging && (yield* staging)
   if (operations[name].startsWork) yield* (yield* Config).refresh
   const environment = yield* attempt(() => environmentOf(environments, name, givenEnvironment, { session, caller }))

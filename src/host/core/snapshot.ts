@@ -29,7 +29,10 @@ export const fromSnapshot = Effect.fnUntraced(function* <A extends object>(
   reads: ReadonlyArray<Projection>,
   query: (snapshot: Snapshot) => Read<A>,
 ): Steps<Answer<A>> {
-  const [reader, states, log, lineage] = [yield* Reader, yield* SessionStates, yield* EventLog, yield* Lineage]
+  const reader = yield* Reader
+  const states = yield* SessionStates
+  const log = yield* EventLog
+  const lineage = yield* Lineage
   yield* (yield* Projections).ready(reads)
   const answer = (head: number): Read<A & { readonly cursor: Cursor }> =>
     Effect.map(

@@ -21,7 +21,9 @@ export const stopUnrecorded = Effect.fnUntraced(function* (
   caller: Caller,
   fault: Refusal,
 ): Effect.fn.Return<never, Refusal, Pipeline | SessionStates | Outbox> {
-  const [pipeline, states, outbox] = yield* Effect.all([Pipeline, SessionStates, Outbox])
+  const pipeline = yield* Pipeline
+  const states = yield* SessionStates
+  const outbox = yield* Outbox
   const session = states.getUnlessQuarantined(sessionId)
   if (session === undefined) return yield* fault
   const { events } = yield* attempt(() => {

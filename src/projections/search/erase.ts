@@ -7,7 +7,8 @@ export const eraseSessions = (index: SearchIndex, erasures: ReadonlyArray<Erasur
   for (const { sessionId, sequence } of erasures) {
     const session = index.catalog.named(sessionId)
     if (session === undefined || session.sequence > sequence) continue
-    const [first, last] = [documentId(session.number, 0), lastIdOf(session.number)]
+    const first = documentId(session.number, 0)
+    const last = lastIdOf(session.number)
     for (const corpus of corpora) {
       index.sql(`DELETE FROM ${corpus} WHERE rowid BETWEEN ? AND ?`).run(BigInt(-last), BigInt(-first))
       index.vectors[corpus].delete(first, last)

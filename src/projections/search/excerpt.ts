@@ -42,7 +42,8 @@ export const excerptOf = (whole: string, terms: ReadonlyArray<Term>): Excerpt =>
   const highlights: Array<Range> = []
   let reached = start
   for (const range of ranges) {
-    const [from, to] = [Math.max(range[0], reached), Math.min(range[1], end)]
+    const from = Math.max(range[0], reached)
+    const to = Math.min(range[1], end)
     if (from < to) highlights.push([from - start + lead.length, to - start + lead.length])
     reached = Math.max(reached, to)
   }

@@ -92,12 +92,14 @@ export class TranscriptCache implements Backlog {
     const selectCount = index.sql<number>(`SELECT count(*) ${prose}`).pluck()
     const selectNewest = index.sql<number>(`SELECT id ${prose} ORDER BY id DESC LIMIT ?`).pluck()
     const wanted: Array<number> = []
-    let [total, covered] = [0, 0]
+    let total = 0
+    let covered = 0
     let limit: string | undefined
     for (let session = sessions.lastIndexOf(1); session > 0; session = sessions.lastIndexOf(1, session - 1)) {
       if (++covered > limits.sessionsPerQuery) return { wanted, total, limit: "session_limit" }
       const range = [documentId(session, 0), lastIdOf(session)]
-      const [count, room] = [selectCount.get(...range) ?? 0, capacity - wanted.length]
+      const count = selectCount.get(...range) ?? 0
+      const room = capacity - wanted.length
       if (count > limits.itemsPerSession) limit ??= "session_item_limit"
       if (count > room) limit ??= "storage_limit"
       wanted.push(...selectNewest.all(...range, Math.min(room, limits.itemsPerSession)))

@@ -37,7 +37,8 @@ const quantize = (vector: Float32Array): Int8Array => {
 
 const cosine = (unit: Float32Array, stored: Buffer): number => {
   const vector = new Int8Array(stored.buffer, stored.byteOffset, stored.length)
-  let [product, squares] = [0, 0]
+  let product = 0
+  let squares = 0
   for (let index = 0; index < vector.length; index += 1) {
     const value = vector[index] ?? 0
     product += value * (unit[index] ?? 0)
@@ -82,9 +83,11 @@ class SignMatrix {
 
   closest(query: Int32Array, accepts: (id: number) => boolean): ReadonlyArray<number> {
     const { ids } = this
-    const [signs, width] = [new Int32Array(this.#bytes.buffer), query.length]
+    const signs = new Int32Array(this.#bytes.buffer)
+    const width = query.length
     const idsAtDistance = Array.from({ length: 32 * width + 1 }, (): Array<number> => [])
-    let [farthest, kept] = [32 * width, 0]
+    let farthest = 32 * width
+    let kept = 0
     for (let row = 0; row < ids.length; row += 1) {
       const id = ids[row] ?? 0
       if (!accepts(id)) continue

@@ -45,7 +45,8 @@ const resolvePolicy = Effect.fnUntraced(function* (
   policy: Policy,
   caller: Caller,
 ): Effect.fn.Return<Policy, Refusal, Services> {
-  const [home, settings] = [yield* Home, yield* (yield* Config).refresh]
+  const home = yield* Home
+  const settings = yield* (yield* Config).refresh
   yield* attempt(() => readConnection(home, settings, policy.connection))
   const folders = (paths: ReadonlyArray<string>): Effect.Effect<ReadonlyArray<string>, Refusal> =>
     Effect.forEach(paths, requireFolder)
@@ -113,7 +114,9 @@ const sweeper = Effect.fnUntraced(function* (
   Refusal,
   LogDatabase | Pipeline | SessionStates | Projections
 > {
-  const [db, pipeline, states] = yield* Effect.all([LogDatabase, Pipeline, SessionStates])
+  const db = yield* LogDatabase
+  const pipeline = yield* Pipeline
+  const states = yield* SessionStates
   yield* (yield* Projections).ready([sessions])
   return (decide) =>
     sessionsWithWork(db).flatMap((sessionId) => {

@@ -50,7 +50,8 @@ export const findAgent = Effect.fnUntraced(function* (
   name: string,
   checkout: string | undefined,
 ): Steps<Lookup<AgentDefinition>> {
-  const [home, runners] = yield* Effect.all([Home, Runners])
+  const home = yield* Home
+  const runners = yield* Runners
   if (AGENT_NAME.test(name)) {
     const userFile = join(home.file("agents"), `${name}.md`)
     if (existsSync(userFile)) return yield* readDefinition(userFile, "user")
@@ -79,7 +80,8 @@ const isOnPath = (
 export const installationCheck = Effect.fnUntraced(function* (
   path: string | undefined,
 ): Effect.fn.Return<(definition: AgentDefinition) => boolean, never, Config | Runners> {
-  const [config, runners] = yield* Effect.all([Config, Runners])
+  const config = yield* Config
+  const runners = yield* Runners
   const settings = yield* Effect.orElseSucceed(config.refresh, config.current)
   const hasEngine = yield* Effect.isSuccess(findEngine(settings, { PATH: path }))
   return (definition) =>
@@ -88,7 +90,8 @@ export const installationCheck = Effect.fnUntraced(function* (
 
 /** `defaultAgent` of config.json, else the first coding agent on the caller's PATH. It is never a project's, nor `shell` unasked. */
 export const defaultAgent = Effect.fnUntraced(function* (path: string | undefined): Steps<Lookup<AgentDefinition>> {
-  const [config, runners] = yield* Effect.all([Config, Runners])
+  const config = yield* Config
+  const runners = yield* Runners
   const name =
     (yield* config.refresh).defaultAgent ?? codingAgents.find((runner) => isOnPath(runners, { runner }, path))
   if (name !== undefined)

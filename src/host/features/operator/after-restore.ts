@@ -19,13 +19,11 @@ import { changer } from "../access/profile-commands.ts"
 
 /** A backup may be older than a run, a rotation or a revocation, so neither its queues nor its credentials can be trusted. */
 export const distrustRestoredLog: Effect.Effect<void, Refusal, Services> = Effect.gen(function* () {
-  const [db, writer, profiles, states, pipeline] = yield* Effect.all([
-    LogDatabase,
-    Writer,
-    Profiles,
-    SessionStates,
-    Pipeline,
-  ])
+  const db = yield* LogDatabase
+  const writer = yield* Writer
+  const profiles = yield* Profiles
+  const states = yield* SessionStates
+  const pipeline = yield* Pipeline
   if (!isFreshFromBackup(db)) return
   const change = yield* changer(host)
   yield* (yield* Projections).ready([sessions])

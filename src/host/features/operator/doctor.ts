@@ -42,7 +42,8 @@ const examineHome = ({ path }: HomeService): Examination =>
   examining(path, () => {
     if (!existsSync(path)) return ok(`${path} will be made by the first command.`)
     accessSync(path, constants.W_OK)
-    const [{ mode, uid }, { type, bavail, bsize }] = [statSync(path), statfsSync(path)]
+    const { mode, uid } = statSync(path)
+    const { type, bavail, bsize } = statfsSync(path)
     if (process.platform === "linux") requireLocalDisk(path, type)
     if (uid !== process.getuid?.())
       return problem(`${path} belongs to another user. Set DROVER_HOME to a folder of your own.`)

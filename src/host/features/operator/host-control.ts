@@ -13,7 +13,9 @@ import { Home, type HomeService } from "../../os/home.ts"
 import { type HomeReceipt, homeReceipt } from "./home-receipts.ts"
 
 export const hostStatus: Handler<"host-status"> = Effect.fnUntraced(function* () {
-  const [pipeline, lineage, lifetime] = yield* Effect.all([Pipeline, Lineage, Lifetime])
+  const pipeline = yield* Pipeline
+  const lineage = yield* Lineage
+  const lifetime = yield* Lifetime
   return yield* fromSnapshot([], ({ head }) =>
     Effect.succeed({
       state: "running" as const,
@@ -32,7 +34,9 @@ export const hostStatus: Handler<"host-status"> = Effect.fnUntraced(function* ()
 export const stopHost = Effect.fnUntraced(function* (
   force: boolean,
 ): Effect.fn.Return<void, never, Pipeline | Lifetime | Outbox> {
-  const [pipeline, lifetime, outbox] = yield* Effect.all([Pipeline, Lifetime, Outbox])
+  const pipeline = yield* Pipeline
+  const lifetime = yield* Lifetime
+  const outbox = yield* Outbox
   yield* lifetime.drain("stopped")
   if (force) yield* lifetime.forced.open
   for (const { sessionId, runId } of force ? pipeline.activeRuns() : []) {
@@ -56,7 +60,9 @@ const unlessUnusable = <A>(use: () => A): Effect.Effect<A | undefined, Refusal> 
   )
 
 export const hostStop: Handler<"host-stop"> = Effect.fnUntraced(function* ({ force = false }, _caller, key) {
-  const [home, pipeline, { hostInstanceId }] = yield* Effect.all([Home, Pipeline, Lineage])
+  const home = yield* Home
+  const pipeline = yield* Pipeline
+  const { hostInstanceId } = yield* Lineage
   const receipt = receiptOfStop(home, key, force)
   const earlier = yield* unlessUnusable(receipt.earlier)
   if (earlier !== undefined && earlier.hostInstanceId !== hostInstanceId)

@@ -27,7 +27,9 @@ const withBuildProgress = (work: Effect.Effect<object, Refusal, Services>): Effe
   })
 
 export const projectionsRebuild: Handler<"projections-rebuild"> = Effect.fnUntraced(function* ({ names }, caller, key) {
-  const [projections, states, writer] = yield* Effect.all([Projections, SessionStates, Writer])
+  const projections = yield* Projections
+  const states = yield* SessionStates
+  const writer = yield* Writer
   const [search, status] = yield* Effect.all([Search, statusOfAll])
   const known = [...status().map(({ name }) => name), SESSION_STATES]
   const unknown = names?.find((name) => !known.includes(name))

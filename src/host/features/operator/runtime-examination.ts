@@ -24,7 +24,8 @@ const checkImage = (settings: Settings, image: string): Effect.Effect<string, Ru
 /** Calls an engine or E2B only if config.json or a definition asks for it. */
 export const examineRuntimes: Effect.Effect<ReadonlyArray<Finding>, Refusal, Home | Config | Runners> = Effect.gen(
   function* () {
-    const [home, settings] = [yield* Home, (yield* Config).current()]
+    const home = yield* Home
+    const settings = (yield* Config).current()
     const { definitions } = yield* surveyAgents(undefined)
     const images = definitions.flatMap(({ runtime, image = DEFAULT_IMAGE }) => (runtime === "docker" ? image : []))
     if (images.length === 0 && settings.containerEngine !== undefined) images.push(DEFAULT_IMAGE)

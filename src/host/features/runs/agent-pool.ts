@@ -69,7 +69,9 @@ interface Tenant {
 type Needs = Authorities | Home | Runners | Runtimes | EventLog | Config | Outbox
 
 const make = Effect.gen(function* () {
-  const [log, config, clock] = yield* Effect.all([EventLog, Config, Effect.clock])
+  const log = yield* EventLog
+  const config = yield* Config
+  const clock = yield* Effect.clock
   const fork = yield* FiberSet.makeRuntime<Needs>()
   const tenants = new Map<string, Tenant>()
 

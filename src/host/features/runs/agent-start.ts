@@ -125,7 +125,10 @@ const openAgent = Effect.fnUntraced(function* (
   recorder: Recorder,
   secrets: Secrets,
 ): Effect.fn.Return<StartedAgent, RunFailure, Scope | Runners | Runtimes | EventLog | Config | Authorities | Home> {
-  const [runners, runtimes, log, config] = yield* Effect.all([Runners, Runtimes, EventLog, Config])
+  const runners = yield* Runners
+  const runtimes = yield* Runtimes
+  const log = yield* EventLog
+  const config = yield* Config
   const { setup, thinking, context } = session
   const definition = log.text<"session.created">(session.createdAt)?.definition
   if (definition === undefined) return yield* runFailure("not_resumable", "The session's definition has been erased.")

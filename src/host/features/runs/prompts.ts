@@ -17,7 +17,8 @@ export const loadPrompt = Effect.fnUntraced(function* (
   place: Place,
   notes: ReadonlyArray<Note> = [],
 ): Effect.fn.Return<Prompt, RunFailure, EventLog | Home> {
-  const [log, home] = [yield* EventLog, yield* Home]
+  const log = yield* EventLog
+  const home = yield* Home
   const stored = log.text<"input.accepted">(textAt)
   if (stored === undefined) return yield* runFailure("internal_error", "The input's text is missing from the log.")
   const reports = notes.map(({ textAt: at, fromSessionId }) => ({

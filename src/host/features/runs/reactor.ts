@@ -18,7 +18,10 @@ import { type DriverNeeds, driveRun, type Mailbox } from "./run-driver.ts"
 /** Ends the processes that a dead host left, and then fails their runs. No input is sent again. */
 export const settleCrash: Effect.Effect<void, Refusal, Runtimes | Pipeline | LogDatabase | SessionStates> = Effect.gen(
   function* () {
-    const [runtimes, pipeline, db, states] = yield* Effect.all([Runtimes, Pipeline, LogDatabase, SessionStates])
+    const runtimes = yield* Runtimes
+    const pipeline = yield* Pipeline
+    const db = yield* LogDatabase
+    const states = yield* SessionStates
     yield* Effect.forEach(Object.values(runtimes), ({ reap }) => reap, { concurrency: "unbounded" })
     const fail = (sessionId: string): Effect.Effect<void, Refusal> => {
       const runId = states.getUnlessQuarantined(sessionId)?.run?.runId
@@ -35,7 +38,9 @@ export const settleCrash: Effect.Effect<void, Refusal, Runtimes | Pipeline | Log
 
 /** Gives each run that is committed a driver, and passes on what is committed for it later. A rebuild never comes this way. */
 export const reactToRuns: Effect.Effect<void, never, DriverNeeds | Scope> = Effect.gen(function* () {
-  const [log, states, fiberId] = yield* Effect.all([EventLog, SessionStates, Effect.fiberId])
+  const log = yield* EventLog
+  const states = yield* SessionStates
+  const fiberId = yield* Effect.fiberId
   const fork = yield* FiberSet.makeRuntime<DriverNeeds>()
   const mailboxes = new Map<string | undefined, Mailbox>()
 

@@ -74,7 +74,9 @@ export const driveRun = Effect.fnUntraced(function* (
   started: EventOf<"run.started">,
   mailbox: Mailbox,
 ): Effect.fn.Return<void, never, DriverNeeds> {
-  const [pool, outbox, authorities] = [yield* AgentPool, yield* Outbox, yield* Authorities]
+  const pool = yield* AgentPool
+  const outbox = yield* Outbox
+  const authorities = yield* Authorities
   const { runId = "", data } = started
   let working: Lease | undefined
   // The turn was cut from outside, so the agent may still be at work on it.

@@ -120,7 +120,8 @@ export class Indexer {
   }
 
   async verify(): Promise<Verdict> {
-    const [rebuilt, live] = [await this.#buildAside(), this.#live]
+    const rebuilt = await this.#buildAside()
+    const live = this.#live
     await this.#feedAll(() => this.#live)
     const differences: Array<Difference> = []
     let differenceCount = 0

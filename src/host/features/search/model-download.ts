@@ -73,7 +73,8 @@ export const downloadModel = async (
   onBytes(0)
   for (const entry of entries) {
     const { path, size } = entry
-    const [blob, pointer] = [join(cache, "blobs", etagOf(entry)), join(cache, "snapshots", revision, path)]
+    const blob = join(cache, "blobs", etagOf(entry))
+    const pointer = join(cache, "snapshots", revision, path)
     for (const file of [blob, pointer]) mkdirSync(dirname(file), { recursive: true })
     if (existsSync(blob)) onBytes(size)
     else {

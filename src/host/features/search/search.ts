@@ -38,7 +38,11 @@ export interface SearchService {
 }
 
 const make = Effect.gen(function* () {
-  const [home, log, lineage, config, scope] = yield* Effect.all([Home, EventLog, Lineage, Config, Effect.scope])
+  const home = yield* Home
+  const log = yield* EventLog
+  const lineage = yield* Lineage
+  const config = yield* Config
+  const scope = yield* Effect.scope
   const runFork = Runtime.runFork(yield* Effect.runtime())
   const oneAtATime = (yield* Effect.makeSemaphore(1)).withPermits(1)
   const files = searchFiles(home)

@@ -31,6 +31,8 @@ export interface SearchFiles {
 
 export const searchFiles = (home: HomeService): SearchFiles => {
   const folder = home.file("search")
-  const [index, aside, lock] = [join(folder, "index.db"), join(folder, "aside.db"), join(folder, "lock")]
+  const index = join(folder, "index.db")
+  const aside = join(folder, "aside.db")
+  const lock = join(folder, "lock")
   return { log: home.file("log"), folder, index, aside, lock }
 }

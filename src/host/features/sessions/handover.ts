@@ -33,7 +33,8 @@ export const handoverOf = (caller: Caller, prefix: string, messageBytes: number)
         .map((item) => entryOf(item, budget / 4))
         .join("")
       const latest: Array<string> = []
-      let [room, oldest] = [budget - Buffer.byteLength(opening), itemCount + 1]
+      let room = budget - Buffer.byteLength(opening)
+      let oldest = itemCount + 1
       while (oldest > 2 && room > 0) {
         const span = { sessionId, from: Math.max(2, oldest - limits.pageRecords), to: oldest - 1, through }
         const items = yield* itemsIn(span, limits.pageBytes, "newest")

@@ -52,7 +52,9 @@ const filterOf = ({ sessionIds, types, caller }: Watch): ReplayFilter => {
 /** One loop serves replay and live alike: read a page after the cursor, write it, and wait for the head to move. */
 const follow = (watch: Watch): Lines =>
   Effect.fnUntraced(function* (write) {
-    const [log, lineage, reader] = yield* Effect.all([EventLog, Lineage, Reader])
+    const log = yield* EventLog
+    const lineage = yield* Lineage
+    const reader = yield* Reader
     const { subscription, caller } = watch
     const filter = filterOf(watch)
     const end = watch.follow === false ? log.head() : Number.POSITIVE_INFINITY
@@ -94,7 +96,10 @@ const follow = (watch: Watch): Lines =>
   })
 
 export const watch: Handler<"watch"> = Effect.fnUntraced(function* (input, caller) {
-  const [log, lineage, changes, states] = yield* Effect.all([EventLog, Lineage, Changes, SessionStates])
+  const log = yield* EventLog
+  const lineage = yield* Lineage
+  const changes = yield* Changes
+  const states = yield* SessionStates
   const unknown = input.types?.find((type) => !Object.hasOwn(eventDeclarations, type))
   if (unknown !== undefined) {
     const akin = Object.keys(eventDeclarations).filter((type) => type.startsWith(unknown.split(".")[0] ?? ""))

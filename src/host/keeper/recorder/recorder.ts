@@ -60,7 +60,8 @@ export const makeRecorder = Effect.fnUntraced(function* (
   { id: sessionId, setup }: Session,
   secrets: Secrets,
 ): Effect.fn.Return<Recorder, never, Outbox | Scope> {
-  const [outbox, newId] = [yield* Outbox, yield* Ids]
+  const outbox = yield* Outbox
+  const newId = yield* Ids
   const fork = yield* FiberSet.makeRuntime()
   const overflow = yield* Deferred.make<RunFailure>()
   const asking = new Map<string, (answer: Answer) => void>()
@@ -103,7 +104,9 @@ export const makeRecorder = Effect.fnUntraced(function* (
   const label = (text: string): string => leadingBytes(secrets.maskExcerpt(text), LABEL_BYTES)
 
   const recordTool = (event: Extract<AgentEvent, { callId: string }>): void => {
-    const [nodeId, toolCallId, tool] = [newId("nd"), label(event.callId), label(event.tool)]
+    const nodeId = newId("nd")
+    const toolCallId = label(event.callId)
+    const tool = label(event.tool)
     stream.breakOff()
     if (event.type === "tool.started") {
       const given =

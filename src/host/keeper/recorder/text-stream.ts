@@ -99,7 +99,8 @@ export class TextStream {
 
   #append(first: OpenItem, text: string): void {
     for (let [item, rest] = [first, text]; rest !== ""; ) {
-      const [pieceRoom, itemRoom] = [PIECE_BYTES - item.unstoredBytes, limits.itemBytes - item.totalBytes]
+      const pieceRoom = PIECE_BYTES - item.unstoredBytes
+      const itemRoom = limits.itemBytes - item.totalBytes
       const part = leadingBytes(rest, Math.min(pieceRoom, itemRoom))
       const bytes = Buffer.byteLength(part)
       const { nodeId, kind, continues } = item

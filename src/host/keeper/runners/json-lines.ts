@@ -20,7 +20,8 @@ const readLines = (stream: Readable, onLine: (line: string) => void): Effect.Eff
     }
     const finishLine = (): void => {
       const line = (partial.length === 1 ? (partial[0] as Buffer) : Buffer.concat(partial)).toString()
-      ;[partial, partialBytes] = [[], 0]
+      partial = []
+      partialBytes = 0
       if (line !== "") onLine(line)
     }
     const onData = (chunk: Buffer): void => {

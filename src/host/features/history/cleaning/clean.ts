@@ -34,7 +34,10 @@ const eraseOne = Effect.fnUntraced(function* (
   { id, session }: Doomed,
   isNamed: boolean,
 ): Effect.fn.Return<boolean, Refusal, Services> {
-  const [writer, pipeline, states, pool] = yield* Effect.all([Writer, Pipeline, SessionStates, AgentPool])
+  const writer = yield* Writer
+  const pipeline = yield* Pipeline
+  const states = yield* SessionStates
+  const pool = yield* AgentPool
   const isUntouched = (): boolean => states.getUnlessQuarantined(id)?.revision === session?.revision
   if (!isUntouched()) return false
   yield* pool.discard(id)
@@ -93,7 +96,9 @@ const apply = Effect.fnUntraced(function* (
   input: InputOf<"clean">,
   { earlierPlan, commitTo }: Attempt<Undertaking>,
 ): Effect.fn.Return<Outcome, Refusal, Services> {
-  const [db, log, lifetime] = yield* Effect.all([LogDatabase, EventLog, Lifetime])
+  const db = yield* LogDatabase
+  const log = yield* EventLog
+  const lifetime = yield* Lifetime
   // An erased session's name served to find the key, and no new key may use it.
   if (input.sessionId !== undefined && earlierPlan === undefined) yield* resolveSessionId(owner, input.sessionId)
   const isGone = (id: string): boolean => earlierPlan !== undefined && log.erasedAt(id) > earlierPlan.afterSequence

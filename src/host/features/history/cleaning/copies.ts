@@ -39,7 +39,11 @@ export const copiesOf = Effect.fnUntraced(function* (
   doomed: ReadonlyArray<Doomed>,
 ): Effect.fn.Return<ReadonlyArray<string>, Refusal, Home | LogDatabase | EventLog | Reader | Projections> {
   if (doomed.length === 0) return []
-  const [home, db, log, reader, projections] = yield* Effect.all([Home, LogDatabase, EventLog, Reader, Projections])
+  const home = yield* Home
+  const db = yield* LogDatabase
+  const log = yield* EventLog
+  const reader = yield* Reader
+  const projections = yield* Projections
   yield* projections.ready([exportOperations])
   const head = log.head()
   const exports = yield* reader.read(Effect.forEach(doomed, ({ id }) => exportsBefore(id, "", head + 1, head)))

@@ -49,7 +49,10 @@ export const makePlan = Effect.fnUntraced(function* (
   { olderThanMs = DEFAULT_AGE_MS, includeSessions, sessionId: only }: InputOf<"clean">,
   among?: ReadonlySet<string>,
 ): Effect.fn.Return<Plan, Refusal, Services> {
-  const [db, states, home, pool] = yield* Effect.all([LogDatabase, SessionStates, Home, AgentPool])
+  const db = yield* LogDatabase
+  const states = yield* SessionStates
+  const home = yield* Home
+  const pool = yield* AgentPool
   const candidates = only
     ? [{ sessionId: only, resumable: 0 }]
     : sessionsInactiveSince(db, (yield* Clock.currentTimeMillis) - olderThanMs)
@@ -59,7 +62,8 @@ export const makePlan = Effect.fnUntraced(function* (
     scratch: [] as Array<Plan["scratch"][number]>,
     protected: [] as Array<Plan["protected"][number]>,
   }
-  const [leaving, withScratch] = [new Set<string>(), new Set(namesIn(home.file("scratch")))]
+  const leaving = new Set<string>()
+  const withScratch = new Set(namesIn(home.file("scratch")))
 
   // Newest first, so that a Worker is judged before the parent whose worktree it uses.
   for (const [index, { sessionId: id, resumable }] of rows.entries()) {

@@ -21,13 +21,11 @@ import { storeOf } from "../../workspaces/store.ts"
 
 /** Takes the text of every erased session out of the home's files. It may be cut and run again at any point. */
 export const purgeErased: Effect.Effect<void, Refusal, Services> = Effect.gen(function* () {
-  const [db, writer, pipeline, projections, home] = yield* Effect.all([
-    LogDatabase,
-    Writer,
-    Pipeline,
-    Projections,
-    Home,
-  ])
+  const db = yield* LogDatabase
+  const writer = yield* Writer
+  const pipeline = yield* Pipeline
+  const projections = yield* Projections
+  const home = yield* Home
   const sessionIds = sessionsWithUnsettled(db, "erasure")
   if (sessionIds.length === 0) return
   for (const folder of sessionIds.flatMap((id) => [scratchFolder(home, id), storeOf(home, id)]))

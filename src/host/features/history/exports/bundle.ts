@@ -20,7 +20,9 @@ export const writeBundle = Effect.fnUntraced(function* (
   mtime: Date,
 ): Effect.fn.Return<void, Refusal, Services> {
   const home = yield* Home
-  const [zip, lines, hash] = [new ZipFile(), new PassThrough(), createHash("sha256")]
+  const zip = new ZipFile()
+  const lines = new PassThrough()
+  const hash = createHash("sha256")
   const attachments = new Map<string, Attachment>()
   let bytes = 0
   zip.on("error", (cause) => sink.destroy(cause))
@@ -44,7 +46,8 @@ export const writeBundle = Effect.fnUntraced(function* (
       { path: bundleFiles.transcript, bytes, sha256: hash.digest("hex") },
     ]
     for (const attachment of attachments.values()) {
-      const [file, path] = [attachmentFile(home, attachment), `${bundleFiles.attachments}${attachment.sha256}`]
+      const file = attachmentFile(home, attachment)
+      const path = `${bundleFiles.attachments}${attachment.sha256}`
       // A session that was imported from plain JSONL names attachments that never came with it.
       const stats = statSync(file, { throwIfNoEntry: false })
       if (stats === undefined) continue

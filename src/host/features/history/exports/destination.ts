@@ -22,7 +22,8 @@ const requireAllowed = (home: HomeService, { destination, roots }: Request, real
 
 /** Refuses at once a destination that could not be written. A link at the destination itself is replaced, never followed. */
 export const checkDestination = Effect.fnUntraced(function* (request: Request): Effect.fn.Return<void, Refusal, Home> {
-  const [home, { destination, overwrite }] = [yield* Home, request]
+  const home = yield* Home
+  const { destination, overwrite } = request
   if (/\/\.{0,2}$/.test(destination))
     return yield* refusal("invalid_request", `${destination} names a folder. Give the file's name.`)
   yield* attempt(() => requireAllowed(home, request, resolveLinks(dirname(destination))))
@@ -35,7 +36,8 @@ export const checkDestination = Effect.fnUntraced(function* (request: Request): 
 
 /** On Linux the folder is then named by its descriptor, so that no link swapped in afterwards can lead elsewhere. */
 const holdFolder = Effect.fnUntraced(function* (request: Request): Effect.fn.Return<string, Refusal, Home | Scope> {
-  const [home, folder] = [yield* Home, yield* requireFolder(dirname(request.destination))]
+  const home = yield* Home
+  const folder = yield* requireFolder(dirname(request.destination))
   const opening = attempt(() => openSync(folder, constants.O_RDONLY | constants.O_DIRECTORY))
   const descriptor = yield* Effect.acquireRelease(opening, (opened) => Effect.sync(() => closeSync(opened)))
   yield* attempt(() => requireAllowed(home, request, realPathOf(descriptor, folder)))
@@ -66,7 +68,8 @@ export const writeAtomically = <R>(
   Effect.gen(function* () {
     const { destination, exportOperationId, overwrite } = request
     const folder = yield* holdFolder(request)
-    const [draft, target] = [join(folder, `.drover-${exportOperationId}.partial`), join(folder, basename(destination))]
+    const draft = join(folder, `.drover-${exportOperationId}.partial`)
+    const target = join(folder, basename(destination))
     const removeDraft = Effect.sync(() => rmSync(draft, { force: true }))
     const opening = Effect.zipRight(
       removeDraft,

@@ -43,13 +43,11 @@ const writeExport = Effect.fnUntraced(function* (
 
 /** Writes each export that has been accepted. After a crash it writes it again from the same snapshot. */
 export const reactToExports: Effect.Effect<void, never, Services | Scope> = Effect.gen(function* () {
-  const [db, log, states, outbox, lifetime] = yield* Effect.all([
-    LogDatabase,
-    EventLog,
-    SessionStates,
-    Outbox,
-    Lifetime,
-  ])
+  const db = yield* LogDatabase
+  const log = yield* EventLog
+  const states = yield* SessionStates
+  const outbox = yield* Outbox
+  const lifetime = yield* Lifetime
   const fork = yield* FiberMap.makeRuntime<Services, string>()
   const inTurn = (yield* Effect.makeSemaphore(EXPORTS_AT_ONCE)).withPermits(1)
 

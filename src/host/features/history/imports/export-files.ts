@@ -65,7 +65,8 @@ const decode = <A, I>(schema: Schema.Schema<A, I>, json: string, where: string):
 /** Reads the whole file once, so that a cut or damaged one is refused before anything is stored. */
 const checkLines = async (file: string, name: string): Promise<Manifest> => {
   let [manifest, isEnded]: [Manifest | undefined, boolean] = [undefined, false]
-  let [session, order] = [0, 0]
+  let session = 0
+  let order = 0
   const skipFinished = (): void => {
     for (; order === manifest?.sessions[session]?.itemCount; order = 0) session += 1
   }

@@ -27,7 +27,9 @@ const importAll = (
 }
 
 export const importHandler: Handler<"import"> = Effect.fnUntraced(function* (input, caller, key) {
-  const [lifetime, log, states] = yield* Effect.all([Lifetime, EventLog, SessionStates])
+  const lifetime = yield* Lifetime
+  const log = yield* EventLog
+  const states = yield* SessionStates
   if (lifetime.isDraining()) return yield* hostDraining()
   const progress = new Progress(log.head())
   const { tally, sessionIds, skipped } = progress

@@ -95,7 +95,8 @@ const withinLimits = (item: SourceItem, position: number, newId: NewId): Readonl
 /** Groups items into commits. An item's parts stay together, so that a cut import can go on from a count. */
 async function* inCommits(source: Arrival["items"], newId: NewId): AsyncGenerator<ReadonlyArray<ImportedItem>> {
   let batch: Array<ImportedItem> = []
-  let [position, characters] = [0, 0]
+  let position = 0
+  let characters = 0
   for await (const items of source) {
     for (const item of items) {
       position = Math.max(position + 1, item?.leastPosition ?? 0)
@@ -104,7 +105,8 @@ async function* inCommits(source: Arrival["items"], newId: NewId): AsyncGenerato
       characters += item.text.length + (item.arguments?.length ?? 0)
       if (batch.length < ITEMS_PER_COMMIT && characters < CHARACTERS_PER_COMMIT) continue
       yield batch
-      ;[batch, characters] = [[], 0]
+      batch = []
+      characters = 0
     }
   }
   yield batch
@@ -115,7 +117,9 @@ export const importSession = Effect.fnUntraced(function* (
   arrival: Arrival,
   progress: Progress,
 ): Effect.fn.Return<void, Refusal, Writer | Pipeline | EventLog> {
-  const [writer, pipeline, newId] = [yield* Writer, yield* Pipeline, yield* Ids]
+  const writer = yield* Writer
+  const pipeline = yield* Pipeline
+  const newId = yield* Ids
   const log = yield* EventLog
   const { sessionId, contextId } = arrival
   let outcome: "sessionsAdded" | "sessionsExtended" | "sessionsUnchanged" = "sessionsUnchanged"

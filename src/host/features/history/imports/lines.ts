@@ -12,7 +12,8 @@ export interface Line {
 /** The lines of a text that are not blank, in batches and in constant memory. It throws a refusal at one past the limit. */
 export async function* linesIn(chunks: AsyncIterable<Uint8Array>, file: string): AsyncGenerator<ReadonlyArray<Line>> {
   let decoder: InstanceType<typeof TextDecoder> | undefined
-  let [partial, number] = ["", 0]
+  let partial = ""
+  let number = 0
   for await (const chunk of chunks) {
     decoder ??= new TextDecoder(getBOMEncoding(chunk) ?? "utf-8")
     const texts = decoder.decode(chunk, { stream: true }).split("\n")

@@ -33,7 +33,8 @@ export const makeInbox = (source: Readable, onChunk: (chunk: Chunk) => void): In
 
   const serve = (): void => {
     while (asking !== undefined && (waiting.length > 0 || isEnded)) {
-      const [sdk, message] = [asking, waiting.shift()]
+      const sdk = asking
+      const message = waiting.shift()
       const chunk = message && textChunkIn(message)
       if (chunk !== undefined) onChunk(chunk)
       else {

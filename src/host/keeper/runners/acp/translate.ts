@@ -126,11 +126,10 @@ export const announceRemaining = (calls: OpenCalls): ReadonlyArray<AgentEvent> =
 
 /** Some agents count thoughts as output, and some apart from it. Only the total tells which. */
 const outputTokensOf = (usage: JsonObject): number => {
-  const [output, thoughts] = [asCount(usage.outputTokens), asCount(usage.thoughtTokens)]
-  const [input, cached] = [
-    asCount(usage.inputTokens),
-    asCount(usage.cachedReadTokens) + asCount(usage.cachedWriteTokens),
-  ]
+  const output = asCount(usage.outputTokens)
+  const thoughts = asCount(usage.thoughtTokens)
+  const input = asCount(usage.inputTokens)
+  const cached = asCount(usage.cachedReadTokens) + asCount(usage.cachedWriteTokens)
   return usage.totalTokens === input + cached + output + thoughts ? output + thoughts : output
 }
 

@@ -87,7 +87,9 @@ const permissionOf = (tool: string, input: JsonObject, directory: string | undef
 }
 
 const toolSignals = ({ hasHostServer, folders }: Trust, id: unknown, request: JsonObject): Signals => {
-  const [tool, input, server] = [asText(request.tool_name), asObject(request.input), asObject(request.mcp_server)]
+  const tool = asText(request.tool_name)
+  const input = asObject(request.input)
+  const server = asObject(request.mcp_server)
   const allow = (updatedInput: JsonObject): JsonObject => success(id, { behavior: "allow", updatedInput })
   const deny = (message: string): JsonObject => success(id, { behavior: "deny", message })
   if (hasHostServer && server.name === HOST_SERVER && server.source === "dynamic")

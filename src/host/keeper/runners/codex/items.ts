@@ -16,7 +16,9 @@ export const fileChanges = ({ changes }: JsonObject): ReadonlyArray<FileChange> 
 export const changeDiff = ({ changes }: JsonObject): string =>
   asObjects(changes)
     .map((change) => {
-      const [path, diff, { type }] = [asText(change.path), asText(change.diff), asObject(change.kind)]
+      const path = asText(change.path)
+      const diff = asText(change.diff)
+      const { type } = asObject(change.kind)
       if (type === "add") return patchOf(path, "", diff)
       return type === "delete" ? patchOf(path, diff, "") : `--- ${path}\n+++ ${path}\n${diff}`
     })

@@ -32,7 +32,8 @@ export const initialState = (): State => ({
 
 /** Codex counts cached tokens as input too. */
 const usageOf = (tokens: JsonObject): Partial<Usage> => {
-  const [read, written] = [asCount(tokens.cachedInputTokens), asCount(tokens.cacheWriteInputTokens)]
+  const read = asCount(tokens.cachedInputTokens)
+  const written = asCount(tokens.cacheWriteInputTokens)
   return {
     input_tokens: asCount(asCount(tokens.inputTokens) - read - written),
     output_tokens: asCount(tokens.outputTokens),
@@ -43,7 +44,8 @@ const usageOf = (tokens: JsonObject): Partial<Usage> => {
 
 /** It counts call by call, because a thread's total includes the turns that were taken outside Drover. */
 const usageSignals = (state: State, threadId: string, { total, last }: JsonObject): Signals => {
-  const [tokens, seen] = [asCount(asObject(total).totalTokens), state.tokensSeen.get(threadId)]
+  const tokens = asCount(asObject(total).totalTokens)
+  const seen = state.tokensSeen.get(threadId)
   // A resumed thread reports its old total before its first turn, and any thread may repeat itself.
   if (seen !== undefined || threadId === (state.threadId ?? threadId)) state.tokensSeen.set(threadId, tokens)
   if (seen === undefined || seen === tokens) return []
@@ -93,7 +95,8 @@ const itemCompleted = (state: State, threadId: string, item: JsonObject): Signal
 }
 
 const notificationSignals = (state: State, method: unknown, params: JsonObject): Signals => {
-  const [threadId, item] = [asText(params.threadId), asObject(params.item)]
+  const threadId = asText(params.threadId)
+  const item = asObject(params.item)
   const delta = (kind: "assistant_message" | "reasoning", text = asText(params.delta)): Signals => {
     if (threadId !== state.threadId) return []
     state.streamed.add(params.itemId)

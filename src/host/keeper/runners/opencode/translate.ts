@@ -98,7 +98,8 @@ const askedSignals = (state: State, asked: JsonObject): Signals => {
 
 const toolSignals = (state: State, part: JsonObject): Signals => {
   const { calls, early, background } = state
-  const [callId, tool] = [asText(part.callID), asText(part.tool)]
+  const callId = asText(part.callID)
+  const tool = asText(part.tool)
   const { status, input, output, error, metadata, time } = asObject(part.state)
   // A pending call is still streaming its arguments, and a compacted one is an old result that is being dropped.
   if (status === "pending" || asObject(time).compacted) return []

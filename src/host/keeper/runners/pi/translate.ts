@@ -75,7 +75,8 @@ const messageSignals = (state: State, message: JsonObject): Signals => {
 
 /** Translates one message of the RPC mode, and keeps `state` current. */
 export const translate = (state: State, message: JsonObject): Signals => {
-  const [callId, tool] = [asText(message.toolCallId), asText(message.toolName)]
+  const callId = asText(message.toolCallId)
+  const tool = asText(message.toolName)
   switch (message.type) {
     case "message_update": {
       const { type, delta } = asObject(message.assistantMessageEvent)

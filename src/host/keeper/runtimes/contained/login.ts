@@ -60,7 +60,8 @@ export const lendLogin = Effect.fnUntraced(function* (
   const name = loginFiles[setup.runner]
   if (name === undefined) return Effect.void
 
-  const [shared, own] = [join(folder, name), posix.join(AGENT_HOME, name)]
+  const shared = join(folder, name)
+  const own = posix.join(AGENT_HOME, name)
   const lastExchanged = join(keptFolder(home, id), "login.json")
   const exchange = (login: Buffer, copy: Effect.Effect<void, RunFailure>): Effect.Effect<void, RunFailure> =>
     login.length === 0 || sha256(login) === readRecord(lastExchanged)

@@ -73,7 +73,8 @@ export const planMounts = Effect.fnUntraced(function* (
   const shared = yield* sharedFolders(home, site.session)
   const repositories = yield* Effect.forEach(shared, (folder) => repositoryAccess(folder, shared))
   const named = (yield* Effect.forEach(shared.filter(isCheckout), (folder) => namedByConfig(folder))).flat()
-  const [homePath, kept] = [resolveLinks(home.path), keptFolder(home, site.session.id)]
+  const homePath = resolveLinks(home.path)
+  const kept = keptFolder(home, site.session.id)
   const writable = [...shared, ...repositories.flatMap((access) => access.writable)]
   const isShared = (path: string): boolean =>
     writable.some((folder) => isInside(folder, path) && isInside(homePath, folder) === isInside(homePath, path))

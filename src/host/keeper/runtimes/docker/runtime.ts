@@ -89,8 +89,10 @@ export const dockerRuntime = (home: HomeService): Runtime => {
     Effect.gen(function* () {
       const { session, definition, settings, caller } = site
       const engine = yield* findEngine(settings, caller.variables)
-      const [mounts, user] = [yield* planMounts(home, site), yield* userFlags(engine)]
-      const [image, name] = [definition.image ?? DEFAULT_IMAGE, `drover-${session.id}-${randomUUID().slice(0, 8)}`]
+      const mounts = yield* planMounts(home, site)
+      const user = yield* userFlags(engine)
+      const image = definition.image ?? DEFAULT_IMAGE
+      const name = `drover-${session.id}-${randomUUID().slice(0, 8)}`
       const stderr = stderrTail()
 
       const removeForbidden = onDisk("guard the repository", () => {

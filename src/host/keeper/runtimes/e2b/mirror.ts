@@ -68,7 +68,8 @@ const conflictNote = (paths: ReadonlyArray<string>, folder: string): string =>
   ].join("\n")
 
 export const makeMirror = ({ home, sessionId, sandboxId, folders, tell }: MirrorSite, remote: RemoteFiles): Mirror => {
-  const [scratch, kept] = [scratchFolder(home, sessionId), keptFolder(home, sessionId)]
+  const scratch = scratchFolder(home, sessionId)
+  const kept = keptFolder(home, sessionId)
   const file = join(kept, "mirror.json")
   const saved = readRecord<Saved>(file)
   let isFresh = saved?.sandboxId !== sandboxId
@@ -90,7 +91,8 @@ export const makeMirror = ({ home, sessionId, sandboxId, folders, tell }: Mirror
     theirs?: Content,
     remoteStamp?: string,
   ): Promise<boolean> => {
-    const [before, digest] = [agreed.get(path)?.digest ?? "absent", theirs ? await digestOf(theirs) : "absent"]
+    const before = agreed.get(path)?.digest ?? "absent"
+    const digest = theirs ? await digestOf(theirs) : "absent"
     const found = look(path)
     const ours = typeof found === "string" ? found : await digestAt(path, found)
     const isNews = digest !== before && digest !== ours
@@ -108,7 +110,8 @@ export const makeMirror = ({ home, sessionId, sandboxId, folders, tell }: Mirror
   const pull = Effect.gen(function* () {
     if (isFresh) return
     const listing = yield* remote.list
-    const [removed, changed] = [[...agreed.keys()].filter((path) => !listing.has(path)), [...listing].filter(isChanged)]
+    const removed = [...agreed.keys()].filter((path) => !listing.has(path))
+    const changed = [...listing].filter(isChanged)
     if (removed.length + changed.length === 0) return
     if (changed.length > TRANSFER_FILES) return yield* tooLarge("The sandbox has changed")
     const folder = yield* staging
@@ -133,7 +136,8 @@ export const makeMirror = ({ home, sessionId, sandboxId, folders, tell }: Mirror
 
   const localChanges = Effect.gen(function* () {
     const [seen, touched] = [new Set<string>(), new Map<string, Stats>()]
-    let [count, bytes] = [0, 0]
+    let count = 0
+    let bytes = 0
     for (const folder of folders) {
       yield* visitFiles(folder, mayTravel, (path, stats) => {
         count += 1

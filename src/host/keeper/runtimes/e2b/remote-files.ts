@@ -76,7 +76,9 @@ export const remoteFiles = ({ perform }: Pick<Interior, "perform">, folders: Rea
   ),
 
   fetch: Effect.fnUntraced(function* (paths, staging) {
-    const [what, archive, output] = ["fetch the sandbox's changes", join(staging, "changes.tar"), bounded()]
+    const what = "fetch the sandbox's changes"
+    const archive = join(staging, "changes.tar")
+    const output = bounded()
     // Status 1 means that a file changed as it was read. Its stamp then differs, so it is fetched again next time.
     const script = "cd / && tar -cf - --hard-dereference --ignore-failed-read --no-recursion --null -T -; [ $? -le 1 ]"
     yield* Effect.all(
@@ -104,7 +106,8 @@ export const remoteFiles = ({ perform }: Pick<Interior, "perform">, folders: Rea
   }),
 
   send: Effect.fnUntraced(function* (paths, staging) {
-    const [what, file] = ["upload the workspace", join(staging, "upload.tgz")]
+    const what = "upload the workspace"
+    const file = join(staging, "upload.tgz")
     const { size } = yield* onDisk(what, async () => {
       await (await import("tar")).create({ file, cwd: "/", gzip: { level: 1 }, noDirRecurse: true }, fromRoot(paths))
       return stat(file)

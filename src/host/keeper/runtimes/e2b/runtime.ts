@@ -86,7 +86,8 @@ const resumeOrCreate = Effect.fnUntraced(function* (
   account: Account,
 ): Effect.fn.Return<Sandbox, RunFailure> {
   const { session, definition, tell } = site
-  const [earlier, options] = [readRecord<string>(sandboxFile(home, session.id)), { ...account, timeoutMs: LEASE_MS }]
+  const earlier = readRecord<string>(sandboxFile(home, session.id))
+  const options = { ...account, timeoutMs: LEASE_MS }
   if (earlier !== undefined) {
     const resumed = yield* call("resume the sandbox", ({ Sandbox }) =>
       Sandbox.connect(earlier, options).catch(unlessGone),
@@ -134,7 +135,8 @@ const inhabit = Effect.fnUntraced(function* (
   yield* Effect.forkScoped(Effect.forever(Effect.delay(renew, renewalMs)))
   yield* prepare(sandbox, folders)
 
-  const [stderr, lost] = [stderrTail(), yield* Deferred.make<RunFailure>()]
+  const stderr = stderrTail()
+  const lost = yield* Deferred.make<RunFailure>()
   // A scope of their own keeps the shells open for the closing steps below.
   const shells = yield* Scope.fork(yield* Effect.scope, ExecutionStrategy.sequential)
   const label = `the template ${definition.image ?? DEFAULT_TEMPLATE}`
@@ -158,7 +160,8 @@ const inhabit = Effect.fnUntraced(function* (
 
 /** Runs each session's agent in an E2B sandbox, which is paused while the session is idle. */
 export const e2bRuntime = (home: HomeService): Runtime => {
-  const [waysUsed, awake] = [ledger<Way>(home, "e2b-accounts"), ledger<Awake>(home, "sandboxes")]
+  const waysUsed = ledger<Way>(home, "e2b-accounts")
+  const awake = ledger<Awake>(home, "sandboxes")
   const accountsSeen = new Map<string, Account>()
 
   const accountOf = (way: Way): Effect.Effect<Account, RunFailure> =>
@@ -181,7 +184,8 @@ export const e2bRuntime = (home: HomeService): Runtime => {
     )
 
   const open = Effect.fnUntraced(function* (site: Site): Effect.fn.Return<Place, RunFailure, Scope.Scope> {
-    const [account, folders] = [yield* accountIn(site.caller.variables), yield* sharedFolders(home, site.session)]
+    const account = yield* accountIn(site.caller.variables)
+    const folders = yield* sharedFolders(home, site.session)
     const way = wayOf(site, account)
     accountsSeen.set(fingerprint(way), account)
     const earlier = readRecord<string>(sandboxFile(home, site.session.id))

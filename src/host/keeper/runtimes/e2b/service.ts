@@ -30,7 +30,8 @@ const noKey = (): RunFailure =>
 
 export const accountIn = (source: Source): Effect.Effect<Account, RunFailure> => {
   const domain = source.E2B_DOMAIN || "e2b.app"
-  const [apiUrl, sandboxUrl] = [source.E2B_API_URL || `https://api.${domain}`, source.E2B_SANDBOX_URL]
+  const apiUrl = source.E2B_API_URL || `https://api.${domain}`
+  const sandboxUrl = source.E2B_SANDBOX_URL
   const apiKey = source.E2B_API_KEY
   return apiKey ? Effect.succeed({ domain, apiUrl, sandboxUrl, apiKey, debug: false }) : noKey()
 }

@@ -34,7 +34,8 @@ const follow = (sandbox: Sandbox, spool: string, pid: number, output: Writable):
   let offset = 0
   const readOn = Effect.gen(function* () {
     const start = offset
-    let [partial, characters] = ["", 0]
+    let partial = ""
+    let characters = 0
     let reader: CommandHandle | undefined
     const onStdout = async (text: string): Promise<void> => {
       const lines = (partial + text).split("\n")
@@ -111,7 +112,8 @@ export const openShell = Effect.fnUntraced(function* (
   )
   shell = handle
 
-  const [stdout, exit] = [new PassThrough(), yield* Deferred.make<ProcessExit>()]
+  const stdout = new PassThrough()
+  const exit = yield* Deferred.make<ProcessExit>()
   const end = (description: string): void =>
     Deferred.unsafeDone(exit, Effect.succeed({ succeeded: false, description }))
   const onBroken = ({ message }: RunFailure): void => end(`was lost (${message})`)

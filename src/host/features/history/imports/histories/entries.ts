@@ -25,7 +25,8 @@ export const said = (kind: TextKind | "user_message", text: unknown): Entries =>
 /** A runner's tool event as the item that it makes in a live transcript. */
 export const toolEntries = (event: AgentEvent): Entries => {
   if (event.type !== "tool.started" && event.type !== "tool.completed") return []
-  const [tool, toolCallId] = [event.tool.slice(0, NAME_CHARACTERS), event.callId.slice(0, NAME_CHARACTERS)]
+  const tool = event.tool.slice(0, NAME_CHARACTERS)
+  const toolCallId = event.callId.slice(0, NAME_CHARACTERS)
   return event.type === "tool.started"
     ? [{ kind: "tool_call", tool, toolCallId, text: event.title, arguments: JSON.stringify(event.input) }]
     : [{ kind: "tool_result", tool, toolCallId, text: event.output, failed: event.failed }]

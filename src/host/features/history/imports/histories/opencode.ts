@@ -146,7 +146,9 @@ export async function* read({ path, variables, skip }: HistoryRequest): AsyncGen
     db = await openUnchanged(file)
     const sessions = db.prepare<[], SessionRow>(SESSIONS).all()
     for (const session of sessions) {
-      const [contextId, directory, title] = [asText(session.id), asText(session.directory), asText(session.title)]
+      const contextId = asText(session.id)
+      const directory = asText(session.directory)
+      const title = asText(session.title)
       const report = (reason: string): void => skip({ file, reason: `Session ${contextId}: ${reason}` })
       const createdAtMs = timeOf(session.createdAtMs) ?? Date.now()
       if (!isLocated(contextId, directory)) {

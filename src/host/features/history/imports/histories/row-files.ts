@@ -119,7 +119,8 @@ async function* readItems(
 export const rowReader = (format: RowFormat): HistoryReader =>
   async function* ({ path, variables, skip }): AsyncGenerator<Conversation> {
     const paths = path === undefined ? format.folders(variables) : [path]
-    let [isFound, firstFault] = [false, ""]
+    let isFound = false
+    let firstFault = ""
     for (const parts of await findFiles(paths, format)) {
       const [file] = parts
       const heading = await readHeading(file, format).catch((cause) => {
