@@ -4,9 +4,9 @@ import { join } from "node:path"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { host, owner } from "../src/domain/authority.ts"
+import { type Bulletin, decideBulletin } from "../src/domain/decisions/bulletins.ts"
 import { decide } from "../src/domain/decisions/decide.ts"
 import { type Blueprint, type Decision, Verdict } from "../src/domain/decisions/decision.ts"
-import { decideReport, type Report } from "../src/domain/decisions/reports.ts"
 import { ID_BODY_CHARACTERS, type NewId } from "../src/domain/ids.ts"
 import { LogDatabase } from "../src/eventlog/database.ts"
 import { EventLog } from "../src/eventlog/event-log.ts"
@@ -147,10 +147,10 @@ const fill = (plan: Plan) =>
 
       const runId = session.run?.runId
       const usage = { input_tokens: 1000 + prose.integer(9000), output_tokens: prose.integer(1000), cost_usd: 0.01 }
-      const reports: ReadonlyArray<Report> = [
+      const reports: ReadonlyArray<Bulletin> = [
         { type: "context.save", runId, contextId: session.id, resumable: true },
         { type: "input.deliver", runId },
-        ...replies.map((text): Report => {
+        ...replies.map((text): Bulletin => {
           const data = { nodeId: newId("nd"), kind: "assistant_message", offset: 0 } as const
           return { type: "output.text", runId, data, text: { text } }
         }),
@@ -158,7 +158,7 @@ const fill = (plan: Plan) =>
         { type: "run.end", runId, ending: { outcome: "completed" } },
       ]
       const decision = begin({ caller: host, key: "" }).on(session)
-      for (const report of reports) decideReport(decision, report)
+      for (const report of reports) decideBulletin(decision, report)
       pipeline.commit(decision.verdict)
 
       draft.id = session.id

@@ -79,8 +79,6 @@ export const PROCESS_FAMILY_VARIABLE = "DROVER_PROCESS_FAMILY"
 export const STARTUP_DESCRIPTOR = 3
 export type StartupReport<Result> = { readonly done: Result } | ErrorReply
 
-export const PROFILE_NAME = /^\w[\w-]{0,63}$/
-
 /** A credential names its holder, so that the host has one verifier to compare it with. */
 export const credentialFor = (holder: string, secret: string): string => `drover.${holder}.${secret}`
 

@@ -1,7 +1,7 @@
 import type { DataOf, Event } from "./events/index.ts"
 import { type Authorship, type Input, inputOf, jointly } from "./input.ts"
 import type { Queue } from "./queue.ts"
-import type { ReturnedSteer, StopReason } from "./values.ts"
+import type { ReturnedSteer, RunError, StopReason } from "./values.ts"
 import type { AuthorizationMode } from "./vocabulary.ts"
 
 export interface ReceiptKey {
@@ -102,3 +102,8 @@ export const evolveRun = (run: Run | undefined, event: Event, queue: Queue): Run
   const changes = changesOf(run, event, queue)
   return changes === undefined ? run : { ...run, ...changes }
 }
+
+export type Ending =
+  | { readonly outcome: "completed" }
+  | { readonly outcome: "cancelled"; readonly reason: StopReason }
+  | { readonly outcome: "failed"; readonly error: RunError }

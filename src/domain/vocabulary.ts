@@ -79,3 +79,5 @@ export const exitCodeOfWaitState = {
   cancelled: 130,
 } as const
 export type WaitState = keyof typeof exitCodeOfWaitState
+
+export const PROFILE_NAME = /^\w[\w-]{0,63}$/

@@ -11,6 +11,7 @@ import { Profiles } from "../projections/profiles.ts"
 import type { Projection } from "../projections/projection.ts"
 import { Projections } from "../projections/projections.ts"
 import { SessionStates } from "../projections/session-states.ts"
+import type { Agents } from "./core/agents.ts"
 import { Authorities } from "./core/authorities.ts"
 import { Changes } from "./core/changes.ts"
 import { Environments } from "./core/environments.ts"
@@ -48,8 +49,6 @@ type Core =
   | Environments
   | Pipeline
 
-export type Services = Foundations | Core | Outbox | AgentPool | Search
-
 /** All that it takes to decide, commit and query, read from the bottom up. Nothing here causes an effect. */
 export const core = (
   projections: ReadonlyArray<Projection>,
@@ -71,7 +70,7 @@ export const services = (
   projections: ReadonlyArray<Projection>,
   randomId: string,
   search = Search.layer,
-): Layer.Layer<Exclude<Services, Foundations>, Refusal, Foundations> =>
+): Layer.Layer<Core | Outbox | AgentPool | Agents | Search, Refusal, Foundations> =>
   Layer.scopedDiscard(Effect.all([reactToRuns, reactToWorkspaces, reactToExports, resumePurge])).pipe(
     Layer.provideMerge(Layer.effectDiscard(Effect.zipRight(distrustRestoredLog, settleCrash))),
     Layer.provideMerge(AgentPool.layer),

@@ -13,6 +13,7 @@ import { isDiskFull } from "../eventlog/storage-faults.ts"
 import { Writer } from "../eventlog/writer.ts"
 import { allProjections } from "../projections/catalog.ts"
 import { Projections } from "../projections/projections.ts"
+import type { Serving } from "./api/handlers.ts"
 import { type Listener, listen } from "./api/server.ts"
 import { giveWayToSuccessor } from "./api/versions.ts"
 import { Changes } from "./core/changes.ts"
@@ -26,7 +27,7 @@ import { runnerCatalog } from "./keeper/runners/catalog.ts"
 import { Runners } from "./keeper/runners/runner.ts"
 import { runtimeCatalog } from "./keeper/runtimes/catalog.ts"
 import { Runtimes } from "./keeper/runtimes/runtime.ts"
-import { type Services, services } from "./layers.ts"
+import { services } from "./layers.ts"
 import { Config } from "./os/config.ts"
 import { Home, type HomeService } from "./os/home.ts"
 import { lockHome } from "./os/home-lock.ts"
@@ -40,7 +41,9 @@ const REFILL_EVERY = "10 seconds"
 const FAREWELL_MS = 1000
 const FAREWELL_POLL_MS = 2
 
-const exitWhenIdle = Effect.fnUntraced(function* (listener: Listener): Effect.fn.Return<void, never, Services> {
+const exitWhenIdle = Effect.fnUntraced(function* (
+  listener: Listener,
+): Effect.fn.Return<void, never, Config | Lifetime | Outbox | Pipeline | Projections> {
   const config = yield* Config
   const pipeline = yield* Pipeline
   const projections = yield* Projections
@@ -60,12 +63,15 @@ const exitWhenIdle = Effect.fnUntraced(function* (listener: Listener): Effect.fn
   yield* lifetime.drain("idle")
 })
 
-const stopOnSignals: Effect.Effect<void, never, Services> = Effect.map(Effect.runtime<Services>(), (runtime) => {
-  for (const signal of ["SIGTERM", "SIGINT"]) process.on(signal, () => Runtime.runFork(runtime)(stopHost(true)))
-  process.on("SIGHUP", () => {})
-})
+const stopOnSignals: Effect.Effect<void, never, Lifetime | Outbox | Pipeline> = Effect.map(
+  Effect.runtime<Lifetime | Outbox | Pipeline>(),
+  (runtime) => {
+    for (const signal of ["SIGTERM", "SIGINT"]) process.on(signal, () => Runtime.runFork(runtime)(stopHost(true)))
+    process.on("SIGHUP", () => {})
+  },
+)
 
-const runsEnded: Effect.Effect<void, Refusal, Services> = Effect.gen(function* () {
+const runsEnded: Effect.Effect<void, Refusal, Changes | EventLog | Pipeline> = Effect.gen(function* () {
   const pipeline = yield* Pipeline
   const changes = yield* Changes
   const log = yield* EventLog
@@ -73,7 +79,7 @@ const runsEnded: Effect.Effect<void, Refusal, Services> = Effect.gen(function* (
 })
 
 /** Once the reserve is gone, not even a cancel can be recorded. The agents are ended all the same, and the next host settles their runs. */
-const stuckAfterForce: Effect.Effect<void, never, Services> = Effect.gen(function* () {
+const stuckAfterForce: Effect.Effect<void, never, Lifetime | Outbox> = Effect.gen(function* () {
   const lifetime = yield* Lifetime
   const outbox = yield* Outbox
   yield* lifetime.forced.await
@@ -83,7 +89,7 @@ const stuckAfterForce: Effect.Effect<void, never, Services> = Effect.gen(functio
 const serveUntilDrained = Effect.fnUntraced(function* (
   isOnDemand: boolean,
   onReady: () => void,
-): Effect.fn.Return<void, Refusal, Services | Scope> {
+): Effect.fn.Return<void, Refusal, Serving | AgentPool | Scope> {
   const home = yield* Home
   const lifetime = yield* Lifetime
   const changes = yield* Changes

@@ -5,7 +5,6 @@ import type { OperationName } from "../../domain/operations/index.ts"
 import type { Reply } from "../../domain/protocol.ts"
 import { exitCodes, type Refusal } from "../../domain/refusal.ts"
 import type { RefusedRequest } from "../client/service.ts"
-import type { Command } from "../parsing/command.ts"
 import { note, Output, print, styled, type Text } from "./output.ts"
 
 const SCHEMA_VERSION = 1
@@ -69,7 +68,7 @@ const isHostsVerdict = (error: Refusal): boolean =>
 /** Prints a failure where its kind belongs, and gives the exit code. */
 export const printFailure = (
   error: Refusal,
-  command: Command | undefined,
+  command: OutputHabits | undefined,
   request: RefusedRequest | undefined,
 ): Effect.Effect<number, never, Output> =>
   Effect.gen(function* () {

@@ -19,16 +19,12 @@ export type ValuesOf<Specs> = {
       : never
 }
 
-export interface Command<F extends Flags = Flags, O extends Operands = Operands> {
+export interface Command<F extends Flags = Flags, O extends Operands = Operands> extends OutputHabits {
   readonly summary: string
   readonly details?: string
   readonly examples?: ReadonlyArray<string>
   readonly operands?: O
   readonly flags?: F
-  /** A short verb prints flat records. Other commands print envelopes. */
-  readonly isShortVerb?: true
-  /** Set where exit 2 means that a run needs input, so that bad usage has to exit 64. */
-  readonly followsRuns?: true
   run(values: ValuesOf<F> & ValuesOf<O>): Action
 }
 

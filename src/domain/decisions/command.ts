@@ -37,10 +37,8 @@ export interface Handover {
 export interface Prepared {
   readonly create: { readonly blueprint: Blueprint }
   readonly launch: { readonly blueprint: Blueprint; readonly handover?: Handover | undefined }
-  readonly "export-create": object
   readonly spawn: { readonly blueprint: Blueprint }
   readonly merge: { readonly plan: MergePlan }
-  readonly discard: object
   readonly "delegations-accept": { readonly plan?: MergePlan }
 }
 
@@ -49,7 +47,7 @@ export type CommandOf<Name extends SessionCommandName> = {
   readonly [Field in keyof InputOf<Name>]: Field extends "message"
     ? PreparedMessage
     : Field extends "environment"
-      ? KeptEnvironment
+      ? KeptEnvironment | undefined
       : InputOf<Name>[Field]
 } & (Name extends keyof Prepared ? Prepared[Name] : unknown)
 

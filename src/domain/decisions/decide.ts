@@ -50,8 +50,6 @@ const deciders: { readonly [Name in SessionCommandName]: Decider<Name> } = {
   "delegations-cancel": reviews.cancel,
 }
 
-export const sessionCommandNames = Object.keys(deciders) as ReadonlyArray<SessionCommandName>
-
 export type Decided<Name extends SessionCommandName> = ResultOf<Name> & {
   readonly sessionId: string
   /** The position just before the command's events, from which a wait or a watch misses nothing. */

@@ -1,6 +1,6 @@
 import { factsOf } from "../input.ts"
 import { refusal } from "../refusal.ts"
-import type { Run } from "../run.ts"
+import type { Ending, Run } from "../run.ts"
 import type { PauseReason, RunError, StopReason } from "../values.ts"
 import { requireActiveRun } from "./active-run.ts"
 import type { Decider } from "./command.ts"
@@ -40,11 +40,6 @@ export const replace: Decider<"replace"> = (decision, command) => {
   requestStop(decision, run, "replaced")
   return { effect: "replaced-run", interruptedRunId: run.runId, runId, inputId: input.inputId }
 }
-
-export type Ending =
-  | { readonly outcome: "completed" }
-  | { readonly outcome: "cancelled"; readonly reason: StopReason }
-  | { readonly outcome: "failed"; readonly error: RunError }
 
 const timeLimitReached: RunError = { code: "time_limit_reached", message: "The run reached its --max-time." }
 const hostLost: RunError = {

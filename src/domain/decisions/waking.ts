@@ -1,10 +1,10 @@
 import type { Delegation } from "../delegation.ts"
 import { factsOf } from "../input.ts"
+import type { Ending } from "../run.ts"
 import type { PauseReason } from "../values.ts"
 import type { Decision } from "./decision.ts"
 import { liftNeedlessPause } from "./queueing.ts"
 import { beginRun, nextFollowUp } from "./starting.ts"
-import type { Ending } from "./stopping.ts"
 
 /** It holds ids only. A Worker's own words would run under the parent's authority, so the parent has to fetch them. */
 const wakeText = ({ session }: Decision, { delegationId, state, revision }: Delegation): string =>

@@ -59,5 +59,3 @@ export type Event = (NewEvent | Undecodable) & {
 }
 
 export type EventOf<T extends EventType> = Extract<Event, { readonly type: T }>
-
-export { isAgentOutput } from "./traits.ts"

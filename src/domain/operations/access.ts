@@ -1,7 +1,7 @@
 import * as Schema from "effect/Schema"
 import { about } from "../about.ts"
-import { PROFILE_NAME } from "../protocol.ts"
 import { Policy, Strings, Variables } from "../values.ts"
+import { PROFILE_NAME } from "../vocabulary.ts"
 import { AbsolutePath, Count, command, query } from "./declare.ts"
 
 const name = Schema.String.pipe(

@@ -8,8 +8,8 @@ import { httpStatusOfKind } from "../../domain/protocol.ts"
 import { Refusal } from "../../domain/refusal.ts"
 import { explainFault } from "../../eventlog/storage-faults.ts"
 import { type Lines, lineOf, type Write } from "../core/handler.ts"
-import type { Services } from "../layers.ts"
 import { Home } from "../os/home.ts"
+import type { Serving } from "./handlers.ts"
 
 export const jsonResponse = (body: object, status = 200): Response.HttpServerResponse =>
   Response.uint8Array(Buffer.from(lineOf(body)), { status, contentType: "application/json" })
@@ -33,8 +33,8 @@ const NEWLINE = 0x0a
  */
 export const sendLines = (
   request: HttpServerRequest,
-  lines: Lines,
-): Effect.Effect<Response.HttpServerResponse, never, Services> => {
+  lines: Lines<Serving>,
+): Effect.Effect<Response.HttpServerResponse, never, Serving> => {
   const response = toServerResponse(request)
   response.writeHead(200, { "content-type": NDJSON })
   let isMidLine = false

@@ -19,8 +19,8 @@ import type { Acted } from "../core/idempotency.ts"
 import type { Lifetime } from "../core/lifetime.ts"
 import { matchesVerifier } from "../core/owner-secret.ts"
 import type { Pipeline } from "../core/pipeline.ts"
-import type { Services } from "../layers.ts"
 import type { Home } from "../os/home.ts"
+import type { Serving } from "./handlers.ts"
 import { perform } from "./perform.ts"
 import { readIdempotencyKey, readInput } from "./requests.ts"
 import { jsonResponse, refusalResponse, sendLines } from "./responses.ts"
@@ -59,7 +59,7 @@ const respond = Effect.fnUntraced(
     name: OperationName,
     request: HttpServerRequest,
     ownerVerifier: string,
-  ): Effect.fn.Return<HttpServerResponse, Refusal, Services | Scope> {
+  ): Effect.fn.Return<HttpServerResponse, Refusal, Serving | Scope> {
     // The router passes over a query string, where a guard such as `?expectedRunId=` would then be ignored.
     if (request.url !== routeOf(name)) return yield* refuseUnknown(request, ownerVerifier)
     const caller = yield* identify(request, ownerVerifier, name)
@@ -67,7 +67,7 @@ const respond = Effect.fnUntraced(
     const result = yield* perform(name, yield* readInput(name, request), caller, idempotencyKey)
     switch (operations[name].kind) {
       case "stream":
-        return yield* sendLines(request, result as Lines)
+        return yield* sendLines(request, result as Lines<Serving>)
       case "command":
         return jsonResponse({ ...(result as Acted<object>), idempotencyKey })
       default:
@@ -81,7 +81,7 @@ const respond = Effect.fnUntraced(
 type Handlers<Unhandled extends OperationName> = HttpApiBuilder.Handlers<
   ErrorReply,
   never,
-  Services,
+  Serving,
   EndpointOf<Unhandled>
 >
 
@@ -89,7 +89,7 @@ type Handlers<Unhandled extends OperationName> = HttpApiBuilder.Handlers<
  * The handlers are raw, because the builder would read the body before the version is checked, and take the JSON
  * that `curl --data` sends for a form.
  */
-const endpoints = (ownerVerifier: string): Layer.Layer<ApiGroup<"drover", "operations">, never, Services> =>
+const endpoints = (ownerVerifier: string): Layer.Layer<ApiGroup<"drover", "operations">, never, Serving> =>
   HttpApiBuilder.group(api, "operations", (unhandled) => {
     // The builder's type ticks endpoints off one by one, which a loop cannot show. `handlers` is checked for completeness instead.
     let group = unhandled as Handlers<OperationName>
@@ -102,7 +102,7 @@ const endpoints = (ownerVerifier: string): Layer.Layer<ApiGroup<"drover", "opera
 /** The `HttpApi` as an app that needs only a request. */
 export const httpApp = Effect.fnUntraced(function* (
   ownerVerifier: string,
-): Effect.fn.Return<HttpApp.Default, never, Services | Scope> {
+): Effect.fn.Return<HttpApp.Default, never, Serving | Scope> {
   const platform = yield* Layer.build(
     Layer.mergeAll(
       Layer.provide(HttpApiBuilder.api(api), endpoints(ownerVerifier)),

@@ -9,10 +9,10 @@ import { homeFiles, routeOf } from "../../domain/protocol.ts"
 import type { Refusal } from "../../domain/refusal.ts"
 import { explainFault } from "../../eventlog/storage-faults.ts"
 import { ensureOwnerSecret } from "../core/owner-secret.ts"
-import type { Services } from "../layers.ts"
 import { Config } from "../os/config.ts"
 import { sha256 } from "../os/digest.ts"
 import { Home } from "../os/home.ts"
+import type { Serving } from "./handlers.ts"
 import { beatUntilReply } from "./heartbeat.ts"
 import { httpApp } from "./routes.ts"
 
@@ -33,7 +33,7 @@ const bind = (server: Server, home: string): Effect.Effect<void, Refusal> =>
   })
 
 /** Serves the API on the home's socket. */
-export const listen: Effect.Effect<Listener, Refusal, Services | Scope> = Effect.gen(function* () {
+export const listen: Effect.Effect<Listener, Refusal, Serving | Scope> = Effect.gen(function* () {
   const home = yield* Home
   const config = yield* Config
   const secretFile = home.file("ownerSecret")

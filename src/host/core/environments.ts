@@ -2,59 +2,17 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { LRUCache } from "lru-cache"
-import { parseEnvFile } from "../../domain/env-file.ts"
 import type { CallerEnvironment } from "../../domain/operations/control.ts"
-import { refusal } from "../../domain/refusal.ts"
 import type { Session } from "../../domain/session.ts"
-import type { KeptEnvironment, Variables } from "../../domain/values.ts"
+import type { KeptEnvironment } from "../../domain/values.ts"
 import { EventLog } from "../../eventlog/event-log.ts"
 import { Writer } from "../../eventlog/writer.ts"
-import { Config, type Settings } from "../os/config.ts"
-import { configuredPath, Home, type HomeService } from "../os/home.ts"
-import { readSettingsFile } from "../os/settings-file.ts"
+import type { RunEnvironment } from "../keeper/run-environment.ts"
+import { Config } from "../os/config.ts"
+import { keptOf, readConnection } from "../os/connections.ts"
+import { Home } from "../os/home.ts"
 
 const SESSIONS_REMEMBERED = 1024
-
-const isKept = (name: string): boolean =>
-  /^(PATH|HOME|LANG|LANGUAGE|LC_(ALL|CTYPE|COLLATE|MESSAGES|MONETARY|NUMERIC|TIME))$/.test(name)
-
-export const keptOf = (variables: Readonly<Record<string, string | undefined>>): Variables =>
-  Object.fromEntries(
-    Object.keys(variables)
-      .filter(isKept)
-      .sort()
-      .map((name) => [name, variables[name] ?? ""]),
-  )
-
-/**
- * Throws a refusal if the connection is unknown or unreadable.
- * Its `$NAME` sees only the variables that the log keeps, so that it can be read again after a restart.
- */
-export const readConnection = (
-  home: HomeService,
-  { connections = {} }: Pick<Settings, "connections">,
-  name: string | undefined,
-  kept: Variables = keptOf(process.env),
-): Variables => {
-  if (name === undefined) return {}
-  const path = Object.hasOwn(connections, name) ? connections[name] : undefined
-  if (path === undefined) {
-    const example = `{"connections": {"${name}": "/path/to/file.env"}}`
-    throw refusal(
-      "connection_not_found",
-      `There is no connection "${name}". Add it to ${home.file("config")}: ${example}`,
-    )
-  }
-  const file = configuredPath(home, path)
-  return parseEnvFile(readSettingsFile(file), file, kept)
-}
-
-export interface RunEnvironment {
-  readonly variables: Variables
-  /** The part that the caller named, rather than inherited. */
-  readonly explicit: Variables
-  readonly allowsHostDocker: boolean
-}
 
 export interface Environment extends RunEnvironment {
   readonly kept: KeptEnvironment

@@ -1,11 +1,8 @@
-import * as Effect from "effect/Effect"
 import { type Caller, capped } from "../../domain/authority.ts"
-import { delegationIdOf } from "../../domain/delegation.ts"
 import { jointly } from "../../domain/input.ts"
 import { effectiveMode, type Session } from "../../domain/session.ts"
 import type { Policy } from "../../domain/values.ts"
 import type { Capability } from "../../domain/vocabulary.ts"
-import type { Handler } from "./handler.ts"
 
 /** An agent directs its own Workers. It cannot answer requests, change authorization, or undo a pause. */
 const capabilities: ReadonlyArray<Capability> = [
@@ -43,6 +40,3 @@ export const hostedCaller = (session: Session, policyOf: (author: string) => Pol
     exportRoots: [],
   }
 }
-
-export const whoami: Handler<"whoami"> = (_, { id, capabilities, sessionId }) =>
-  Effect.succeed({ caller: id, capabilities, sessionId, delegationId: sessionId && delegationIdOf(sessionId) })

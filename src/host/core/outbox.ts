@@ -4,7 +4,7 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as FiberSet from "effect/FiberSet"
 import * as Layer from "effect/Layer"
-import type { Report } from "../../domain/decisions/reports.ts"
+import type { Bulletin } from "../../domain/decisions/bulletins.ts"
 import { MiB } from "../../domain/limits.ts"
 import type { Delta } from "../../domain/operations/views.ts"
 import { type Refusal, refusal } from "../../domain/refusal.ts"
@@ -20,13 +20,13 @@ const RETRY_MS = 250
 const OUTPUT_FROM_RESERVE_CHARACTERS = MiB / 4
 
 export interface OutboxService {
-  /** Commits a report after those sent before it. While storage fails, it waits here and nothing is lost. */
-  readonly send: (sessionId: string, report: Report) => void
-  /** Publishes a delta once the reports before it are committed, so that a watcher sees things in order. */
+  /** Commits a bulletin after those sent before it. While storage fails, it waits here and nothing is lost. */
+  readonly send: (sessionId: string, bulletin: Bulletin) => void
+  /** Publishes a delta once the bulletins before it are committed, so that a watcher sees things in order. */
   readonly sendDelta: (delta: Delta) => void
   /** Returns once everything sent so far is committed. */
   readonly flushed: (sessionId: string) => Effect.Effect<void>
-  /** What holds a session's reports up, if a storage fault or a vacuum does. */
+  /** What holds a session's bulletins up, if a storage fault or a vacuum does. */
   readonly blockage: (sessionId: string) => Refusal | undefined
   readonly isBlocked: () => boolean
   /** Whether the stop or the end of some work waits for room that not even the reserve has. */
@@ -36,9 +36,9 @@ export interface OutboxService {
 }
 
 interface Tray {
-  readonly reports: Array<Report>
-  /** Those that are being committed. They came before `reports`. */
-  held: ReadonlyArray<Report>
+  readonly bulletins: Array<Bulletin>
+  /** Those that are being committed. They came before `bulletins`. */
+  held: ReadonlyArray<Bulletin>
   readonly deltas: Array<Delta>
   readonly emptied: Deferred.Deferred<void>
   blockage?: Refusal | undefined
@@ -49,16 +49,16 @@ const isStorageFault = (refusal: Refusal): boolean => refusal.is("storage_full")
 
 const beingRewritten = refusal("storage_unwritable", "The agent said more than could wait while clean rewrote the log.")
 
-const isOutput = (report: Report): boolean => "text" in report
+const isOutput = (bulletin: Bulletin): boolean => "text" in bulletin
 
-const isEnd = ({ type }: Report): boolean => type === "run.end" || type.endsWith(".finish")
+const isEnd = ({ type }: Bulletin): boolean => type === "run.end" || type.endsWith(".finish")
 
-const isStopOrEnd = (report: Report): boolean => report.type === "run.stop" || isEnd(report)
+const isStopOrEnd = (bulletin: Bulletin): boolean => bulletin.type === "run.stop" || isEnd(bulletin)
 
-const isLittle = (reports: ReadonlyArray<Report>): boolean => {
+const isLittle = (bulletins: ReadonlyArray<Bulletin>): boolean => {
   let characters = 0
-  return reports.every((report) => {
-    characters += JSON.stringify(report).length
+  return bulletins.every((bulletin) => {
+    characters += JSON.stringify(bulletin).length
     return characters <= OUTPUT_FROM_RESERVE_CHARACTERS
   })
 }
@@ -81,7 +81,7 @@ const make = Effect.gen(function* () {
    * What of a blocked tray may use the reserve: the stop of a run, its end, and the end of work that a draining host waits for.
    * A stopping run's output that is too long for it is overtaken, and is stored once there is room.
    */
-  const urgentAmong = (sessionId: string, waiting: ReadonlyArray<Report>): ReadonlyArray<Report> => {
+  const urgentAmong = (sessionId: string, waiting: ReadonlyArray<Bulletin>): ReadonlyArray<Bulletin> => {
     const isStopping = states.getUnlessQuarantined(sessionId)?.run?.stopping !== undefined
     const hasStop = waiting.some(({ type }) => type === "run.stop")
     const hasEnd = waiting.some(isEnd)
@@ -89,17 +89,17 @@ const make = Effect.gen(function* () {
     if (isLittle(waiting)) return waiting
     // A run that ended by itself is not over until its whole reply is stored.
     const endsFirst = waiting.find(isStopOrEnd)?.type !== "run.stop"
-    return endsFirst && !isStopping ? [] : waiting.filter((report) => !isOutput(report))
+    return endsFirst && !isStopping ? [] : waiting.filter((bulletin) => !isOutput(bulletin))
   }
 
   const commitUrgent = Effect.fnUntraced(function* (sessionId: string, tray: Tray): Effect.fn.Return<void> {
-    const waiting = [...tray.held, ...tray.reports]
+    const waiting = [...tray.held, ...tray.bulletins]
     const urgent = urgentAmong(sessionId, waiting)
-    const isStored = urgent.length > 0 && (yield* Effect.isSuccess(pipeline.report(sessionId, urgent, "urgent")))
+    const isStored = urgent.length > 0 && (yield* Effect.isSuccess(pipeline.post(sessionId, urgent, "urgent")))
     tray.isStuck = !isStored && waiting.some(isStopOrEnd)
     if (isStored) {
       const stored = new Set(urgent)
-      tray.held = [...tray.held, ...tray.reports.splice(0)].filter((report) => !stored.has(report))
+      tray.held = [...tray.held, ...tray.bulletins.splice(0)].filter((bulletin) => !stored.has(bulletin))
       return
     }
     for (const { type, runId } of urgent) if (type === "run.stop") for (const hear of stopListeners) hear(runId)
@@ -108,13 +108,13 @@ const make = Effect.gen(function* () {
   const commit = Effect.fnUntraced(function* (
     sessionId: string,
     tray: Tray,
-    reports: ReadonlyArray<Report>,
+    bulletins: ReadonlyArray<Bulletin>,
   ): Effect.fn.Return<void> {
-    let count = reports.length
-    tray.held = reports
+    let count = bulletins.length
+    tray.held = bulletins
     while (tray.held.length > 0) {
       const batch = tray.held.slice(0, count)
-      const result = yield* Effect.either(pipeline.report(sessionId, batch))
+      const result = yield* Effect.either(pipeline.post(sessionId, batch))
       const fault = Either.isLeft(result) ? result.left : undefined
       if (fault !== undefined && tray.blockage === undefined)
         yield* Effect.logWarning(`${sessionId} cannot record its run: ${fault.code}`)
@@ -123,7 +123,7 @@ const make = Effect.gen(function* () {
         yield* commitUrgent(sessionId, tray)
         if (tray.held.length > 0) yield* Effect.sleep(RETRY_MS)
       } else if (fault !== undefined && batch.length > 1) {
-        // One report that cannot be stored must not take the end of the run down with it.
+        // One bulletin that cannot be stored must not take the end of the run down with it.
         count = 1
       } else {
         tray.held = tray.held.slice(count)
@@ -136,11 +136,11 @@ const make = Effect.gen(function* () {
   const empty = Effect.fnUntraced(function* (sessionId: string, tray: Tray): Effect.fn.Return<void> {
     // What an agent says in one breath goes into one commit.
     yield* Effect.yieldNow()
-    while (tray.reports.length > 0) {
-      const reports = tray.reports.splice(0)
+    while (tray.bulletins.length > 0) {
+      const bulletins = tray.bulletins.splice(0)
       let deltas = tray.deltas.splice(0)
-      yield* commit(sessionId, tray, reports)
-      if (tray.reports.length === 0) deltas = deltas.concat(tray.deltas.splice(0))
+      yield* commit(sessionId, tray, bulletins)
+      if (tray.bulletins.length === 0) deltas = deltas.concat(tray.deltas.splice(0))
       deltas.forEach(changes.publishDelta)
     }
     trays.delete(sessionId)
@@ -148,10 +148,10 @@ const make = Effect.gen(function* () {
   })
 
   return Outbox.of({
-    send: (sessionId, report) => {
+    send: (sessionId, bulletin) => {
       const waiting = trays.get(sessionId)
-      if (waiting !== undefined) return void waiting.reports.push(report)
-      const tray: Tray = { reports: [report], held: [], deltas: [], emptied: Deferred.unsafeMake(fiberId) }
+      if (waiting !== undefined) return void waiting.bulletins.push(bulletin)
+      const tray: Tray = { bulletins: [bulletin], held: [], deltas: [], emptied: Deferred.unsafeMake(fiberId) }
       trays.set(sessionId, tray)
       fork(empty(sessionId, tray))
     },

@@ -2,8 +2,8 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { type Caller, host } from "../../domain/authority.ts"
+import { type Bulletin, decideBulletin } from "../../domain/decisions/bulletins.ts"
 import { type Facts, Verdict } from "../../domain/decisions/decision.ts"
-import { decideReport, type Report } from "../../domain/decisions/reports.ts"
 import { HOST_DOCKER_FLAG } from "../../domain/decisions/starting.ts"
 import type { ActiveRun } from "../../domain/operations/administration.ts"
 import type { Refusal } from "../../domain/refusal.ts"
@@ -33,9 +33,9 @@ export interface PipelineService {
   readonly begin: (cause: Cause) => Verdict
   /** Appends a verdict's events, and brings the receipts, the projections and the sessions' states up to them. */
   readonly commit: (verdict: Verdict) => void
-  readonly report: (
+  readonly post: (
     sessionId: string,
-    reports: ReadonlyArray<Report>,
+    bulletins: ReadonlyArray<Bulletin>,
     urgency?: Urgency,
   ) => Effect.Effect<void, Refusal>
   readonly activeRuns: () => ReadonlyArray<ActiveRun>
@@ -120,12 +120,12 @@ const make = Effect.gen(function* () {
   return Pipeline.of({
     begin,
     commit,
-    report: (sessionId, reports, urgency) =>
+    post: (sessionId, bulletins, urgency) =>
       writer.transact(() => {
         const session = states.get(sessionId)
         if (session === undefined) return
         const decision = begin({ caller: host, key: "" }).on(session)
-        for (const report of reports) decideReport(decision, report)
+        for (const bulletin of bulletins) decideBulletin(decision, bulletin)
         commit(decision.verdict)
       }, urgency),
     activeRuns: () => active.get().map(({ sessionId, runId }) => ({ sessionId, runId })),

@@ -12,7 +12,9 @@ import { runs, runsStartingWith } from "../../projections/runs.ts"
 import { SessionStates, type SessionStatesService } from "../../projections/session-states.ts"
 import { sessionIdsStartingWith, sessions } from "../../projections/sessions.ts"
 
-type Lookup<A> = Effect.Effect<A, Refusal, Reader | Projections | SessionStates>
+export type Resolving = Reader | Projections | SessionStates
+
+type Lookup<A> = Effect.Effect<A, Refusal, Resolving>
 
 const notFound = (id: string): Refusal =>
   refusal("session_not_found", `There is no session "${id.slice(0, 80)}". See: drover ps --all`)

@@ -3,26 +3,33 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import type { Scope } from "effect/Scope"
 import type { Caller } from "../../domain/authority.ts"
-import type { CommandOf, SessionCommandName } from "../../domain/decisions/command.ts"
+import type { CommandOf, PreparedMessage, SessionCommandName } from "../../domain/decisions/command.ts"
 import { type Decided, decide } from "../../domain/decisions/decide.ts"
-import type { Blueprint } from "../../domain/decisions/decision.ts"
+import type { Decision, Verdict } from "../../domain/decisions/decision.ts"
 import type { CallerEnvironment, Message } from "../../domain/operations/control.ts"
 import { type InputOf, operations } from "../../domain/operations/index.ts"
 import { attempt, type Refusal, refusal } from "../../domain/refusal.ts"
 import type { Session } from "../../domain/session.ts"
-import type { Receipt } from "../../eventlog/receipts.ts"
-import { SessionStates } from "../../projections/session-states.ts"
-import { type Circumstances, preparations } from "../features/sessions/commands.ts"
-import type { Services } from "../layers.ts"
+import type { EventLog } from "../../eventlog/event-log.ts"
+import type { Receipt, Receipts } from "../../eventlog/receipts.ts"
+import type { Urgency, Writer } from "../../eventlog/writer.ts"
 import { Config } from "../os/config.ts"
 import { sha256 } from "../os/digest.ts"
 import { resolveLinks } from "../os/folders.ts"
+import type { Home } from "../os/home.ts"
+import type { Changes } from "./changes.ts"
 import { type Environment, Environments, type EnvironmentsService } from "./environments.ts"
 import { type Acted, actOnce, requireKeyNotErased } from "./idempotency.ts"
 import { type StagedMessage, stageMessage } from "./messages.ts"
+import type { Outbox } from "./outbox.ts"
 import { Pipeline } from "./pipeline.ts"
-import { resolveSession, resolveWorker } from "./resolve.ts"
-import { isStop, stopUnrecorded } from "./stops.ts"
+import { type Resolving, resolveSession, resolveWorker } from "./resolve.ts"
+import { stopUnrecorded } from "./stops.ts"
+
+// The path of every session command: resolve its names, read what it needs, then decide and commit it under its key.
+// What a command means is left to its decider, and what it reads to its row in a feature's `commands.ts`.
+
+export type Commanding = Resolving | Home | Config | Environments | Pipeline | Writer | Receipts | EventLog | Changes
 
 /** The fields that mean the same in every command that has them. */
 interface CommonInput {
@@ -34,122 +41,211 @@ interface CommonInput {
   readonly environment?: CallerEnvironment | undefined
 }
 
-/** Two spellings of an id or a folder are the same command. */
-const resolveNames = Effect.fnUntraced(function* (
-  input: CommonInput,
-  caller: Caller,
-): Effect.fn.Return<{ session: Session | undefined; fields: CommonInput }, Refusal, Services> {
-  const { sessionId, delegationId, targetId, directory } = input
-  const naming = delegationId ? resolveWorker(caller, delegationId) : sessionId && resolveSession(caller, sessionId)
-  const session = naming ? yield* naming : undefined
-  const fields = {
-    ...input,
-    sessionId: session?.id,
-    delegationId: undefined,
-    targetId: targetId && (yield* resolveSession(caller, targetId)).id,
-    directory: directory && resolveLinks(directory),
-  }
-  return { session, fields }
-})
-
-/** The owner's own, or a Worker's parent's under whatever the owner names, or the standing one of a profile that creates a session. */
-const environmentOf = (
-  environments: EnvironmentsService,
-  name: SessionCommandName,
-  given: CallerEnvironment | undefined,
-  { session, caller }: Pick<Circumstances, "session" | "caller">,
-): Environment | undefined => {
-  if (name === "spawn" && session !== undefined) {
-    const parent = environments.ofSession(session)
-    const inherited = environments.resolve({ ...given, inherited: parent.variables })
-    return {
-      ...inherited,
-      explicit: { ...parent.explicit, ...inherited.explicit },
-      kept: { ...inherited.kept, connection: given?.connection ?? session.environment?.connection },
-    }
-  }
-  const standing = session === undefined ? caller.environment : undefined
-  const source = given ?? (standing && { inherited: standing.variables, connection: standing.connection })
-  return source && environments.resolve(source)
+/** What the host has read of those fields. */
+export interface Given {
+  readonly caller: Caller
+  readonly message: Effect.Effect<PreparedMessage, Refusal>
+  readonly environment: Environment | undefined
 }
 
-/** A command as it was given, once its names are resolved. */
-interface Request<Name extends SessionCommandName> {
+export interface GivenSession extends Given {
+  readonly session: Session
+  /** The other session that the command names. */
+  readonly target: Session | undefined
+}
+
+type Prepare<Name extends SessionCommandName, Context, Needs> = (
+  input: InputOf<Name>,
+  given: Context,
+) => Effect.Effect<CommandOf<Name>, Refusal, Needs>
+
+export type CommandHandler<Name extends SessionCommandName, Needs> = (
+  input: InputOf<Name>,
+  caller: Caller,
+  key: string,
+) => Effect.Effect<Acted<Decided<Name>>, Refusal, Needs | Commanding | Scope>
+
+/** One call of a command, once its names are resolved. */
+interface Call<Name extends SessionCommandName, Needs> {
   readonly name: Name
+  readonly input: CommonInput
   readonly caller: Caller
   readonly key: string
-  readonly session: Session | undefined
-  readonly fields: CommonInput
-  readonly givenEnvironment: CallerEnvironment | undefined
-  /** A message that could not be staged refuses a new command, but not a replay. */
-  readonly staging: Either.Either<StagedMessage, Refusal> | undefined
+  /** The whole ids and real paths, so that two spellings of them are the same command. */
+  readonly names: CommonInput
+  readonly environmentOf: (environments: EnvironmentsService) => Environment | undefined
+  readonly prepare: (given: Given) => Effect.Effect<CommandOf<Name>, Refusal, Needs>
+  /** These two run in the commit. */
+  readonly open: (verdict: Verdict, command: CommandOf<Name>) => Decision
+  readonly handOver?:
+    | ((decision: Decision, environment: Environment, environments: EnvironmentsService) => void)
+    | undefined
+  readonly urgency?: Urgency | undefined
 }
 
-type AnyPreparation = (input: never, circumstances: Circumstances) => Effect.Effect<object, Refusal, Services>
-
-/** Reads what a command needs, and gives the work that decides and commits it. */
-const prepare = Effect.fnUntraced(function* <Name extends SessionCommandName>({
-  name,
-  caller,
-  key,
-  session,
-  fields,
-  givenEnvironment,
-  staging,
-}: Request<Name>): Effect.fn.Return<() => Receipt<Decided<Name>>, Refusal, Services> {
+/** Gives the work that decides and commits a command. A message that could not be staged refuses it here, and so not its replay. */
+const prepareCommit = Effect.fnUntraced(function* <Name extends SessionCommandName, Needs>(
+  call: Call<Name, Needs>,
+  staging: Either.Either<StagedMessage, Refusal> | undefined,
+): Effect.fn.Return<() => Receipt<Decided<Name>>, Refusal, Needs | Commanding> {
+  const { name, caller, key } = call
   const pipeline = yield* Pipeline
-  const states = yield* SessionStates
   const environments = yield* Environments
-  const message = staging && (yield* staging)
+  const staged = staging && (yield* staging)
   if (operations[name].startsWork) yield* (yield* Config).refresh
-  const environment = yield* attempt(() => environmentOf(environments, name, givenEnvironment, { session, caller }))
-  const preparation = (preparations as Partial<Record<string, AnyPreparation>>)[name]
-  const prepared =
-    preparation &&
-    (yield* preparation(fields as never, { caller, session, message, variables: environment?.variables }))
-  const command: object = { message, environment: environment?.kept, ...fields, ...prepared }
+  const environment = yield* attempt(() => call.environmentOf(environments))
+  const message = staging ?? Effect.dieMessage(`${name} has no message.`)
+  const command = yield* call.prepare({ caller, message, environment })
 
   return () => {
     const verdict = pipeline.begin({ caller, key, environment })
-    const current = session && states.get(session.id)
-    if (session !== undefined && current === undefined)
-      throw refusal("session_not_found", `Session ${session.id} has been erased.`)
-    const decision = current ? verdict.on(current) : verdict.create((prepared as { blueprint: Blueprint }).blueprint)
-    const outcome = decide(decision, name, command as CommandOf<Name>)
-    message?.keep()
-    if (environment !== undefined) {
+    const decision = call.open(verdict, command)
+    if (environment !== undefined) call.handOver?.(decision, environment, environments)
+    const outcome = decide(decision, name, command)
+    staged?.keep()
+    if (environment !== undefined)
       environments.remember(outcome.sessionId, "inputId" in outcome ? [String(outcome.inputId)] : [], environment)
-      if (name === "queue-resume")
-        environments.amend(current?.queue.entries.map(({ inputId }) => inputId) ?? [], environment)
-    }
     pipeline.commit(verdict)
     return { outcome, pending: verdict.pending }
   }
 })
 
-/** Carries out any command on a session. What the command means is left to its decider. */
-export const runSessionCommand = Effect.fnUntraced(function* <Name extends SessionCommandName>(
-  name: Name,
-  input: InputOf<Name>,
-  caller: Caller,
-  key: string,
-): Effect.fn.Return<Acted<Decided<Name>>, Refusal, Services | Scope> {
-  const { environment: givenEnvironment, message: givenMessage, ...named } = input as CommonInput
-  const receiptKey = { caller: caller.id, key }
-  const { session, fields } = yield* Effect.tapError(resolveNames(named, caller), () => requireKeyNotErased(receiptKey))
-  const staging = givenMessage && (yield* Effect.either(stageMessage(givenMessage, caller)))
+const carryOut = Effect.fnUntraced(function* <Name extends SessionCommandName, Needs>(
+  call: Call<Name, Needs>,
+): Effect.fn.Return<Acted<Decided<Name>>, Refusal, Needs | Commanding | Scope> {
+  const { name, caller, key, names, urgency } = call
+  const { environment: _, message, ...fields } = call.input
+  const staging = message && (yield* Effect.either(stageMessage(message, caller)))
   const staged = staging && Either.getOrUndefined(staging)
-  const said = givenMessage && [
-    staged?.sha256 ?? sha256(givenMessage.text),
-    givenMessage.attachments?.map((path) => basename(path)) ?? [],
+  const said = message && [
+    staged?.sha256 ?? sha256(message.text),
+    message.attachments?.map((path) => basename(path)) ?? [],
   ]
-  const preparing = prepare({ name, caller, key, session, fields, givenEnvironment, staging })
-  const identity = [name, fields, said]
-  if (session === undefined || !isStop(name))
-    return yield* actOnce(receiptKey, identity, preparing, staged?.content.attachments)
-  return yield* Effect.catchIf(
-    actOnce(receiptKey, identity, preparing, undefined, "urgent"),
-    (error) => error.is("storage_full"),
-    (fault) => stopUnrecorded(name, session.id, fields as CommandOf<typeof name>, caller, fault),
-  )
+  const identity = [name, { ...fields, ...names }, said]
+  const contents = staged?.content.attachments
+  return yield* actOnce({ caller: caller.id, key }, identity, prepareCommit(call, staging), contents, urgency)
 })
+
+/** A command that makes a session. A profile, which can send no environment, gives it its standing one. */
+export const onNewSession =
+  <Name extends "create" | "launch", Needs>(
+    name: Name,
+    prepare: Prepare<Name, Given, Needs>,
+  ): CommandHandler<Name, Needs> =>
+  (input, caller, key) => {
+    const { environment: standing } = caller
+    const source = input.environment ?? (standing && { inherited: standing.variables, connection: standing.connection })
+    return carryOut({
+      name,
+      input,
+      caller,
+      key,
+      names: { directory: resolveLinks(input.directory) },
+      environmentOf: (environments) => source && environments.resolve(source),
+      prepare: (given) => prepare(input, given),
+      open: (verdict, { blueprint }) => verdict.create(blueprint),
+    })
+  }
+
+type NameOnSession = Exclude<SessionCommandName, "create" | "launch">
+
+export interface EnvironmentRules {
+  /** By default it is the one that the caller sent, if any. */
+  readonly environmentOf?: (
+    environments: EnvironmentsService,
+    sent: CallerEnvironment | undefined,
+    session: Session,
+  ) => Environment
+  /** Gives the environment to inputs that are there already, before the command is decided. */
+  readonly handOver?: Call<SessionCommandName, never>["handOver"]
+}
+
+const resolveNames = Effect.fnUntraced(function* (
+  input: InputOf<NameOnSession>,
+  caller: Caller,
+): Effect.fn.Return<Pick<GivenSession, "session" | "target">, Refusal, Resolving> {
+  const { targetId }: CommonInput = input
+  const session = yield* "delegationId" in input
+    ? resolveWorker(caller, input.delegationId)
+    : resolveSession(caller, input.sessionId)
+  return { session, target: targetId === undefined ? undefined : yield* resolveSession(caller, targetId) }
+})
+
+const reopen = (verdict: Verdict, { id }: Session): Decision => {
+  const decision = verdict.onOther(id)
+  if (decision === undefined) throw refusal("session_not_found", `Session ${id} has been erased.`)
+  return decision
+}
+
+/** A command on a session that it names by `sessionId`, or by its `delegationId`. */
+export const onSession = <Name extends NameOnSession, Needs>(
+  name: Name,
+  prepare: Prepare<Name, GivenSession, Needs>,
+  { environmentOf, handOver }: EnvironmentRules = {},
+  urgency?: Urgency,
+): CommandHandler<Name, Needs> =>
+  Effect.fnUntraced(function* (input, caller, key) {
+    const common: CommonInput = input
+    const sent = common.environment
+    const { session, target } = yield* Effect.tapError(resolveNames(input, caller), () =>
+      requireKeyNotErased({ caller: caller.id, key }),
+    )
+    return yield* carryOut({
+      name,
+      input,
+      caller,
+      key,
+      names: { sessionId: session.id, delegationId: undefined, targetId: target?.id },
+      environmentOf: (environments) =>
+        environmentOf?.(environments, sent, session) ?? (sent && environments.resolve(sent)),
+      prepare: (given) => prepare(input, { ...given, session, target }),
+      open: (verdict) => reopen(verdict, session),
+      handOver,
+      urgency,
+    })
+  })
+
+/** A command that only ends work, so that a full disk must not keep it from that. */
+export const stopping = <Name extends NameOnSession>(
+  name: Name,
+  commandOf: (input: InputOf<Name>) => CommandOf<Name>,
+): CommandHandler<Name, Outbox> => {
+  const recorded = onSession(name, (input) => Effect.succeed(commandOf(input)), {}, "urgent")
+  return (input, caller, key) =>
+    Effect.catchIf(
+      recorded(input, caller, key),
+      (error) => error.is("storage_full"),
+      (fault) =>
+        Effect.flatMap(resolveNames(input, caller), ({ session }) =>
+          stopUnrecorded(session, caller, fault, (decision) => decide(decision, name, commandOf(input))),
+        ),
+    )
+}
+
+// The usual ways to prepare a command.
+
+export const asSent = <Input>(input: Input): Effect.Effect<Input> => Effect.succeed(input)
+
+export const withMessage = <Input extends { readonly message: Message }>(
+  input: Input,
+  given: Given,
+): Effect.Effect<Omit<Input, "message"> & { readonly message: PreparedMessage }, Refusal> =>
+  Effect.map(given.message, (message) => ({ ...input, message }))
+
+/** The decider gets only the part that the log may keep. */
+export const withEnvironment = <Input extends CommonInput>(
+  input: Input,
+  given: Given,
+): Effect.Effect<Omit<Input, "environment"> & { readonly environment: Environment["kept"] | undefined }> =>
+  Effect.succeed({ ...input, environment: given.environment?.kept })
+
+export const withBoth = <Input extends CommonInput & { readonly message: Message }>(
+  input: Input,
+  given: Given,
+): Effect.Effect<
+  Omit<Input, "message" | "environment"> & {
+    readonly message: PreparedMessage
+    readonly environment: Environment["kept"] | undefined
+  },
+  Refusal
+> => Effect.map(given.message, (message) => ({ ...input, message, environment: given.environment?.kept }))

@@ -10,7 +10,7 @@ import { type Read, Reader } from "../../eventlog/reader.ts"
 import type { Projection } from "../../projections/projection.ts"
 import { Projections } from "../../projections/projections.ts"
 import { SessionStates } from "../../projections/session-states.ts"
-import type { Services } from "../layers.ts"
+import type { Resolving } from "./resolve.ts"
 import { resolveSession, stateOf } from "./resolve.ts"
 
 /** Everything as it was at the sequence `head`. */
@@ -22,7 +22,9 @@ export interface Snapshot {
   readonly cursorAt: (sequence: number) => Cursor
 }
 
-export type Answer<A> = Effect.Effect<A & { readonly cursor: Cursor }, Refusal, Services>
+export type Querying = Resolving | EventLog | Lineage
+
+export type Answer<A> = Effect.Effect<A & { readonly cursor: Cursor }, Refusal, Querying>
 
 /** Answers a query from one snapshot, and adds the cursor at which a watch takes over from it. */
 export const fromSnapshot = Effect.fnUntraced(function* <A extends object>(

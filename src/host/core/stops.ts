@@ -1,34 +1,24 @@
 import * as Effect from "effect/Effect"
 import type { Caller } from "../../domain/authority.ts"
-import type { CommandOf, SessionCommandName } from "../../domain/decisions/command.ts"
-import { decide } from "../../domain/decisions/decide.ts"
+import type { Decision } from "../../domain/decisions/decision.ts"
 import { attempt, type Refusal, refusal } from "../../domain/refusal.ts"
-import { SessionStates } from "../../projections/session-states.ts"
+import type { Session } from "../../domain/session.ts"
 import { Outbox } from "./outbox.ts"
 import { Pipeline } from "./pipeline.ts"
 
-const stopCommands = ["interrupt", "interrupt-descendants", "delegations-cancel", "export-cancel"] as const
-type Stop = (typeof stopCommands)[number]
-
-/** These only end work, so a full disk must not keep them from it. */
-export const isStop = (name: SessionCommandName): name is Stop => stopCommands.some((stop) => stop === name)
-
 /** Stops the runs of a command that not even the reserve had room for. It has no receipt, so its caller still gets the fault. */
 export const stopUnrecorded = Effect.fnUntraced(function* (
-  name: Stop,
-  sessionId: string,
-  command: CommandOf<Stop>,
+  { id: sessionId }: Session,
   caller: Caller,
   fault: Refusal,
-): Effect.fn.Return<never, Refusal, Pipeline | SessionStates | Outbox> {
+  decideOn: (decision: Decision) => void,
+): Effect.fn.Return<never, Refusal, Pipeline | Outbox> {
   const pipeline = yield* Pipeline
-  const states = yield* SessionStates
   const outbox = yield* Outbox
-  const session = states.getUnlessQuarantined(sessionId)
-  if (session === undefined) return yield* fault
   const { events } = yield* attempt(() => {
     const verdict = pipeline.begin({ caller, key: "" })
-    decide(verdict.on(session), name, command)
+    const decision = verdict.onOther(sessionId)
+    if (decision !== undefined) decideOn(decision)
     return verdict
   })
   const stops = events.filter((event) => event.type === "run.stopping")

@@ -16,3 +16,6 @@ export const configuredPath = (home: HomeService, path: string): string =>
 
 /** The folder that holds everything this host owns. */
 export class Home extends Context.Tag("Home")<Home, HomeService>() {}
+
+/** Begins the name of each folder in which a restore has set a log aside. */
+export const REPLACED_PREFIX = "replaced-"

@@ -10,18 +10,22 @@ import { attempt, type Refusal } from "../../../domain/refusal.ts"
 import type { Policy } from "../../../domain/values.ts"
 import { LogDatabase } from "../../../eventlog/database.ts"
 import { EventLog } from "../../../eventlog/event-log.ts"
+import type { Receipts } from "../../../eventlog/receipts.ts"
+import type { Writer } from "../../../eventlog/writer.ts"
 import { Profiles } from "../../../projections/profiles.ts"
 import { Projections } from "../../../projections/projections.ts"
 import { SessionStates } from "../../../projections/session-states.ts"
 import { sessions, sessionsWithWork } from "../../../projections/sessions.ts"
-import { keptOf, readConnection } from "../../core/environments.ts"
+import type { Changes } from "../../core/changes.ts"
 import type { Handler } from "../../core/handler.ts"
 import { type Acted, actOnce } from "../../core/idempotency.ts"
 import { type Cause, Pipeline } from "../../core/pipeline.ts"
+import type { Resolving } from "../../core/resolve.ts"
 import { resolveSession } from "../../core/resolve.ts"
+import type { Querying } from "../../core/snapshot.ts"
 import { fromSnapshot } from "../../core/snapshot.ts"
-import type { Services } from "../../layers.ts"
 import { Config } from "../../os/config.ts"
+import { keptOf, readConnection } from "../../os/connections.ts"
 import { requireFolder } from "../../os/folders.ts"
 import { Home } from "../../os/home.ts"
 
@@ -44,7 +48,7 @@ export const changer = (caller: Caller): Effect.Effect<(change: ProfileEvent) =>
 const resolvePolicy = Effect.fnUntraced(function* (
   policy: Policy,
   caller: Caller,
-): Effect.fn.Return<Policy, Refusal, Services> {
+): Effect.fn.Return<Policy, Refusal, Resolving | Config | Home> {
   const home = yield* Home
   const settings = yield* (yield* Config).refresh
   yield* attempt(() => readConnection(home, settings, policy.connection))
@@ -66,13 +70,13 @@ const resolvePolicy = Effect.fnUntraced(function* (
 })
 
 /** `identity` leaves the verifier out, so that a client which has lost its pending credential still gets the first outcome. */
-const changeOnce = <const Outcome>(
+const changeOnce = <const Outcome, Needs>(
   caller: Caller,
   key: string,
   identity: unknown,
   outcome: Outcome,
-  prepare: Effect.Effect<ProfileEvent, Refusal, Services>,
-): Effect.Effect<Acted<Outcome>, Refusal, Services> =>
+  prepare: Effect.Effect<ProfileEvent, Refusal, Needs>,
+): Effect.Effect<Acted<Outcome>, Refusal, Needs | Changes | EventLog | Profiles | Receipts | Writer> =>
   actOnce(
     { caller: caller.id, key },
     identity,
@@ -94,7 +98,10 @@ const withCurrency = <Outcome extends { readonly name: string }>(
     }
   })
 
-export const profilesCreate: Handler<"profiles-create"> = ({ name, policy, verifier, variables }, caller, key) =>
+export const profilesCreate: Handler<
+  "profiles-create",
+  Resolving | Changes | Config | EventLog | Home | Profiles | Receipts | Writer
+> = ({ name, policy, verifier, variables }, caller, key) =>
   changeOnce(
     caller,
     key,
@@ -130,7 +137,10 @@ const sweeper = Effect.fnUntraced(function* (
 })
 
 /** A lower cap reaches the active runs in the same commit. */
-export const profilesUpdate: Handler<"profiles-update"> = ({ name, policy }, caller, key) =>
+export const profilesUpdate: Handler<
+  "profiles-update",
+  Resolving | Changes | Config | EventLog | Home | LogDatabase | Pipeline | Profiles | Receipts | Writer
+> = ({ name, policy }, caller, key) =>
   actOnce(
     { caller: caller.id, key },
     ["profiles-update", name, policy],
@@ -145,7 +155,11 @@ export const profilesUpdate: Handler<"profiles-update"> = ({ name, policy }, cal
     }),
   )
 
-export const profilesRotate: Handler<"profiles-rotate"> = ({ name, verifier }, caller, key) =>
+export const profilesRotate: Handler<"profiles-rotate", Changes | EventLog | Profiles | Receipts | Writer> = (
+  { name, verifier },
+  caller,
+  key,
+) =>
   changeOnce(
     caller,
     key,
@@ -155,7 +169,10 @@ export const profilesRotate: Handler<"profiles-rotate"> = ({ name, verifier }, c
   ).pipe(Effect.flatMap((acted) => withCurrency(acted, verifier)))
 
 /** The revocation and all that follows from it in the sessions are one commit. */
-export const profilesRevoke: Handler<"profiles-revoke"> = ({ name }, caller, key) =>
+export const profilesRevoke: Handler<
+  "profiles-revoke",
+  Changes | EventLog | LogDatabase | Pipeline | Profiles | Projections | Receipts | SessionStates | Writer
+> = ({ name }, caller, key) =>
   actOnce(
     { caller: caller.id, key },
     ["profiles-revoke", name],
@@ -183,7 +200,7 @@ const viewOf = ({ name, state, policy, createdAtMs, updatedAtMs }: Profile): Pro
   updatedAt: updatedAtMs,
 })
 
-export const profilesList: Handler<"profiles-list"> = () =>
+export const profilesList: Handler<"profiles-list", Querying | Profiles> = () =>
   Effect.flatMap(Profiles, ({ all }) =>
     fromSnapshot([], () => Effect.succeed({ profiles: [...all().values()].map(viewOf) })),
   )

@@ -5,14 +5,14 @@ import { refusal } from "../../../domain/refusal.ts"
 import type { AgentDefinition } from "../../../domain/values.ts"
 import type { Handler } from "../../core/handler.ts"
 import { Runners } from "../../keeper/runners/runner.ts"
-import type { Services } from "../../layers.ts"
+import type { Config } from "../../os/config.ts"
 import { checkoutOf } from "../../os/folders.ts"
 import { Home } from "../../os/home.ts"
 import { defaultAgent, findAgent, installationCheck, readDefinition, surveyAgents } from "./catalog.ts"
 
 const viewer = Effect.fnUntraced(function* (
   path: string | undefined,
-): Effect.fn.Return<(definition: AgentDefinition) => AgentView, never, Services> {
+): Effect.fn.Return<(definition: AgentDefinition) => AgentView, never, Config | Home | Runners> {
   const runners = yield* Runners
   const chosen = Option.getOrUndefined(yield* Effect.option(defaultAgent(path)))
   const isInstalled = yield* installationCheck(path)
@@ -24,18 +24,22 @@ const viewer = Effect.fnUntraced(function* (
   })
 })
 
-export const agentsList: Handler<"agents-list"> = ({ directory, path }) =>
+const agentsList: Handler<"agents-list", Config | Home | Runners> = ({ directory, path }) =>
   Effect.zipWith(surveyAgents(checkoutOf(directory)), viewer(path), ({ definitions, problems }, view) => ({
     agents: definitions.map(view),
     problems,
   }))
 
-export const agentsShow: Handler<"agents-show"> = ({ directory, path, name }) =>
+const agentsShow: Handler<"agents-show", Config | Home | Runners> = ({ directory, path, name }) =>
   Effect.zipWith(findAgent(name, checkoutOf(directory)), viewer(path), (definition, view) => ({
     agent: view(definition),
   }))
 
-export const agentsValidate: Handler<"agents-validate"> = Effect.fnUntraced(function* ({ directory, name, file }) {
+const agentsValidate: Handler<"agents-validate", Config | Home | Runners> = Effect.fnUntraced(function* ({
+  directory,
+  name,
+  file,
+}) {
   if (file !== undefined) {
     const isProjects = file.includes("/.drover/agents/") && !file.startsWith((yield* Home).file("agents"))
     return { valid: [(yield* readDefinition(file, isProjects ? "project" : "user")).name] }
@@ -46,3 +50,9 @@ export const agentsValidate: Handler<"agents-validate"> = Effect.fnUntraced(func
     return yield* refusal("invalid_definition", problems.map(({ message }) => message).join("\n"))
   return { valid: definitions.map((definition) => definition.name) }
 })
+
+export const definitionHandlers = {
+  "agents-list": agentsList,
+  "agents-show": agentsShow,
+  "agents-validate": agentsValidate,
+}

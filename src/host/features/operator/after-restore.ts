@@ -7,6 +7,7 @@ import type { Refusal } from "../../../domain/refusal.ts"
 import { refusal } from "../../../domain/refusal.ts"
 import { forgetBackupOrigin, isFreshFromBackup } from "../../../eventlog/backup.ts"
 import { LogDatabase } from "../../../eventlog/database.ts"
+import type { EventLog } from "../../../eventlog/event-log.ts"
 import { Writer } from "../../../eventlog/writer.ts"
 import { Profiles } from "../../../projections/profiles.ts"
 import { Projections } from "../../../projections/projections.ts"
@@ -14,11 +15,14 @@ import { SessionStates } from "../../../projections/session-states.ts"
 import { sessions, sessionsWithWork } from "../../../projections/sessions.ts"
 import { sessionsWithUnsettled } from "../../../projections/unsettled.ts"
 import { Pipeline } from "../../core/pipeline.ts"
-import type { Services } from "../../layers.ts"
 import { changer } from "../access/profile-commands.ts"
 
 /** A backup may be older than a run, a rotation or a revocation, so neither its queues nor its credentials can be trusted. */
-export const distrustRestoredLog: Effect.Effect<void, Refusal, Services> = Effect.gen(function* () {
+export const distrustRestoredLog: Effect.Effect<
+  void,
+  Refusal,
+  EventLog | LogDatabase | Pipeline | Profiles | Projections | SessionStates | Writer
+> = Effect.gen(function* () {
   const db = yield* LogDatabase
   const writer = yield* Writer
   const profiles = yield* Profiles

@@ -22,10 +22,9 @@ import { sha256 } from "../../os/digest.ts"
 import { destinationExists, install, syncToDisk } from "../../os/durable-files.ts"
 import { requireFolder, resolveLinks } from "../../os/folders.ts"
 import type { HomeService } from "../../os/home.ts"
+import { REPLACED_PREFIX } from "../../os/home.ts"
 import { lockHome } from "../../os/home-lock.ts"
 import { homeReceipt } from "./home-receipts.ts"
-
-export const REPLACED_PREFIX = "replaced-"
 
 /** Runs beside the host, in a process of its own, so that it costs the host nothing and works with any version of it. */
 export const backUp = Effect.fnUntraced(function* (

@@ -8,11 +8,12 @@ import { type Handler, lineOf } from "../../core/handler.ts"
 import { Lifetime } from "../../core/lifetime.ts"
 import { Outbox } from "../../core/outbox.ts"
 import { Pipeline } from "../../core/pipeline.ts"
+import type { Querying } from "../../core/snapshot.ts"
 import { fromSnapshot } from "../../core/snapshot.ts"
 import { Home, type HomeService } from "../../os/home.ts"
 import { type HomeReceipt, homeReceipt } from "./home-receipts.ts"
 
-export const hostStatus: Handler<"host-status"> = Effect.fnUntraced(function* () {
+export const hostStatus: Handler<"host-status", Querying | Lifetime | Pipeline> = Effect.fnUntraced(function* () {
   const pipeline = yield* Pipeline
   const lineage = yield* Lineage
   const lifetime = yield* Lifetime
@@ -59,19 +60,21 @@ const unlessUnusable = <A>(use: () => A): Effect.Effect<A | undefined, Refusal> 
     ({ message }) => Effect.as(Effect.logWarning(`A stop goes without its receipt: ${message}`), undefined),
   )
 
-export const hostStop: Handler<"host-stop"> = Effect.fnUntraced(function* ({ force = false }, _caller, key) {
-  const home = yield* Home
-  const pipeline = yield* Pipeline
-  const { hostInstanceId } = yield* Lineage
-  const receipt = receiptOfStop(home, key, force)
-  const earlier = yield* unlessUnusable(receipt.earlier)
-  if (earlier !== undefined && earlier.hostInstanceId !== hostInstanceId)
-    return (write) => write(lineOf({ pid: earlier.pid, activeRuns: [], replayed: true }))
-  if (earlier === undefined) yield* unlessUnusable(() => receipt.store({ pid: process.pid, hostInstanceId }))
-  yield* stopHost(force)
-  const line = lineOf({ pid: process.pid, activeRuns: pipeline.activeRuns(), replayed: earlier !== undefined })
-  return (write) => Effect.zipRight(write(line), Effect.never)
-})
+export const hostStop: Handler<"host-stop", Home | Lifetime | Lineage | Outbox | Pipeline> = Effect.fnUntraced(
+  function* ({ force = false }, _caller, key) {
+    const home = yield* Home
+    const pipeline = yield* Pipeline
+    const { hostInstanceId } = yield* Lineage
+    const receipt = receiptOfStop(home, key, force)
+    const earlier = yield* unlessUnusable(receipt.earlier)
+    if (earlier !== undefined && earlier.hostInstanceId !== hostInstanceId)
+      return (write) => write(lineOf({ pid: earlier.pid, activeRuns: [], replayed: true }))
+    if (earlier === undefined) yield* unlessUnusable(() => receipt.store({ pid: process.pid, hostInstanceId }))
+    yield* stopHost(force)
+    const line = lineOf({ pid: process.pid, activeRuns: pipeline.activeRuns(), replayed: earlier !== undefined })
+    return (write) => Effect.zipRight(write(line), Effect.never)
+  },
+)
 
 /** A stop that finds no host still uses up its key, so that a repeat does not stop a later one. */
 export const stopAbsentHost = Effect.fnUntraced(function* (

@@ -7,12 +7,14 @@ import { Secrets } from "../../../domain/secrets.ts"
 import type { Session } from "../../../domain/session.ts"
 import type { Variables } from "../../../domain/values.ts"
 import { EventLog } from "../../../eventlog/event-log.ts"
+import type { AgentsService } from "../../core/agents.ts"
+import { Agents } from "../../core/agents.ts"
 import type { Authorities } from "../../core/authorities.ts"
-import type { RunEnvironment } from "../../core/environments.ts"
-import type { Outbox } from "../../core/outbox.ts"
+import { Outbox } from "../../core/outbox.ts"
 import { makeRecorder, type Recorder } from "../../keeper/recorder/recorder.ts"
+import type { RunEnvironment } from "../../keeper/run-environment.ts"
 import { type RunFailure, runFailure } from "../../keeper/run-failure.ts"
-import type { AgentRequest, Answer, Runners } from "../../keeper/runners/runner.ts"
+import type { Answer, Runners } from "../../keeper/runners/runner.ts"
 import { variablesFor } from "../../keeper/runtimes/contained/variables.ts"
 import type { Runtimes } from "../../keeper/runtimes/runtime.ts"
 import { Config } from "../../os/config.ts"
@@ -38,18 +40,11 @@ export interface Lease extends StartedAgent {
   readonly gone: Effect.Effect<RunFailure>
 }
 
-export interface AgentPoolService {
+export interface AgentPoolService extends AgentsService {
   /** The session's warm agent if it suits this run, or else a new one. All that it does is recorded for the run. */
   readonly acquire: (session: Session, runId: string, environment: RunEnvironment) => Effect.Effect<Lease, RunFailure>
-  /** Raises a request in a session's run, as if its agent had. */
-  readonly ask: (sessionId: string, request: AgentRequest) => Effect.Effect<Answer>
   /** Ends the run's use of the agent, and keeps it warm for a while. */
   readonly release: (sessionId: string) => Effect.Effect<void>
-  /** Ends the agent, and returns once its whole process tree is gone. */
-  readonly discard: (sessionId: string) => Effect.Effect<void>
-  /** Stores what the agents of some sessions have streamed so far. */
-  readonly storeText: (isWanted: (sessionId: string) => boolean) => void
-  readonly isAlive: (sessionId: string) => boolean
   readonly discardAll: Effect.Effect<void>
 }
 
@@ -95,7 +90,7 @@ const make = Effect.gen(function* () {
   const live = (tenant: Tenant, runId: string): Effect.Effect<void, never, Needs> =>
     Effect.gen(function* () {
       const secrets = new Secrets()
-      const recorder = yield* makeRecorder(tenant.session, secrets)
+      const recorder = yield* makeRecorder(tenant.session, secrets, yield* Outbox)
       tenant.recorder = recorder
       recorder.attribute(runId)
       const stay = Effect.gen(function* () {
@@ -148,11 +143,9 @@ const make = Effect.gen(function* () {
       )
     }
     yield* discard(session.id)
-    const [started, leave, left] = [
-      yield* Deferred.make<Lease, RunFailure>(),
-      yield* Deferred.make<void>(),
-      yield* Deferred.make<void>(),
-    ]
+    const started = yield* Deferred.make<Lease, RunFailure>()
+    const leave = yield* Deferred.make<void>()
+    const left = yield* Deferred.make<void>()
     const tenant: Tenant = { session, environment, started, leave, left, isLeaving: false, idleSinceMs: undefined }
     tenants.set(session.id, tenant)
     fork(live(tenant, runId))
@@ -185,7 +178,7 @@ const make = Effect.gen(function* () {
           .forEach(dismiss)
         return Effect.void
       }),
-    discard,
+    dismiss: discard,
     storeText: (isWanted) => {
       for (const [sessionId, { recorder }] of tenants) if (isWanted(sessionId)) recorder?.storeText()
     },
@@ -198,5 +191,7 @@ const make = Effect.gen(function* () {
 
 /** The agent processes that are alive, at most one for each session. */
 export class AgentPool extends Context.Tag("AgentPool")<AgentPool, AgentPoolService>() {
-  static readonly layer: Layer.Layer<AgentPool, never, Needs> = Layer.scoped(AgentPool, make)
+  static readonly layer: Layer.Layer<AgentPool | Agents, never, Needs> = Layer.scopedContext(
+    Effect.map(make, (pool) => Context.add(Context.make(AgentPool, pool), Agents, pool)),
+  )
 }

@@ -28,7 +28,7 @@ export const settleCrash: Effect.Effect<void, Refusal, Runtimes | Pipeline | Log
       return runId === undefined
         ? Effect.logWarning(`Session ${sessionId} had a run, and is quarantined.`)
         : Effect.zipRight(
-            pipeline.report(sessionId, [{ type: "run.lose", runId }]),
+            pipeline.post(sessionId, [{ type: "run.lose", runId }]),
             Effect.logWarning(`Run ${runId} was cut by a crash, and has been failed.`),
           )
     }

@@ -5,15 +5,16 @@ import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
 import type * as Queue from "effect/Queue"
 import { isRevoked } from "../../../domain/decisions/starting.ts"
-import type { Ending } from "../../../domain/decisions/stopping.ts"
 import type { EventOf } from "../../../domain/events/index.ts"
 import { inputOf } from "../../../domain/input.ts"
 import { messageOf } from "../../../domain/refusal.ts"
+import type { Ending } from "../../../domain/run.ts"
 import type { Session } from "../../../domain/session.ts"
 import { SessionStates } from "../../../projections/session-states.ts"
 import { Authorities } from "../../core/authorities.ts"
-import { Environments, type RunEnvironment } from "../../core/environments.ts"
+import { Environments } from "../../core/environments.ts"
 import { Outbox } from "../../core/outbox.ts"
+import type { RunEnvironment } from "../../keeper/run-environment.ts"
 import { RunFailure, runFailure } from "../../keeper/run-failure.ts"
 import { type Readying, readyWorkspace, recordBaseline } from "../workspaces/readiness.ts"
 import { AgentPool, type Lease } from "./agent-pool.ts"
@@ -131,6 +132,6 @@ export const driveRun = Effect.fnUntraced(function* (
   const isSound = Exit.isSuccess(exit) || (Cause.isFailure(exit.cause) && !isBroken)
   if (isSound && !isStopped) yield* pool.release(session.id)
   else if (isSound && endStrays !== undefined) yield* Effect.zipRight(endStrays, pool.release(session.id))
-  else yield* pool.discard(session.id)
+  else yield* pool.dismiss(session.id)
   outbox.send(session.id, { type: "run.end", runId, ending: endingOf(session.id, exit) })
 })

@@ -1,64 +1,112 @@
 import * as Effect from "effect/Effect"
-import type { Caller } from "../../../domain/authority.ts"
-import type { MergePlan, Prepared, PreparedMessage } from "../../../domain/decisions/command.ts"
-import { requireIdleWorktree } from "../../../domain/decisions/worktrees.ts"
-import type { InputOf } from "../../../domain/operations/index.ts"
-import { attempt, type Refusal } from "../../../domain/refusal.ts"
-import type { Session } from "../../../domain/session.ts"
-import type { Variables } from "../../../domain/values.ts"
-import type { WorktreeOwner } from "../../../domain/worktree.ts"
-import type { Services } from "../../layers.ts"
-import { checkDestination } from "../history/exports/destination.ts"
-import { checkDiscard } from "../workspaces/discarding.ts"
-import { planMerge } from "../workspaces/merges.ts"
-import { locate } from "../workspaces/relocation.ts"
+import { identity } from "effect/Function"
+import {
+  asSent,
+  type EnvironmentRules,
+  onNewSession,
+  onSession,
+  stopping,
+  withBoth,
+  withEnvironment,
+  withMessage,
+} from "../../core/session-commands.ts"
+import { prepareMerge } from "../workspaces/handlers.ts"
 import { handoverOf } from "./handover.ts"
 import { prepareSession } from "./setup.ts"
 
-export interface Circumstances {
-  readonly caller: Caller
-  /** The session that the command names. One that creates a session names none. */
-  readonly session: Session | undefined
-  readonly variables: Variables | undefined
-  readonly message: PreparedMessage | undefined
+/** A Worker has its parent's environment, under whatever the owner names. */
+const parentsEnvironment: EnvironmentRules = {
+  environmentOf: (environments, sent, session) => {
+    const parent = environments.ofSession(session)
+    const inherited = environments.resolve({ ...sent, inherited: parent.variables })
+    return {
+      ...inherited,
+      explicit: { ...parent.explicit, ...inherited.explicit },
+      kept: { ...inherited.kept, connection: sent?.connection ?? session.environment?.connection },
+    }
+  },
 }
 
-type Preparation<Name extends keyof Prepared> = (
-  input: InputOf<Name>,
-  circumstances: Circumstances,
-) => Effect.Effect<Prepared[Name], Refusal, Services>
+const toWholeQueue: EnvironmentRules = {
+  handOver: ({ session }, environment, environments) =>
+    environments.amend(
+      session.queue.entries.map(({ inputId }) => inputId),
+      environment,
+    ),
+}
 
-const creating = (input: InputOf<"create">, circumstances: Circumstances): ReturnType<Preparation<"create">> =>
-  Effect.map(prepareSession({ ...input, ...circumstances }), (blueprint) => ({ blueprint }))
+/** For each command, how its input becomes what its decider gets. */
+export const sessionCommands = {
+  create: onNewSession(
+    "create",
+    Effect.fnUntraced(function* (input, { caller, environment }) {
+      const blueprint = yield* prepareSession({
+        ...input,
+        caller,
+        variables: environment?.variables,
+        message: undefined,
+      })
+      return { ...input, environment: environment?.kept, blueprint }
+    }),
+  ),
+  launch: onNewSession(
+    "launch",
+    Effect.fnUntraced(function* (input, given) {
+      const { caller, environment } = given
+      const command = yield* withBoth(input, given)
+      const { fromSessionId, message } = command
+      const handover = fromSessionId === undefined ? undefined : yield* handoverOf(caller, fromSessionId, message.bytes)
+      const blueprint = yield* prepareSession({ ...command, caller, variables: environment?.variables })
+      return { ...command, handover, blueprint }
+    }),
+  ),
+  spawn: onSession(
+    "spawn",
+    Effect.fnUntraced(function* (input, given) {
+      const { caller, environment, session: parent } = given
+      const command = yield* withBoth(input, given)
+      const directory = parent.setup.workspace.path
+      const blueprint = yield* prepareSession({
+        ...command,
+        caller,
+        variables: environment?.variables,
+        parent,
+        directory,
+      })
+      return { ...command, blueprint }
+    }),
+    parentsEnvironment,
+  ),
 
-const idleWorktreeOf = (session: Session, verb: "merge" | "discard"): Effect.Effect<WorktreeOwner, Refusal, Services> =>
-  Effect.flatMap(locate(session), (located) => attempt(() => requireIdleWorktree(located, verb)))
+  start: onSession("start", withBoth),
+  message: onSession("message", withBoth),
+  "follow-up": onSession("follow-up", withBoth),
+  steer: onSession("steer", withBoth),
+  promote: onSession("promote", asSent),
+  replace: onSession("replace", withBoth),
+  interrupt: stopping("interrupt", identity),
+  "interrupt-descendants": stopping("interrupt-descendants", identity),
+  "requests-respond": onSession("requests-respond", asSent),
 
-const merging = (session: Session): Effect.Effect<{ readonly plan: MergePlan }, Refusal, Services> =>
-  idleWorktreeOf(session, "merge").pipe(
-    Effect.flatMap(planMerge),
-    Effect.map((plan) => ({ plan })),
-  )
+  "queue-pause": onSession("queue-pause", asSent),
+  "queue-resume": onSession("queue-resume", withEnvironment, toWholeQueue),
+  "queue-reorder": onSession("queue-reorder", asSent),
+  "queue-edit": onSession("queue-edit", withMessage),
+  "queue-withdraw": onSession("queue-withdraw", asSent),
+  "queue-adopt": onSession("queue-adopt", withEnvironment),
 
-/** The few commands for which the host must read the world before the domain can decide. */
-export const preparations: { readonly [Name in keyof Prepared]: Preparation<Name> } = {
-  create: creating,
-  launch: Effect.fnUntraced(function* (input, circumstances) {
-    const { caller, message } = circumstances
-    const handover =
-      input.fromSessionId === undefined
-        ? undefined
-        : yield* handoverOf(caller, input.fromSessionId, message?.bytes ?? 0)
-    return { ...(yield* creating(input, circumstances)), handover }
-  }),
-  "export-create": (input, { caller }) => Effect.as(checkDestination({ ...input, roots: caller.exportRoots }), {}),
-  spawn: (input, circumstances) => {
-    const parent = circumstances.session as Session
-    const preparing = prepareSession({ ...input, ...circumstances, parent, directory: parent.setup.workspace.path })
-    return Effect.map(preparing, (blueprint) => ({ blueprint }))
-  },
-  merge: (_, { session }) => merging(session as Session),
-  discard: ({ force = false }, { session }) =>
-    Effect.flatMap(idleWorktreeOf(session as Session, "discard"), (owner) => Effect.as(checkDiscard(owner, force), {})),
-  "delegations-accept": ({ merge }, { session }) => (merge ? merging(session as Session) : Effect.succeed({})),
+  rename: onSession("rename", asSent),
+  archive: onSession("archive", asSent),
+  unarchive: onSession("unarchive", asSent),
+  "authorization-set": onSession("authorization-set", asSent),
+  "authorization-clear": onSession("authorization-clear", asSent),
+
+  report: onSession("report", (input, given) => withMessage({ ...input, targetId: given.target?.id }, given)),
+  "delegations-submit": onSession("delegations-submit", withMessage),
+  "delegations-accept": onSession("delegations-accept", (input, { session }) =>
+    input.merge ? Effect.map(prepareMerge(session), (plan) => ({ ...input, plan })) : asSent(input),
+  ),
+  "delegations-request-revision": onSession("delegations-request-revision", withBoth),
+  "delegations-reopen": onSession("delegations-reopen", withBoth),
+  "delegations-cancel": stopping("delegations-cancel", identity),
 }

@@ -14,6 +14,7 @@ import { transcript } from "../../../projections/transcript.ts"
 import type { Handler } from "../../core/handler.ts"
 import { DEFAULT_PAGE_RECORDS, decodeCursor, encodeCursor, fitPage, newestFirst } from "../../core/pages.ts"
 import { resolveSession, resolveWorker } from "../../core/resolve.ts"
+import type { Querying } from "../../core/snapshot.ts"
 import { fromSnapshot, type Snapshot } from "../../core/snapshot.ts"
 import { finalReply } from "./boundaries.ts"
 
@@ -26,7 +27,7 @@ const viewOf = ({ sessionId, parentSessionId, state, objective, revision }: Dele
   latestSubmissionRevision: revision,
 })
 
-export const delegationsList: Handler<"delegations-list"> = Effect.fnUntraced(function* (input, caller) {
+export const delegationsList: Handler<"delegations-list", Querying> = Effect.fnUntraced(function* (input, caller) {
   const parentSessionId = input.parentId && (yield* resolveSession(caller, input.parentId)).id
   const sessionId = input.workerId && (yield* resolveSession(caller, input.workerId)).id
   const page = newestFirst(input, {
@@ -61,7 +62,7 @@ const textOf = (worker: Session, event: Event, { text }: Snapshot): Read<Partial
   )
 }
 
-export const delegationsRead: Handler<"delegations-read"> = (input, caller) =>
+export const delegationsRead: Handler<"delegations-read", Querying> = (input, caller) =>
   Effect.flatMap(resolveWorker(caller, input.delegationId), (worker) =>
     fromSnapshot([delegations, sessions, runs, transcript], (snapshot) =>
       Effect.gen(function* () {

@@ -16,6 +16,7 @@ import {
 } from "../../../projections/sessions.ts"
 import type { Handler } from "../../core/handler.ts"
 import { newestFirst, type Page } from "../../core/pages.ts"
+import type { Querying } from "../../core/snapshot.ts"
 import { fromSnapshot, type Snapshot } from "../../core/snapshot.ts"
 import { checkoutOf, projectOf } from "../../os/folders.ts"
 import { activityOfRow, parentOfRow, queueView, requestViews, sessionView } from "./views.ts"
@@ -41,7 +42,7 @@ export const listedCheckout = (path: string): Effect.Effect<string, never, Sessi
     return setup?.worktree?.path === checkout ? setup.checkoutPath : checkout
   })
 
-export const list: Handler<"list"> = Effect.fnUntraced(function* (input, { scope }) {
+export const list: Handler<"list", Querying> = Effect.fnUntraced(function* (input, { scope }) {
   const filter: SessionFilter = {
     scope,
     show: input.archived ? "archived" : "unarchived",
@@ -91,7 +92,7 @@ const processViews = Effect.fnUntraced(function* (
   return views
 })
 
-export const ps: Handler<"ps"> = (input, caller) =>
+export const ps: Handler<"ps", Querying> = (input, caller) =>
   fromSnapshot([sessions], (snapshot) =>
     sessionPage("ps", input, { scope: caller.scope, show: input.all ? "all" : "live" }, (rows) =>
       processViews(rows, snapshot, caller),

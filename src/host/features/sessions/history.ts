@@ -23,6 +23,7 @@ import {
   newestFirst,
 } from "../../core/pages.ts"
 import { resolveTarget } from "../../core/resolve.ts"
+import type { Querying } from "../../core/snapshot.ts"
 import { fromSession, fromSnapshot, type Snapshot } from "../../core/snapshot.ts"
 import { errorOfRun, sessionView, statusView } from "./views.ts"
 
@@ -77,7 +78,7 @@ const requestedSpan = Effect.fnUntraced(function* (
   return { ...span, from: oldest?.createdOrder ?? Math.max(first, before.to) }
 })
 
-export const items: Handler<"items"> = (input, caller) =>
+export const items: Handler<"items", Querying> = (input, caller) =>
   fromSession(caller, input.sessionId, [transcript, runs, sessions], (session, { head, cursorAt }) =>
     Effect.gen(function* () {
       const listing = itemsListing(session.id)
@@ -91,7 +92,7 @@ export const items: Handler<"items"> = (input, caller) =>
     }),
   )
 
-export const read: Handler<"read"> = ({ sessionId, limit = LATEST_ITEMS, maxBytes }, caller) =>
+export const read: Handler<"read", Querying> = ({ sessionId, limit = LATEST_ITEMS, maxBytes }, caller) =>
   fromSession(caller, sessionId, [sessions, transcript, runs], (session, { head, text }) =>
     Effect.gen(function* () {
       const row = yield* Effect.flatMap(sessionRow(session.id), Effect.fromNullable).pipe(
@@ -128,7 +129,7 @@ const turnViews = (
     }))
   })
 
-export const turns: Handler<"turns"> = (input, caller) =>
+export const turns: Handler<"turns", Querying> = (input, caller) =>
   fromSession(caller, input.sessionId, [runs, usage], ({ id }, snapshot) =>
     newestFirst(input, {
       name: `turns:${id}`,
@@ -138,7 +139,7 @@ export const turns: Handler<"turns"> = (input, caller) =>
     }).pipe(Effect.map(({ records, nextCursor }) => ({ turns: records, nextCursor }))),
   )
 
-export const locate: Handler<"locate"> = Effect.fnUntraced(function* ({ id }, caller) {
+export const locate: Handler<"locate", Querying> = Effect.fnUntraced(function* ({ id }, caller) {
   const target = id === undefined ? undefined : yield* resolveTarget(caller, id, false)
   return yield* fromSnapshot([sessions, runs], (snapshot) =>
     Effect.gen(function* () {

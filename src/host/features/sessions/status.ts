@@ -1,10 +1,11 @@
 import * as Effect from "effect/Effect"
 import { refusal } from "../../../domain/refusal.ts"
 import type { Handler } from "../../core/handler.ts"
+import type { Querying } from "../../core/snapshot.ts"
 import { fromSession } from "../../core/snapshot.ts"
 import { followUpViews, requestViews, statusView } from "./views.ts"
 
-export const status: Handler<"status"> = ({ sessionId, at }, caller) =>
+export const status: Handler<"status", Querying> = ({ sessionId, at }, caller) =>
   fromSession(caller, sessionId, [], (session, snapshot) => {
     if (at === undefined) return Effect.succeed(statusView(session))
     if (at < session.createdAt || at > snapshot.head) {
@@ -14,14 +15,14 @@ export const status: Handler<"status"> = ({ sessionId, at }, caller) =>
     return Effect.map(snapshot.session(session.id, at), statusView)
   })
 
-export const queueList: Handler<"queue-list"> = ({ sessionId, includeBodies }, caller) =>
+export const queueList: Handler<"queue-list", Querying> = ({ sessionId, includeBodies }, caller) =>
   fromSession(caller, sessionId, [], (session, { text }) => {
     const { queueState, queuePauseReason, queueRevision } = statusView(session)
     const items = followUpViews(session, includeBodies ? text : undefined)
     return Effect.succeed({ sessionId: session.id, queueState, queuePauseReason, queueRevision, items })
   })
 
-export const requestsList: Handler<"requests-list"> = ({ sessionId }, caller) =>
+export const requestsList: Handler<"requests-list", Querying> = ({ sessionId }, caller) =>
   fromSession(caller, sessionId, [], (session, { text }) => {
     const runId = session.run?.runId ?? ""
     const requests = requestViews(session, text).map(({ id, kind, details }) => ({

@@ -10,6 +10,7 @@ import { type KeyedUsage, type UsageFilter, usageBy, usage as usageReports } fro
 import { MS_PER_DAY, totalsBy, usageTotals } from "../../../projections/usage-totals.ts"
 import type { Handler } from "../../core/handler.ts"
 import { resolveSession } from "../../core/resolve.ts"
+import type { Querying } from "../../core/snapshot.ts"
 import { fromSnapshot } from "../../core/snapshot.ts"
 
 /** Whole days come from the totals, unless sessions must be picked by scope or by time. The rest is summed from the single reports. */
@@ -34,7 +35,7 @@ const partsByLocalDay = (timeZone: string, filter: UsageFilter): Read<ReadonlyAr
   )
 }
 
-export const usage: Handler<"usage"> = Effect.fnUntraced(function* (
+export const usage: Handler<"usage", Querying> = Effect.fnUntraced(function* (
   { by = "session", sinceMs, sessionId: prefix, timeZone = "UTC" },
   caller,
 ) {

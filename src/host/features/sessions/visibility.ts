@@ -1,5 +1,6 @@
 import { type Caller, can, isOwner } from "../../../domain/authority.ts"
-import { type EventType, eventDeclarations, isAgentOutput } from "../../../domain/events/index.ts"
+import { type EventType, eventDeclarations } from "../../../domain/events/index.ts"
+import { isAgentOutput } from "../../../domain/events/traits.ts"
 
 const allTypes = Object.keys(eventDeclarations) as ReadonlyArray<EventType>
 

@@ -4,6 +4,7 @@ import type { InputOf } from "../../../domain/operations/index.ts"
 import type { StatusView } from "../../../domain/operations/views.ts"
 import { type Refusal, refusal } from "../../../domain/refusal.ts"
 import type { Steps } from "../../../domain/steps.ts"
+import type { Cursor } from "../../../domain/values.ts"
 import type { Read } from "../../../eventlog/reader.ts"
 import type { Projection } from "../../../projections/projection.ts"
 import { runRow, runs } from "../../../projections/runs.ts"
@@ -12,7 +13,8 @@ import { usage } from "../../../projections/usage.ts"
 import { Changes } from "../../core/changes.ts"
 import type { Handler } from "../../core/handler.ts"
 import { resolveSession, resolveTarget, type Target } from "../../core/resolve.ts"
-import { type Answer, fromSnapshot, type Snapshot } from "../../core/snapshot.ts"
+import type { Querying } from "../../core/snapshot.ts"
+import { fromSnapshot, type Snapshot } from "../../core/snapshot.ts"
 import { describeStanding, isSettled, type Standing, standingOf } from "./boundaries.ts"
 import { statusView } from "./views.ts"
 
@@ -30,7 +32,7 @@ export const lookUntilAnswered = Effect.fnUntraced(function* <A extends object>(
   reads,
   timeoutMs,
   look,
-}: Waiting<A>): Steps<Answer<A>> {
+}: Waiting<A>): Effect.fn.Return<A & { readonly cursor: Cursor }, Refusal, Querying | Changes> {
   const changes = yield* Changes
   const deadline = (yield* Clock.currentTimeMillis) + (timeoutMs ?? Number.POSITIVE_INFINITY)
   while (true) {
@@ -71,7 +73,7 @@ const choose = (
   return isDue ? [timed(busy)] : undefined
 }
 
-export const waitBoundary: Handler<"wait-boundary"> = Effect.fnUntraced(function* (input, caller) {
+export const waitBoundary: Handler<"wait-boundary", Querying | Changes> = Effect.fnUntraced(function* (input, caller) {
   const targets = yield* Effect.forEach(input.ids, (id) => resolveTarget(caller, id, input.exactRun === true))
   const standings: Array<Standing> = []
   const lookAt = Effect.fnUntraced(function* (
@@ -131,7 +133,7 @@ const conditionOf = ({
   })
 }
 
-export const wait: Handler<"wait"> = Effect.fnUntraced(function* (input, caller) {
+export const wait: Handler<"wait", Querying | Changes> = Effect.fnUntraced(function* (input, caller) {
   const isMet = yield* conditionOf(input)
   const sessionIds = yield* Effect.forEach(input.sessionIds, (id) =>
     Effect.map(resolveSession(caller, id), (session) => session.id),

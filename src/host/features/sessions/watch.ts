@@ -16,11 +16,12 @@ import { Projections } from "../../../projections/projections.ts"
 import { sessionWithinScope } from "../../../projections/scope.ts"
 import { SessionStates } from "../../../projections/session-states.ts"
 import { sessions } from "../../../projections/sessions.ts"
+import { Agents } from "../../core/agents.ts"
 import { Changes, type Subscription } from "../../core/changes.ts"
 import { type Handler, type Lines, lineOf } from "../../core/handler.ts"
 import { resolveSession, resolveSessionId } from "../../core/resolve.ts"
+import type { Querying } from "../../core/snapshot.ts"
 import { Config } from "../../os/config.ts"
-import { AgentPool } from "../runs/agent-pool.ts"
 import { writeEvents } from "./event-lines.ts"
 import { visibleTypes } from "./visibility.ts"
 
@@ -50,7 +51,7 @@ const filterOf = ({ sessionIds, types, caller }: Watch): ReplayFilter => {
 }
 
 /** One loop serves replay and live alike: read a page after the cursor, write it, and wait for the head to move. */
-const follow = (watch: Watch): Lines =>
+const follow = (watch: Watch): Lines<Config | EventLog | Lineage | Reader> =>
   Effect.fnUntraced(function* (write) {
     const log = yield* EventLog
     const lineage = yield* Lineage
@@ -95,41 +96,43 @@ const follow = (watch: Watch): Lines =>
     yield* Effect.raceFirst(sendEvents, Effect.forever(heartbeat))
   })
 
-export const watch: Handler<"watch"> = Effect.fnUntraced(function* (input, caller) {
-  const log = yield* EventLog
-  const lineage = yield* Lineage
-  const changes = yield* Changes
-  const states = yield* SessionStates
-  const unknown = input.types?.find((type) => !Object.hasOwn(eventDeclarations, type))
-  if (unknown !== undefined) {
-    const akin = Object.keys(eventDeclarations).filter((type) => type.startsWith(unknown.split(".")[0] ?? ""))
-    return yield* refusal(
-      "invalid_request",
-      `There is no event type "${unknown}".${akin.length > 0 ? ` There are: ${akin.join(", ")}.` : ""}`,
-    )
-  }
-  const reason = input.after && lineage.staleness(input.after)
-  if (reason) return (write) => write(resync(reason, lineage.cursorAt(log.head())))
-  const sessionIds =
-    input.sessionIds &&
-    (yield* Effect.forEach(input.sessionIds, (id) =>
-      resolveSession(caller, id).pipe(
-        Effect.map((session) => session.id),
-        // A watcher that comes back to an erased session must hear of that, rather than that there never was one.
-        Effect.catchIf(
-          (error) => error.is("session_not_found") && input.after !== undefined,
-          () => resolveSessionId(caller, id, true),
+export const watch: Handler<"watch", Querying | Agents | Changes | Config> = Effect.fnUntraced(
+  function* (input, caller) {
+    const log = yield* EventLog
+    const lineage = yield* Lineage
+    const changes = yield* Changes
+    const states = yield* SessionStates
+    const unknown = input.types?.find((type) => !Object.hasOwn(eventDeclarations, type))
+    if (unknown !== undefined) {
+      const akin = Object.keys(eventDeclarations).filter((type) => type.startsWith(unknown.split(".")[0] ?? ""))
+      return yield* refusal(
+        "invalid_request",
+        `There is no event type "${unknown}".${akin.length > 0 ? ` There are: ${akin.join(", ")}.` : ""}`,
+      )
+    }
+    const reason = input.after && lineage.staleness(input.after)
+    if (reason) return (write) => write(resync(reason, lineage.cursorAt(log.head())))
+    const sessionIds =
+      input.sessionIds &&
+      (yield* Effect.forEach(input.sessionIds, (id) =>
+        resolveSession(caller, id).pipe(
+          Effect.map((session) => session.id),
+          // A watcher that comes back to an erased session must hear of that, rather than that there never was one.
+          Effect.catchIf(
+            (error) => error.is("session_not_found") && input.after !== undefined,
+            () => resolveSessionId(caller, id, true),
+          ),
         ),
-      ),
-    ))
-  const from = input.after?.sequence ?? input.afterSequence ?? log.head()
-  if (from > log.head()) return yield* refusal("invalid_cursor", `The log has not reached sequence ${from}.`)
-  if (!isOwner(caller)) yield* (yield* Projections).ready([sessions])
-  const isInScope = (session: Session | undefined): boolean =>
-    session !== undefined && inScope(caller.scope, session.id, session.setup)
-  const wants = (id: string): boolean => sessionIds?.includes(id) ?? isInScope(states.getUnlessQuarantined(id))
-  const subscription = yield* changes.subscribe(sessionIds, input.deltas ? wants : undefined)
-  // A watcher that comes in the middle of a piece would otherwise hear nothing until that is stored.
-  if (input.deltas) (yield* AgentPool).storeText(wants)
-  return follow({ ...input, sessionIds, caller, from, subscription })
-})
+      ))
+    const from = input.after?.sequence ?? input.afterSequence ?? log.head()
+    if (from > log.head()) return yield* refusal("invalid_cursor", `The log has not reached sequence ${from}.`)
+    if (!isOwner(caller)) yield* (yield* Projections).ready([sessions])
+    const isInScope = (session: Session | undefined): boolean =>
+      session !== undefined && inScope(caller.scope, session.id, session.setup)
+    const wants = (id: string): boolean => sessionIds?.includes(id) ?? isInScope(states.getUnlessQuarantined(id))
+    const subscription = yield* changes.subscribe(sessionIds, input.deltas ? wants : undefined)
+    // A watcher that comes in the middle of a piece would otherwise hear nothing until that is stored.
+    if (input.deltas) (yield* Agents).storeText(wants)
+    return follow({ ...input, sessionIds, caller, from, subscription })
+  },
+)

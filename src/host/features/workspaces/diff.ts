@@ -9,6 +9,7 @@ import type { Session } from "../../../domain/session.ts"
 import { ownsWorktree, type WorktreeOwner } from "../../../domain/worktree.ts"
 import { SessionStates } from "../../../projections/session-states.ts"
 import type { Handler } from "../../core/handler.ts"
+import type { Resolving } from "../../core/resolve.ts"
 import { resolveSession } from "../../core/resolve.ts"
 import { isFolder } from "../../os/folders.ts"
 import { commitNamed, DIFF_TREES, type GitPlace, git, gitBytes, records } from "../../os/git.ts"
@@ -18,6 +19,7 @@ import { type Baseline, isTouchedSince, sharedCheckoutOf } from "./baseline.ts"
 import { discardedOrigin, reachOrigin } from "./comparison.ts"
 import { nestedIn } from "./nested.ts"
 import { fileAt, gitPathOf, readable } from "./paths.ts"
+import type { Locating } from "./relocation.ts"
 import { locate, worktreeOwnerOf } from "./relocation.ts"
 import { snapshotOf } from "./snapshots.ts"
 import { Note, openObjects, storeFor } from "./store.ts"
@@ -111,7 +113,7 @@ const noteOn = (path: string): string =>
     ? `The repository ${JSON.stringify(path.slice(0, -1))} has uncommitted changes, which are not shown.\n`
     : `The file ${JSON.stringify(path)} has changed. It was past the size that is kept, so its changes are not shown.\n`
 
-export const diff: Handler<"diff"> = Effect.fnUntraced(function* ({ sessionId, stat }, caller) {
+export const diff: Handler<"diff", Resolving | Locating> = Effect.fnUntraced(function* ({ sessionId, stat }, caller) {
   const session = yield* locate(yield* resolveSession(caller, sessionId))
   const { id, setup } = session
   const span = ownsWorktree(session) ? yield* spanOfWorktree(session) : yield* spanOfSharedCheckout(session)

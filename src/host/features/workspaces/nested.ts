@@ -1,4 +1,4 @@
-import { existsSync, readdirSync } from "node:fs"
+import { readdirSync } from "node:fs"
 import { join, relative } from "node:path"
 import * as Effect from "effect/Effect"
 import type { Scope } from "effect/Scope"
@@ -7,6 +7,7 @@ import type { Worktree } from "../../../domain/values.ts"
 import { isCheckout, isFolder } from "../../os/folders.ts"
 import { git, runGit } from "../../os/git.ts"
 import type { Home } from "../../os/home.ts"
+import { submoduleGitFolders } from "../../os/submodules.ts"
 import { type FileSnapshot, snapshotOf } from "./snapshots.ts"
 import { openObjects } from "./store.ts"
 import { openUntrusted } from "./untrusted.ts"
@@ -44,17 +45,6 @@ export const nestedIn = Effect.fnUntraced(function* ({
   }
   return { edited, unedited }
 })
-
-/** The git folders of a repository's submodules, and of theirs. A name may have slashes, so they lie at any depth. */
-export const submoduleGitFolders = (modules: string): ReadonlyArray<string> =>
-  (isFolder(modules) ? readdirSync(modules, { withFileTypes: true }) : [])
-    .filter((entry) => entry.isDirectory())
-    .map(({ name }) => join(modules, name))
-    .flatMap((path) =>
-      existsSync(join(path, "HEAD"))
-        ? [path, ...submoduleGitFolders(join(path, "modules"))]
-        : submoduleGitFolders(path),
-    )
 
 /** The repositories whose commits or stashes no remote has, and would go with a worktree, which has its own clone of each submodule. */
 export const unpushedIn = Effect.fnUntraced(function* (

@@ -5,19 +5,19 @@ import * as Either from "effect/Either"
 import * as FiberSet from "effect/FiberSet"
 import * as Option from "effect/Option"
 import type { Scope } from "effect/Scope"
-import type { Report } from "../../../domain/decisions/reports.ts"
+import type { Bulletin } from "../../../domain/decisions/bulletins.ts"
 import { asRefusal, type Refusal, type RefusalBody, refusal } from "../../../domain/refusal.ts"
 import { ownsWorktree, type PendingMerge, type WorktreeOwner } from "../../../domain/worktree.ts"
 import { LogDatabase } from "../../../eventlog/database.ts"
 import { EventLog } from "../../../eventlog/event-log.ts"
 import { SessionStates } from "../../../projections/session-states.ts"
 import { sessionsWithUnsettled } from "../../../projections/unsettled.ts"
+import { Agents } from "../../core/agents.ts"
 import { Lifetime } from "../../core/lifetime.ts"
 import { Outbox } from "../../core/outbox.ts"
 import { namesIn } from "../../os/folders.ts"
 import { git } from "../../os/git.ts"
 import { Home } from "../../os/home.ts"
-import { AgentPool } from "../runs/agent-pool.ts"
 import { discardWorktree, restoreWorktree } from "./discarding.ts"
 import { endGit, unlessForced } from "./forced-stop.ts"
 import { foreignAdvice, isForeign } from "./location.ts"
@@ -27,7 +27,7 @@ import { followMovedHome, type Locating, sharersOf } from "./relocation.ts"
 import { settleTransactions } from "./swaps.ts"
 import { createWorktree, removeWorktree } from "./worktrees.ts"
 
-type Needs = Locating | AgentPool | Outbox | Lifetime
+type Needs = Locating | Agents | Outbox | Lifetime
 
 /** A merge writes into the parent's checkout, so it is put to the parent's run like any edit that the agent made itself. */
 const askForMerge = Effect.fnUntraced(function* (
@@ -47,7 +47,7 @@ const askForMerge = Effect.fnUntraced(function* (
       return { tool: "merge", title: `Merge Worker ${session.id} into ${origin}`, paths, diff }
     }),
   )
-  const { resolution } = yield* (yield* AgentPool).ask(pending.askSessionId, {
+  const { resolution } = yield* (yield* Agents).ask(pending.askSessionId, {
     kind: "permission",
     details,
     edit: true,
@@ -69,8 +69,8 @@ const createAgain = Effect.fnUntraced(function* ({ setup }: WorktreeOwner): Effe
 
 /** A warm agent, or a job that it left, could still write there. */
 const endAgentsIn = Effect.fnUntraced(function* (session: WorktreeOwner): Effect.fn.Return<void, Refusal, Needs> {
-  const pool = yield* AgentPool
-  yield* Effect.forEach([session.id, ...(yield* sharersOf(session))], pool.discard, { concurrency: "unbounded" })
+  const agents = yield* Agents
+  yield* Effect.forEach([session.id, ...(yield* sharersOf(session))], agents.dismiss, { concurrency: "unbounded" })
 })
 
 const errorOf = (result: Either.Either<unknown, RefusalBody>): RefusalBody | undefined =>
@@ -94,7 +94,7 @@ export const reactToWorkspaces: Effect.Effect<void, never, Needs | EventLog | Sc
   const carryOut = <A>(
     session: WorktreeOwner,
     work: Effect.Effect<A, Refusal, Needs>,
-    reportOf: (result: Either.Either<A, RefusalBody>) => Report,
+    bulletinOf: (result: Either.Either<A, RefusalBody>) => Bulletin,
   ): void => {
     const reporting = work.pipe(
       Effect.matchCause({
@@ -102,7 +102,7 @@ export const reactToWorkspaces: Effect.Effect<void, never, Needs | EventLog | Sc
         onFailure: (cause) => Either.left(asRefusal(Cause.squash(cause)).body),
       }),
 
-      Effect.map((result) => outbox.send(session.id, reportOf(result))),
+      Effect.map((result) => outbox.send(session.id, bulletinOf(result))),
       unlessForced,
       Effect.zipRight(outbox.flushed(session.id)),
     )

@@ -46,7 +46,7 @@ const readyWorktree = Effect.fnUntraced(function* (
   // A log that came back from a backup may not know of the discard.
   const isDiscarded = !isFolder(worktree.path) && discardedNoteIn(storeOf(home, owner.id)).exists()
   if (isDiscarded || owner.worktree.status === "discarded") {
-    yield* (yield* Pipeline).report(owner.id, [{ type: "worktree.restore", runId: undefined }])
+    yield* (yield* Pipeline).post(owner.id, [{ type: "worktree.restore", runId: undefined }])
     owner = yield* settled(owner)
   }
   const { status, failedAt } = owner.worktree
@@ -76,7 +76,7 @@ export const recordBaseline = Effect.fnUntraced(
     const checkout = yield* sharedCheckoutOf(session, around)
     if (checkout === undefined) return
     const checkpoint = yield* Effect.timeout(takeBaseline(session.id, checkout), BASELINE_PATIENCE_MS)
-    yield* (yield* Pipeline).report(session.id, [{ type: "checkpoint.take", runId, checkpoint }])
+    yield* (yield* Pipeline).post(session.id, [{ type: "checkpoint.take", runId, checkpoint }])
   },
   Effect.scoped,
   (work, { id }) => Effect.catchAll(work, ({ _tag }) => Effect.logWarning(`${id} has no checkpoint: ${_tag}`)),

@@ -2,12 +2,13 @@ import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as FiberSet from "effect/FiberSet"
 import type { Scope } from "effect/Scope"
-import type { Report } from "../../../domain/decisions/reports.ts"
+import type { Bulletin } from "../../../domain/decisions/bulletins.ts"
 import type { EventOf } from "../../../domain/events/index.ts"
 import { MiB } from "../../../domain/limits.ts"
+import type { Delta } from "../../../domain/operations/views.ts"
+import type { Refusal } from "../../../domain/refusal.ts"
 import type { Secrets } from "../../../domain/secrets.ts"
 import type { Session } from "../../../domain/session.ts"
-import { Outbox } from "../../core/outbox.ts"
 import { boundedToolText, leadingBytes } from "../../os/bounded-text.ts"
 import { Ids } from "../../os/ids.ts"
 import { type RunFailure, runFailure } from "../run-failure.ts"
@@ -20,9 +21,15 @@ const LABEL_BYTES = 2000
 
 /** How much of an agent's output may wait in memory while the log cannot be written. */
 const BLOCKED_OUTPUT_BYTES = 64 * MiB
-const REPORT_OVERHEAD_BYTES = 256
+const BULLETIN_OVERHEAD_BYTES = 256
 
-/** Turns what one agent does into reports, and carries the answers to its requests back. */
+export interface Sink {
+  readonly send: (sessionId: string, bulletin: Bulletin) => void
+  readonly sendDelta: (delta: Delta) => void
+  readonly blockage: (sessionId: string) => Refusal | undefined
+}
+
+/** Turns what one agent does into bulletins, and carries the answers to its requests back. */
 export interface Recorder {
   readonly emit: (event: AgentEvent) => void
   readonly ask: (request: AgentRequest) => Effect.Effect<Answer>
@@ -59,8 +66,8 @@ const asOffered = (request: AgentRequest, { resolution, answers }: Answer, secre
 export const makeRecorder = Effect.fnUntraced(function* (
   { id: sessionId, setup }: Session,
   secrets: Secrets,
-): Effect.fn.Return<Recorder, never, Outbox | Scope> {
-  const outbox = yield* Outbox
+  outbox: Sink,
+): Effect.fn.Return<Recorder, never, Scope> {
   const newId = yield* Ids
   const fork = yield* FiberSet.makeRuntime()
   const overflow = yield* Deferred.make<RunFailure>()
@@ -69,10 +76,10 @@ export const makeRecorder = Effect.fnUntraced(function* (
   let blockedBytes = 0
   let isFlushDue = false
 
-  const send = (report: Report, textLength = 0): void => {
-    outbox.send(sessionId, report)
+  const send = (bulletin: Bulletin, textLength = 0): void => {
+    outbox.send(sessionId, bulletin)
     const blockage = outbox.blockage(sessionId)
-    blockedBytes = blockage === undefined ? 0 : blockedBytes + textLength + REPORT_OVERHEAD_BYTES
+    blockedBytes = blockage === undefined ? 0 : blockedBytes + textLength + BULLETIN_OVERHEAD_BYTES
     if (blockage !== undefined && blockedBytes > BLOCKED_OUTPUT_BYTES) {
       Deferred.unsafeDone(overflow, Effect.succeed(runFailure("storage_full", blockage.message)))
     }

@@ -6,8 +6,8 @@ import type { Refusal } from "../../../domain/refusal.ts"
 import type { Session } from "../../../domain/session.ts"
 import type { AgentDefinition, Variables } from "../../../domain/values.ts"
 import type { RuntimeName } from "../../../domain/vocabulary.ts"
-import type { RunEnvironment } from "../../core/environments.ts"
 import type { Settings } from "../../os/config.ts"
+import type { RunEnvironment } from "../run-environment.ts"
 import type { RunFailure } from "../run-failure.ts"
 
 export interface ProcessExit {

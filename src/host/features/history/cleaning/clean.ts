@@ -14,33 +14,38 @@ import { delegations } from "../../../../projections/delegations.ts"
 import { Projections } from "../../../../projections/projections.ts"
 import { SessionStates } from "../../../../projections/session-states.ts"
 import { sessions } from "../../../../projections/sessions.ts"
+import { Agents } from "../../../core/agents.ts"
 import type { Handler } from "../../../core/handler.ts"
 import { type Attempt, actOnceInSteps } from "../../../core/idempotency.ts"
 import { Lifetime } from "../../../core/lifetime.ts"
 import { Pipeline } from "../../../core/pipeline.ts"
 import { resolveSessionId } from "../../../core/resolve.ts"
+import type { Commanding } from "../../../core/session-commands.ts"
+import type { Querying } from "../../../core/snapshot.ts"
 import { removeLeftovers } from "../../../keeper/runtimes/leftovers.ts"
-import type { Services } from "../../../layers.ts"
-import { AgentPool } from "../../runs/agent-pool.ts"
+import type { Runtimes } from "../../../keeper/runtimes/runtime.ts"
+import type { Search } from "../../search/search.ts"
+import type { Locating } from "../../workspaces/relocation.ts"
 import { removeWorktree } from "../../workspaces/worktrees.ts"
 import { copiesOf } from "./copies.ts"
 import { amountsOfWorktrees, discardAll, planWorktrees } from "./merged-worktrees.ts"
 import { amountsOf, type Doomed, makePlan, type Plan } from "./plan.ts"
 import { purgeErased } from "./purge.ts"
+import type { Judging } from "./selection.ts"
 import { fitnessOf } from "./selection.ts"
 
 /** Erases one session, unless it has been used since it was chosen. */
 const eraseOne = Effect.fnUntraced(function* (
   { id, session }: Doomed,
   isNamed: boolean,
-): Effect.fn.Return<boolean, Refusal, Services> {
+): Effect.fn.Return<boolean, Refusal, Querying | Locating | Agents | Lifetime> {
   const writer = yield* Writer
   const pipeline = yield* Pipeline
   const states = yield* SessionStates
-  const pool = yield* AgentPool
+  const agents = yield* Agents
   const isUntouched = (): boolean => states.getUnlessQuarantined(id)?.revision === session?.revision
   if (!isUntouched()) return false
-  yield* pool.discard(id)
+  yield* agents.dismiss(id)
   const worktree = session?.setup.worktree
   if (session !== undefined && worktree !== undefined) {
     // The plan may be minutes old by now, and the agent lived until a moment ago.
@@ -56,6 +61,8 @@ const eraseOne = Effect.fnUntraced(function* (
     return true
   })
 })
+
+type Cleaning = Commanding | Querying | Judging | Agents | Runtimes | Search
 
 type Outcome = OutcomeOf<"clean">
 
@@ -73,7 +80,11 @@ const titlesOf = Effect.fnUntraced(function* (
 const survey = Effect.fnUntraced(function* (
   input: InputOf<"clean">,
   among?: ReadonlySet<string>,
-): Effect.fn.Return<{ readonly plan: Plan; readonly preview: Outcome }, Refusal, Services> {
+): Effect.fn.Return<
+  { readonly plan: Plan; readonly preview: Outcome },
+  Refusal,
+  Querying | Locating | Agents | Lifetime | Runtimes
+> {
   const plan = yield* makePlan(input, among)
   const eligible = amountsOf(plan)
   const copies = yield* copiesOf(plan.doomed)
@@ -95,7 +106,7 @@ const withSessions = (amounts: Amounts, sessionIds: ReadonlyArray<string>): Amou
 const apply = Effect.fnUntraced(function* (
   input: InputOf<"clean">,
   { earlierPlan, commitTo }: Attempt<Undertaking>,
-): Effect.fn.Return<Outcome, Refusal, Services> {
+): Effect.fn.Return<Outcome, Refusal, Querying | Locating | Agents | Lifetime | Runtimes | Search> {
   const db = yield* LogDatabase
   const log = yield* EventLog
   const lifetime = yield* Lifetime
@@ -126,7 +137,7 @@ const apply = Effect.fnUntraced(function* (
 const cleanWorktrees = Effect.fnUntraced(function* (
   input: InputOf<"clean">,
   key: string | undefined,
-): Effect.fn.Return<Outcome, Refusal, Services | Scope> {
+): Effect.fn.Return<Outcome, Refusal, Commanding | Judging | Scope> {
   const plan = yield* planWorktrees(input)
   const titles = yield* titlesOf([...plan.merged, ...plan.protected].map(({ id }) => id))
   const preview = { eligible: amountsOfWorktrees(plan), protected: plan.protected, copies: [], titles }
@@ -143,7 +154,7 @@ const resolveNamed = (prefix: string, mayBeErased = false): ReturnType<typeof re
     () => resolveSessionId(owner, prefix, true),
   )
 
-export const clean: Handler<"clean"> = Effect.fnUntraced(function* (given, caller, key) {
+export const clean: Handler<"clean", Cleaning> = Effect.fnUntraced(function* (given, caller, key) {
   yield* (yield* Projections).ready([sessions, delegations])
   const { olderThanMs, includeSessions = false, worktrees } = given
   if (worktrees && includeSessions)
@@ -157,7 +168,8 @@ export const clean: Handler<"clean"> = Effect.fnUntraced(function* (given, calle
   const { outcome, replayed } = yield* actOnceInSteps(
     { caller: caller.id, key },
     ["clean", input],
-    (attempt: Attempt<Undertaking>) => (worktrees ? cleanWorktrees(input, key) : apply(input, attempt)),
+    (attempt: Attempt<Undertaking>): Effect.Effect<Outcome, Refusal, Cleaning | Scope> =>
+      worktrees ? cleanWorktrees(input, key) : apply(input, attempt),
     (outcome) => ({ ...outcome, titles: {}, protected: [] }),
   )
   return { ...outcome, replayed }

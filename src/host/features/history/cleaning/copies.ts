@@ -9,8 +9,7 @@ import { Reader } from "../../../../eventlog/reader.ts"
 import { exportOperations, exportsBefore } from "../../../../projections/exports.ts"
 import { Projections } from "../../../../projections/projections.ts"
 import { namesIn } from "../../../os/folders.ts"
-import { Home } from "../../../os/home.ts"
-import { REPLACED_PREFIX } from "../../operator/backups.ts"
+import { Home, REPLACED_PREFIX } from "../../../os/home.ts"
 import type { Doomed } from "./plan.ts"
 
 /** The items of sessions that stay which hold these sessions' text. A transcript passes on what had been copied into it. */

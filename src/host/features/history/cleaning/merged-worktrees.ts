@@ -4,20 +4,20 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import type { Scope } from "effect/Scope"
 import { owner } from "../../../../domain/authority.ts"
-import { requireIdleWorktree } from "../../../../domain/decisions/worktrees.ts"
 import type { InputOf, OutcomeOf } from "../../../../domain/operations/index.ts"
 import type { Amounts } from "../../../../domain/operations/portability.ts"
-import { attempt, type Refusal } from "../../../../domain/refusal.ts"
+import type { Refusal } from "../../../../domain/refusal.ts"
 import type { Session } from "../../../../domain/session.ts"
 import { LogDatabase } from "../../../../eventlog/database.ts"
 import { SessionStates } from "../../../../projections/session-states.ts"
 import { sessionsInactiveSince } from "../../../../projections/sessions.ts"
-import { runSessionCommand } from "../../../core/session-commands.ts"
-import type { Services } from "../../../layers.ts"
+import type { Commanding } from "../../../core/session-commands.ts"
 import { namesIn } from "../../../os/folders.ts"
 import { Home } from "../../../os/home.ts"
 import { readDiscardable, requireNoBranchers } from "../../workspaces/discarding.ts"
-import { locate, sharersOf } from "../../workspaces/relocation.ts"
+import { idleWorktreeOf, workspaceHandlers } from "../../workspaces/handlers.ts"
+import type { Locating } from "../../workspaces/relocation.ts"
+import { sharersOf } from "../../workspaces/relocation.ts"
 import { isMerged } from "../../workspaces/unsaved-work.ts"
 import { openWorktree } from "../../workspaces/work.ts"
 import { sizeOf } from "./plan.ts"
@@ -38,8 +38,7 @@ const reasonToKeep = Effect.fnUntraced(
     leaving: ReadonlySet<string>,
   ): Effect.fn.Return<string | undefined, Refusal, Judging | Scope> {
     const states = yield* SessionStates
-    const located = yield* locate(given)
-    const session = yield* attempt(() => requireIdleWorktree(located, "discard"))
+    const session = yield* idleWorktreeOf(given, "discard")
     const user = (yield* sharersOf(session)).find((id) => states.getUnlessQuarantined(id)?.run !== undefined)
     if (user !== undefined) return `Its worktree is in use by ${user}.`
     yield* requireNoBranchers(session, leaving)
@@ -87,11 +86,11 @@ export const amountsOfWorktrees = ({ merged }: WorktreePlan): Amounts => ({
 export const discardAll = Effect.fnUntraced(function* (
   plan: WorktreePlan,
   key: string,
-): Effect.fn.Return<WorktreePlan, never, Services | Scope> {
+): Effect.fn.Return<WorktreePlan, never, Commanding | Locating | Scope> {
   const merged: Array<WorktreePlan["merged"][number]> = []
   const kept = [...plan.protected]
   for (const one of plan.merged) {
-    const result = yield* Effect.either(runSessionCommand("discard", { sessionId: one.id }, owner, `${key}/${one.id}`))
+    const result = yield* Effect.either(workspaceHandlers.discard({ sessionId: one.id }, owner, `${key}/${one.id}`))
     if (Either.isRight(result)) merged.push(one)
     else kept.push({ id: one.id, reason: result.left.message })
   }

@@ -11,12 +11,15 @@ import { LogDatabase } from "../../../../eventlog/database.ts"
 import { textBytesOf } from "../../../../eventlog/erasure.ts"
 import { SessionStates } from "../../../../projections/session-states.ts"
 import { sessionsInactiveSince } from "../../../../projections/sessions.ts"
+import { Agents } from "../../../core/agents.ts"
+import type { Lifetime } from "../../../core/lifetime.ts"
+import type { Querying } from "../../../core/snapshot.ts"
 import { type Stray, selectLeftovers } from "../../../keeper/runtimes/leftovers.ts"
+import type { Runtimes } from "../../../keeper/runtimes/runtime.ts"
 import { keptFolder, scratchFolder } from "../../../keeper/runtimes/scratch.ts"
-import type { Services } from "../../../layers.ts"
 import { namesIn } from "../../../os/folders.ts"
 import { Home } from "../../../os/home.ts"
-import { AgentPool } from "../../runs/agent-pool.ts"
+import type { Locating } from "../../workspaces/relocation.ts"
 import { storeOf } from "../../workspaces/store.ts"
 import { fitnessOf } from "./selection.ts"
 
@@ -48,11 +51,11 @@ export const sizeOf = async (path: string): Promise<number> => {
 export const makePlan = Effect.fnUntraced(function* (
   { olderThanMs = DEFAULT_AGE_MS, includeSessions, sessionId: only }: InputOf<"clean">,
   among?: ReadonlySet<string>,
-): Effect.fn.Return<Plan, Refusal, Services> {
+): Effect.fn.Return<Plan, Refusal, Querying | Locating | Agents | Lifetime | Runtimes> {
   const db = yield* LogDatabase
   const states = yield* SessionStates
   const home = yield* Home
-  const pool = yield* AgentPool
+  const agents = yield* Agents
   const candidates = only
     ? [{ sessionId: only, resumable: 0 }]
     : sessionsInactiveSince(db, (yield* Clock.currentTimeMillis) - olderThanMs)
@@ -89,7 +92,7 @@ export const makePlan = Effect.fnUntraced(function* (
       continue
     }
     plan.protected.push({ id, reason })
-    if (!withScratch.has(id) || pool.isAlive(id) || states.getUnlessQuarantined(id)?.run !== undefined) continue
+    if (!withScratch.has(id) || agents.isAlive(id) || states.getUnlessQuarantined(id)?.run !== undefined) continue
     for (const name of namesIn(scratchFolder(home, id))) {
       const path = join(scratchFolder(home, id), name)
       if (path !== keptFolder(home, id)) plan.scratch.push({ path, bytes: yield* Effect.promise(() => sizeOf(path)) })
@@ -102,7 +105,7 @@ export const makePlan = Effect.fnUntraced(function* (
       reason: "This worktree has no session to say what it began from. Look at it, and remove it with git.",
     })
   }
-  const strays = yield* selectLeftovers({ leaving, only, isAlive: pool.isAlive }, (one) => plan.protected.push(one))
+  const strays = yield* selectLeftovers({ leaving, only, isAlive: agents.isAlive }, (one) => plan.protected.push(one))
   return { ...plan, strays }
 })
 

@@ -7,8 +7,9 @@ import { ZipFile } from "yazl"
 import { type BundleManifest, bundleFiles, type Manifest } from "../../../../domain/operations/portability.ts"
 import type { Refusal } from "../../../../domain/refusal.ts"
 import type { Attachment } from "../../../../domain/values.ts"
+import type { Reader } from "../../../../eventlog/reader.ts"
+import type { Projections } from "../../../../projections/projections.ts"
 import type { Write } from "../../../core/handler.ts"
-import type { Services } from "../../../layers.ts"
 import { attachmentFile } from "../../../os/attachments.ts"
 import { Home } from "../../../os/home.ts"
 import { writeExportText } from "./contents.ts"
@@ -18,7 +19,7 @@ export const writeBundle = Effect.fnUntraced(function* (
   manifest: Manifest,
   sink: Writable,
   mtime: Date,
-): Effect.fn.Return<void, Refusal, Services> {
+): Effect.fn.Return<void, Refusal, Home | Projections | Reader> {
   const home = yield* Home
   const zip = new ZipFile()
   const lines = new PassThrough()

@@ -17,8 +17,8 @@ import { Projections } from "../../../../projections/projections.ts"
 import { sessions, sessionTree } from "../../../../projections/sessions.ts"
 import { itemsIn, transcript } from "../../../../projections/transcript.ts"
 import type { Write } from "../../../core/handler.ts"
+import type { Querying } from "../../../core/snapshot.ts"
 import { fromSnapshot, type Snapshot } from "../../../core/snapshot.ts"
-import type { Services } from "../../../layers.ts"
 import { followUpViews } from "../../sessions/views.ts"
 import { itemMarkdown, sessionMarkdown } from "./markdown.ts"
 
@@ -61,7 +61,7 @@ export const manifestOf = Effect.fnUntraced(function* (
   }
 })
 
-export const readManifest = (selection: Selection): Effect.Effect<Manifest, Refusal, Services> =>
+export const readManifest = (selection: Selection): Effect.Effect<Manifest, Refusal, Querying> =>
   Effect.map(
     fromSnapshot([sessions], (snapshot) => Effect.map(manifestOf(selection, snapshot), (manifest) => ({ manifest }))),
     ({ manifest }) => manifest,
@@ -72,7 +72,7 @@ const pageOf = Effect.fnUntraced(function* (
   { sessionId, itemCount }: ExportedSession,
   from: number,
   through: number,
-): Effect.fn.Return<ReadonlyArray<Item>, Refusal, Services> {
+): Effect.fn.Return<ReadonlyArray<Item>, Refusal, Projections | Reader> {
   const span = { sessionId, from, to: Math.min(itemCount, from + PAGE_ITEMS - 1), through }
   yield* (yield* Projections).ready([transcript])
   const items = yield* (yield* Reader).read(itemsIn(span, PAGE_BYTES))
@@ -88,7 +88,7 @@ export const writeExportText = Effect.fnUntraced(function* (
   format: "markdown" | "jsonl",
   write: Write<string>,
   onItems: (items: ReadonlyArray<Item>) => void = () => {},
-): Effect.fn.Return<void, Refusal, Services> {
+): Effect.fn.Return<void, Refusal, Projections | Reader> {
   let nodes = 0
   if (format === "jsonl") yield* write(line({ record: "manifest", manifest }))
   for (const session of manifest.sessions) {

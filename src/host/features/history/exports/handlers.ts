@@ -8,15 +8,16 @@ import { EventLog } from "../../../../eventlog/event-log.ts"
 import type { Read } from "../../../../eventlog/reader.ts"
 import { type ExportRow, exportOperations, exportsBefore } from "../../../../projections/exports.ts"
 import { sessions } from "../../../../projections/sessions.ts"
+import type { Changes } from "../../../core/changes.ts"
 import { type Handler, lineOf } from "../../../core/handler.ts"
 import { newestFirst } from "../../../core/pages.ts"
 import { resolveSession } from "../../../core/resolve.ts"
-import type { Answer } from "../../../core/snapshot.ts"
+import type { Answer, Querying } from "../../../core/snapshot.ts"
 import { fromSession, type Snapshot } from "../../../core/snapshot.ts"
 import { lookUntilAnswered } from "../../sessions/waits.ts"
 import { manifestOf, readManifest, writeExportText } from "./contents.ts"
 
-export const exportStream: Handler<"export"> = Effect.fnUntraced(function* (
+export const exportStream: Handler<"export", Querying> = Effect.fnUntraced(function* (
   { sessionId, format, scope = "session", includeQueueBodies = false },
   caller,
 ) {
@@ -81,7 +82,7 @@ const findExport = (sessionId: string, prefix: string): Read<ExportRow> =>
         )
   })
 
-export const exportList: Handler<"export-list"> = (input, caller) =>
+export const exportList: Handler<"export-list", Querying> = (input, caller) =>
   fromSession(caller, input.sessionId, reads, ({ id }, snapshot) =>
     newestFirst(input, {
       name: `exports:${id}`,
@@ -96,11 +97,11 @@ const show = (input: InputOf<"export-status">, caller: Caller, detail: Detail): 
     Effect.flatMap(findExport(id, input.exportOperationId), (row) => viewOf(row, detail, snapshot)),
   )
 
-export const exportStatus: Handler<"export-status"> = (input, caller) => show(input, caller, input)
-export const exportRead: Handler<"export-read"> = (input, caller) =>
+export const exportStatus: Handler<"export-status", Querying> = (input, caller) => show(input, caller, input)
+export const exportRead: Handler<"export-read", Querying> = (input, caller) =>
   show(input, caller, { ...input, withManifest: true })
 
-export const exportWait: Handler<"export-wait"> = (input, caller) =>
+export const exportWait: Handler<"export-wait", Querying | Changes> = (input, caller) =>
   Effect.flatMap(resolveSession(caller, input.sessionId), ({ id }) =>
     lookUntilAnswered({
       sessionIds: [id],

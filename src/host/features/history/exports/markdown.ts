@@ -48,7 +48,7 @@ const headings = {
   assistant_message: "Agent",
   reasoning: "Reasoning",
   summary: "Summary",
-  report: "Report",
+  report: "Bulletin",
   system: "System",
 }
 

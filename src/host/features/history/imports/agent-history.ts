@@ -11,11 +11,14 @@ import { EventLog } from "../../../../eventlog/event-log.ts"
 import { type RunRow, runs, runsBefore } from "../../../../projections/runs.ts"
 import { SessionStates } from "../../../../projections/session-states.ts"
 import { sessions, sessionsByContext } from "../../../../projections/sessions.ts"
+import type { Querying } from "../../../core/snapshot.ts"
 import { fromSnapshot } from "../../../core/snapshot.ts"
-import type { Services } from "../../../layers.ts"
+import type { Runners } from "../../../keeper/runners/runner.ts"
+import type { Config } from "../../../os/config.ts"
 import { resolveLinks } from "../../../os/folders.ts"
 import { derivedSessionId } from "../../../os/ids.ts"
 import { findAgent } from "../../definitions/catalog.ts"
+import type { Locating } from "../../workspaces/relocation.ts"
 import { importedBlueprint } from "./blueprint.ts"
 import { type Arrival, importSession, type Progress } from "./importer.ts"
 import type { Conversation, HistoryReader, SourceItem } from "./source.ts"
@@ -54,7 +57,7 @@ export const importHistory = Effect.fnUntraced(function* (
   path: string | undefined,
   variables: Variables,
   progress: Progress,
-): Effect.fn.Return<void, Refusal, Services> {
+): Effect.fn.Return<void, Refusal, Querying | Locating | Config | Runners> {
   const definition = yield* findAgent(source, undefined)
   const states = yield* SessionStates
   const { holders } = yield* fromSnapshot([sessions], () => Effect.map(sessionsByContext, (holders) => ({ holders })))
@@ -70,7 +73,7 @@ export const importHistory = Effect.fnUntraced(function* (
     title,
     createdAtMs,
     items,
-  }: Conversation): Effect.Effect<void, Refusal, Services> =>
+  }: Conversation): Effect.Effect<void, Refusal, Querying | Locating | Config | Runners> =>
     Effect.gen(function* () {
       const sessionId = derivedSessionId(`${source} ${contextId}`)
       if ((holders.get(contextId) ?? sessionId) !== sessionId)

@@ -5,8 +5,12 @@ import type { ExportedSession, Manifest } from "../../../../domain/operations/po
 import type { Refusal } from "../../../../domain/refusal.ts"
 import { runnerNames } from "../../../../domain/runner-names.ts"
 import type { AgentDefinition } from "../../../../domain/values.ts"
-import type { Services } from "../../../layers.ts"
+import type { Writer } from "../../../../eventlog/writer.ts"
+import type { Pipeline } from "../../../core/pipeline.ts"
+import type { Querying } from "../../../core/snapshot.ts"
+import type { Runners } from "../../../keeper/runners/runner.ts"
 import { keepAttachments } from "../../../os/attachments.ts"
+import type { Config } from "../../../os/config.ts"
 import { Home } from "../../../os/home.ts"
 import { findAgent } from "../../definitions/catalog.ts"
 import { importedBlueprint } from "./blueprint.ts"
@@ -41,7 +45,10 @@ const dealer = (
  * An export never brings a program to run, or a place to run it. Its session can go on only with
  * an agent of the same name and runner that this home already has.
  */
-export const importExport = (file: string, progress: Progress): Effect.Effect<void, Refusal, Services> =>
+export const importExport = (
+  file: string,
+  progress: Progress,
+): Effect.Effect<void, Refusal, Querying | Config | Home | Pipeline | Runners | Writer> =>
   Effect.gen(function* () {
     const home = yield* Home
     const { manifest, nodes, attachmentsFolder } = yield* checkExport(file)

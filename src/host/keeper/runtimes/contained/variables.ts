@@ -1,6 +1,6 @@
 import type { Session } from "../../../../domain/session.ts"
 import type { Variables } from "../../../../domain/values.ts"
-import type { RunEnvironment } from "../../../core/environments.ts"
+import type { RunEnvironment } from "../../run-environment.ts"
 
 /** It would let an agent into every other sandbox of the account. */
 const isServiceKey = (name: string): boolean => /^E2B_(API_KEY|ACCESS_TOKEN)$/.test(name)

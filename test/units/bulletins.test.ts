@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest"
 import { owner } from "../../src/domain/authority.ts"
-import { decideReport } from "../../src/domain/decisions/reports.ts"
+import { decideBulletin } from "../../src/domain/decisions/bulletins.ts"
 import { limits } from "../../src/domain/limits.ts"
 import {
   after,
@@ -128,12 +128,12 @@ test.for([
   ["unavailable", { type: "run.lose" }],
 ])("a steer's receipt is settled as %s", ([delivery, report]) => {
   const decision = after([...running, steered("s")])
-  decideReport(decision, { runId: "dr_run", ...report })
+  decideBulletin(decision, { runId: "dr_run", ...report })
   expect(decision.verdict.settlements).toEqual([{ caller: owner.id, key: "s", changes: { receipt: { delivery } } }])
 })
 
 describe.each(Object.keys(reports))("%s", (type) => {
   test.for(reports[type])("%s", ([, given, report, then, facts]) =>
-    check((decision) => decideReport(decision, { type, runId: "dr_run", ...report }), given, then, facts),
+    check((decision) => decideBulletin(decision, { type, runId: "dr_run", ...report }), given, then, facts),
   )
 })

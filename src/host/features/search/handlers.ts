@@ -7,6 +7,7 @@ import { sessionRow, sessions } from "../../../projections/sessions.ts"
 import type { Handler } from "../../core/handler.ts"
 import { DEFAULT_PAGE_RECORDS, decodeCursor, encodeCursor, fitPage } from "../../core/pages.ts"
 import { resolveSession } from "../../core/resolve.ts"
+import type { Querying } from "../../core/snapshot.ts"
 import { fromSnapshot } from "../../core/snapshot.ts"
 import { fingerprint } from "../../os/digest.ts"
 import { projectOf } from "../../os/folders.ts"
@@ -56,7 +57,7 @@ const nothingSearched = ({ semanticReadiness: { status, embedded, message } }: F
 const waitOf = ({ timeoutMs, requireFresh }: InputOf<"search">): number | undefined =>
   timeoutMs ?? (requireFresh ? Number.POSITIVE_INFINITY : undefined)
 
-export const search: Handler<"search"> = Effect.fnUntraced(function* (input, caller) {
+const search: Handler<"search", Querying | Search> = Effect.fnUntraced(function* (input, caller) {
   const { query: text, fullTranscript = false, requireFresh = false, sinceMs, maxBytes } = input
   const mode = input.mode ?? (fullTranscript ? "lexical" : "hybrid")
   const sessionId = input.sessionId && (yield* resolveSession(caller, input.sessionId)).id
@@ -119,3 +120,5 @@ export const search: Handler<"search"> = Effect.fnUntraced(function* (input, cal
     }),
   )
 })
+
+export const searchHandlers = { search }

@@ -1,5 +1,6 @@
 import type { DataOf, TextOf } from "../events/index.ts"
 import type { RefusalBody } from "../refusal.ts"
+import type { Ending } from "../run.ts"
 import { noUsage, usageSince } from "../usage.ts"
 import type { RequestDetails, StopReason, Usage } from "../values.ts"
 import type { Decision } from "./decision.ts"
@@ -7,12 +8,12 @@ import { type ExportResult, finishExport } from "./exporting.ts"
 import { finishMerge, type MergeResult } from "./merging.ts"
 import { cancelRequests, openRequest } from "./requests.ts"
 import { recordSteerProgress, type SteerProgress } from "./steering.ts"
-import { type Ending, endLostRun, endRun, requestStop } from "./stopping.ts"
+import { endLostRun, endRun, requestStop } from "./stopping.ts"
 import { finishDiscard, finishWorktree, restoreWorktree } from "./worktrees.ts"
 
 type ItemEvent = "output.text" | "tool.started" | "tool.completed"
 
-type ItemReport = {
+type ItemBulletin = {
   [T in ItemEvent]: { readonly type: T; readonly data: Omit<DataOf<T>, "createdOrder">; readonly text: TextOf<T> }
 }[ItemEvent]
 
@@ -20,8 +21,8 @@ type ItemReport = {
  * The commands that the host itself issues, to say what an agent, a timer or a restart did.
  * Each names its run, and one about a run that is over changes nothing, so none needs a receipt.
  */
-export type Report = { readonly runId: string | undefined } & (
-  | ItemReport
+export type Bulletin = { readonly runId: string | undefined } & (
+  | ItemBulletin
   | { readonly type: "input.deliver" }
   | { readonly type: "steer.advance"; readonly inputId: string; readonly progress: SteerProgress }
   | { readonly type: "request.open"; readonly request: DataOf<"request.opened">; readonly details: RequestDetails }
@@ -39,7 +40,7 @@ export type Report = { readonly runId: string | undefined } & (
   | { readonly type: "export.finish"; readonly exportOperationId: string; readonly result: ExportResult }
 )
 
-const addItem = (decision: Decision, runId: string | undefined, { type, data, text }: ItemReport): void => {
+const addItem = (decision: Decision, runId: string | undefined, { type, data, text }: ItemBulletin): void => {
   const { openItem, itemCount } = decision.session
   const createdOrder = openItem?.nodeId === data.nodeId ? openItem.createdOrder : itemCount + 1
   // TypeScript loses the tie between the three fields once they are taken apart.
@@ -60,28 +61,28 @@ const saveContext = (decision: Decision, contextId: string, resumable: boolean):
   decision.record({ type: "session.context_saved", data: { contextId, resumable } })
 }
 
-export const decideReport = (decision: Decision, report: Report): void => {
+export const decideBulletin = (decision: Decision, bulletin: Bulletin): void => {
   const { session } = decision
-  const run = session.run?.runId === report.runId ? session.run : undefined
+  const run = session.run?.runId === bulletin.runId ? session.run : undefined
   // What arrives between runs is kept, and belongs to none of them.
   const runId = run?.runId
-  switch (report.type) {
+  switch (bulletin.type) {
     case "output.text":
     case "tool.started":
     case "tool.completed":
-      addItem(decision, runId, report)
+      addItem(decision, runId, bulletin)
       break
     case "usage.add":
-      addUsage(decision, runId, report.usage, report.cumulative)
+      addUsage(decision, runId, bulletin.usage, bulletin.cumulative)
       break
     case "context.save":
-      saveContext(decision, report.contextId, report.resumable)
+      saveContext(decision, bulletin.contextId, bulletin.resumable)
       break
     case "request.open":
-      openRequest(decision, run, report.request, report.details)
+      openRequest(decision, run, bulletin.request, bulletin.details)
       break
     case "request.withdraw":
-      cancelRequests(decision, report.requestId)
+      cancelRequests(decision, bulletin.requestId)
       break
     case "input.deliver":
       if (run?.delivered === false) {
@@ -89,37 +90,37 @@ export const decideReport = (decision: Decision, report: Report): void => {
       }
       break
     case "steer.advance":
-      if (run) recordSteerProgress(decision, run, report.inputId, report.progress)
+      if (run) recordSteerProgress(decision, run, bulletin.inputId, bulletin.progress)
       break
     case "run.stop":
-      if (run) requestStop(decision, run, report.reason)
+      if (run) requestStop(decision, run, bulletin.reason)
       break
     case "run.end":
-      if (run) endRun(decision, run, report.ending)
+      if (run) endRun(decision, run, bulletin.ending)
       break
     case "run.lose":
       if (run) endLostRun(decision, run)
       break
     case "worktree.finish":
-      finishWorktree(decision, report.error)
+      finishWorktree(decision, bulletin.error)
       break
     case "worktree.restore":
       restoreWorktree(decision)
       break
     case "discard.finish":
-      finishDiscard(decision, report.error)
+      finishDiscard(decision, bulletin.error)
       break
     case "checkpoint.take":
-      if (run) decision.record({ type: "checkpoint.taken", runId, data: { checkpoint: report.checkpoint } })
+      if (run) decision.record({ type: "checkpoint.taken", runId, data: { checkpoint: bulletin.checkpoint } })
       break
     case "export.finish":
-      finishExport(decision, report.exportOperationId, report.result)
+      finishExport(decision, bulletin.exportOperationId, bulletin.result)
       break
     case "merge.approve":
       decision.record({ type: "merge.approved", data: {} })
       break
     case "merge.finish":
-      finishMerge(decision, report.result)
+      finishMerge(decision, bulletin.result)
       break
   }
 }

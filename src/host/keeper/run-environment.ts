@@ -1,0 +1,8 @@
+import type { Variables } from "../../domain/values.ts"
+
+export interface RunEnvironment {
+  readonly variables: Variables
+  /** The part that the caller named, rather than inherited. */
+  readonly explicit: Variables
+  readonly allowsHostDocker: boolean
+}
