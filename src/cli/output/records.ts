@@ -62,6 +62,13 @@ export const printFlat = (record: object, human: Human): Effect.Effect<void, nev
 export const recordEnvelope = (json: string): string =>
   `{"schemaVersion":${SCHEMA_VERSION},"type":"record","record":${escapeLineBreaks(json)}}\n`
 
+export interface OutputHabits {
+  /** A short verb prints flat records. Other commands print envelopes. */
+  readonly isShortVerb?: true
+  /** Set where exit 2 means that a run needs input, so that bad usage has to exit 64. */
+  readonly followsRuns?: true
+}
+
 const isHostsVerdict = (error: Refusal): boolean =>
   error.kind === "not_found" || error.kind === "conflict" || error.is("host_draining")
 

@@ -2,6 +2,7 @@ import type * as Effect from "effect/Effect"
 import type { Refusal } from "../../domain/refusal.ts"
 import type { Client } from "../client/client.ts"
 import type { Output } from "../output/output.ts"
+import type { OutputHabits } from "../output/records.ts"
 import { type Flag, flag, type Operand } from "./flags.ts"
 
 /** What a command does. It gives its exit code, or nothing for 0. */
