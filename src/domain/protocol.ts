@@ -16,6 +16,10 @@ export const headers = {
   idempotencyKey: "idempotency-key",
   version: "drover-version",
   protocolRevision: "drover-protocol",
+  // What a client says of its process. They are headers, because an older host refuses a field that it does not know.
+  umask: "drover-umask",
+  path: "drover-path",
+  allowance: "drover-allowance",
 } as const
 
 export const httpStatusOfKind: Readonly<Record<RefusalKind, number>> = {
@@ -57,11 +61,15 @@ export const homeFiles = {
   runtimes: "runtimes",
   search: "search",
   hostLog: "host.log",
+  /** These two are outside `run`, which people delete when they take it for stale. */
+  lock: "host.lock",
+  hostRecord: "host.pid",
   run: "run",
   socket: "run/host.sock",
-  lock: "run/host.lock",
+  /** The only lock that Drover 0.1.0 knows. */
+  firstLock: "run/host.lock",
   ownerSecret: "run/owner.secret",
-  /** Left by `host stop`, so that a watcher which finds the host gone does not start another. */
+  /** Left by `host stop`, so that a client which finds its host gone does not start another. */
   stopped: "run/stopped",
   /** Holds the version that an older host made way for, so that its watchers do not start the old one again. */
   successor: "run/successor",

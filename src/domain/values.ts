@@ -75,8 +75,14 @@ export type Attachment = typeof Attachment.Type
 export const InputText = Schema.Struct({ text: Schema.String, attachments: Schema.optional(Schema.Array(Attachment)) })
 export type InputText = typeof InputText.Type
 
-/** All that the log holds of an environment: `PATH`, `HOME`, the locale and a connection's name. */
-export const KeptEnvironment = Schema.Struct({ variables: Variables, connection: Schema.optional(Schema.String) })
+export const Umask = Schema.Int.pipe(Schema.between(0, 0o777))
+
+/** All that the log holds of an environment: `PATH`, `HOME`, the locale, the umask and a connection's name. */
+export const KeptEnvironment = Schema.Struct({
+  variables: Variables,
+  connection: Schema.optional(Schema.String),
+  umask: Schema.optional(Umask),
+})
 export type KeptEnvironment = typeof KeptEnvironment.Type
 
 export const Question = Schema.Struct({

@@ -5,6 +5,7 @@ import type { Invocation } from "../domain/maintenance.ts"
 import { STARTUP_DESCRIPTOR, type StartupReport } from "../domain/protocol.ts"
 import type { Refusal } from "../domain/refusal.ts"
 import { explainFault } from "../eventlog/storage-faults.ts"
+import { Purpose } from "./core/lifetime.ts"
 import { backUp, restore } from "./features/operator/backups.ts"
 import { doctor } from "./features/operator/doctor.ts"
 import { stopAbsentHost } from "./features/operator/host-control.ts"
@@ -47,9 +48,9 @@ const fail = (cause: Cause.Cause<unknown>): Effect.Effect<number> => {
 const carryOut = (): Effect.Effect<object, Refusal> => {
   switch (invocation.task) {
     case "serve":
-      return Effect.as(
-        serve(home, !invocation.foreground, () => report({ done: {} })),
-        {},
+      return serve(home, () => report({ done: {} })).pipe(
+        Effect.provideService(Purpose, invocation.foreground ? "service" : "on-demand"),
+        Effect.as({}),
       )
     case "backup":
       return backUp(home, invocation.file, invocation.overwrite, invocation.key)

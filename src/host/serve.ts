@@ -1,4 +1,4 @@
-import { rmSync, writeFileSync } from "node:fs"
+import { rmSync } from "node:fs"
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
@@ -20,7 +20,7 @@ import { Changes } from "./core/changes.ts"
 import { Lifetime } from "./core/lifetime.ts"
 import { Outbox } from "./core/outbox.ts"
 import { Pipeline } from "./core/pipeline.ts"
-import { stopHost } from "./features/operator/host-control.ts"
+import { type Stopping, stopHost } from "./features/operator/host-control.ts"
 import { AgentPool } from "./features/runs/agent-pool.ts"
 import { Search } from "./features/search/search.ts"
 import { runnerCatalog } from "./keeper/runners/catalog.ts"
@@ -31,6 +31,7 @@ import { services } from "./layers.ts"
 import { Config } from "./os/config.ts"
 import { Home, type HomeService } from "./os/home.ts"
 import { lockHome } from "./os/home-lock.ts"
+import { forgetStop, recordHost } from "./os/host-record.ts"
 import { Ids } from "./os/ids.ts"
 
 const IDLE_CHECKS = 20
@@ -63,13 +64,10 @@ const exitWhenIdle = Effect.fnUntraced(function* (
   yield* lifetime.drain("idle")
 })
 
-const stopOnSignals: Effect.Effect<void, never, Lifetime | Outbox | Pipeline> = Effect.map(
-  Effect.runtime<Lifetime | Outbox | Pipeline>(),
-  (runtime) => {
-    for (const signal of ["SIGTERM", "SIGINT"]) process.on(signal, () => Runtime.runFork(runtime)(stopHost(true)))
-    process.on("SIGHUP", () => {})
-  },
-)
+const stopOnSignals: Effect.Effect<void, never, Stopping> = Effect.map(Effect.runtime<Stopping>(), (runtime) => {
+  for (const signal of ["SIGTERM", "SIGINT"]) process.on(signal, () => Runtime.runFork(runtime)(stopHost(true)))
+  process.on("SIGHUP", () => {})
+})
 
 const runsEnded: Effect.Effect<void, Refusal, Changes | EventLog | Pipeline> = Effect.gen(function* () {
   const pipeline = yield* Pipeline
@@ -82,12 +80,11 @@ const runsEnded: Effect.Effect<void, Refusal, Changes | EventLog | Pipeline> = E
 const stuckAfterForce: Effect.Effect<void, never, Lifetime | Outbox> = Effect.gen(function* () {
   const lifetime = yield* Lifetime
   const outbox = yield* Outbox
-  yield* lifetime.forced.await
+  yield* lifetime.forced
   while (!outbox.isStuck()) yield* Effect.sleep(STUCK_POLL_MS)
 })
 
 const serveUntilDrained = Effect.fnUntraced(function* (
-  isOnDemand: boolean,
   onReady: () => void,
 ): Effect.fn.Return<void, Refusal, Serving | AgentPool | Scope> {
   const home = yield* Home
@@ -95,7 +92,8 @@ const serveUntilDrained = Effect.fnUntraced(function* (
   const changes = yield* Changes
   const pool = yield* AgentPool
   const writer = yield* Writer
-  for (const note of ["stopped", "successor"] as const) rmSync(home.file(note), { recursive: true, force: true })
+  rmSync(home.file("successor"), { recursive: true, force: true })
+  yield* lifetime.purpose === "settling" ? stopHost(true) : forgetStop(home)
   const listener = yield* listen
   yield* stopOnSignals
   const reserve = yield* Reserve
@@ -105,11 +103,11 @@ const serveUntilDrained = Effect.fnUntraced(function* (
   onReady()
   yield* Effect.logInfo(`Drover ${VERSION} is serving ${home.path} as pid ${process.pid}.`)
   yield* (yield* Search).followLog
-  if (isOnDemand) yield* Effect.forkScoped(exitWhenIdle(listener))
+  if (lifetime.purpose === "on-demand") yield* Effect.forkScoped(exitWhenIdle(listener))
 
-  const reason = yield* lifetime.draining
-  if (reason === "stopped") yield* Effect.ignore(Effect.try(() => writeFileSync(home.file("stopped"), "")))
-  yield* Effect.raceFirst(Effect.zipRight(runsEnded, lifetime.released), stuckAfterForce)
+  const reason = yield* lifetime.drained(
+    Effect.raceFirst(Effect.zipRight(runsEnded, lifetime.released), stuckAfterForce),
+  )
   yield* listener.close
   yield* pool.discardAll
   // What the agents said as they ended is committed before the watchers are let go.
@@ -121,11 +119,12 @@ const serveUntilDrained = Effect.fnUntraced(function* (
   yield* Effect.logInfo(`The host is exiting: ${reason}.`)
 })
 
-/** A host's whole life. One that was started on demand exits when idle, and one under a service manager does not. */
-export const serve = (home: HomeService, isOnDemand: boolean, onReady: () => void): Effect.Effect<void, Refusal> =>
+/** A host's whole life. What it does with it depends on its `Purpose`. */
+export const serve = (home: HomeService, onReady: () => void): Effect.Effect<void, Refusal> =>
   Effect.gen(function* () {
     yield* lockHome(home)
     yield* giveWayToSuccessor(home)
+    yield* recordHost(home)
     const reserve = reserveBeside(home.file("log"))
     const runtimes = runtimeCatalog(home)
     const foundations = Layer.mergeAll(
@@ -138,7 +137,7 @@ export const serve = (home: HomeService, isOnDemand: boolean, onReady: () => voi
     const newId = yield* Ids
     let hasServed = false
     const live = Effect.suspend(() => {
-      const serving = serveUntilDrained(isOnDemand, () => {
+      const serving = serveUntilDrained(() => {
         hasServed = true
         onReady()
       })

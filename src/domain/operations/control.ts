@@ -1,7 +1,7 @@
 import * as Schema from "effect/Schema"
 import { about } from "../about.ts"
 import { limits } from "../limits.ts"
-import { Answers, Mode, Runtime, Strings, Thinking, Variables } from "../values.ts"
+import { Answers, Mode, Runtime, Strings, Thinking, Umask, Variables } from "../values.ts"
 import { workspaceModes } from "../vocabulary.ts"
 import { AbsolutePath, Count, command, Flag, Id, Milliseconds } from "./declare.ts"
 
@@ -18,6 +18,7 @@ export const CallerEnvironment = Schema.Struct({
     Schema.optional(Schema.String),
   ),
   overrides: about("These win over the connection's variables", Schema.optional(Variables)),
+  umask: about("The agent's umask. By default it is the request's `Drover-Umask`.", Schema.optional(Umask)),
   allowHostDocker: about(
     "Consent to a definition that gives its container this machine's Docker",
     Schema.optional(Schema.Boolean),

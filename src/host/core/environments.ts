@@ -60,10 +60,10 @@ const make = Effect.gen(function* () {
   })
 
   return Environments.of({
-    resolve: ({ inherited, connection, overrides, allowHostDocker: allowsHostDocker = false }) => {
+    resolve: ({ inherited, connection, overrides, umask, allowHostDocker: allowsHostDocker = false }) => {
       const explicit = { ...readConnection(home, config.current(), connection, keptOf({ ...inherited })), ...overrides }
       const variables = { ...inherited, ...explicit }
-      return { variables, explicit, allowsHostDocker, kept: { variables: keptOf(variables), connection } }
+      return { variables, explicit, allowsHostDocker, umask, kept: { variables: keptOf(variables), connection, umask } }
     },
     remember: (sessionId, inputIds, environment) => {
       // A loop that queues many inputs sends the same variables each time, and one copy serves them all.
@@ -79,6 +79,7 @@ const make = Effect.gen(function* () {
           variables: { ...own.variables, ...environment.explicit },
           explicit: { ...own.explicit, ...environment.explicit },
           allowsHostDocker: own.allowsHostDocker || environment.allowsHostDocker,
+          umask: own.umask,
         })
       }
     },
@@ -90,7 +91,7 @@ const make = Effect.gen(function* () {
       const kept = environment?.variables ?? keptOf(process.env)
       const explicit = readConnection(home, config.current(), environment?.connection, kept)
       const variables = { ...kept, ...explicit }
-      return { variables, explicit, allowsHostDocker: false }
+      return { variables, explicit, allowsHostDocker: false, umask: environment?.umask }
     },
   })
 })

@@ -1,27 +1,55 @@
 import * as Context from "effect/Context"
-import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 
-/** After `stopped`, watchers give up. After the others, they start the next host and carry on. */
-export type ExitReason = "stopped" | "idle" | "superseded"
+/** After `stopped`, watchers give up. After the others, they start the next host and carry on. The first outranks the rest. */
+const exitReasons = ["stopped", "superseded", "idle"] as const
+export type ExitReason = (typeof exitReasons)[number]
+
+/**
+ * Why this host was started. One `on-demand` exits when idle, and a `service` does not.
+ * One that is `settling` only finishes the forced stop of a host that could not.
+ */
+export class Purpose extends Context.Reference<Purpose>()("Purpose", {
+  defaultValue: (): "on-demand" | "service" | "settling" => "on-demand",
+}) {}
 
 export interface LifetimeService {
+  readonly purpose: Context.Tag.Service<Purpose>
   /** New work is refused, and the host exits once its runs have ended. */
   readonly isDraining: () => boolean
-  /** Begins the drain. The first reason stands. */
+  /** It is draining because it was told to stop. */
+  readonly isStopping: () => boolean
   readonly drain: (reason: ExitReason) => Effect.Effect<void>
-  readonly draining: Effect.Effect<ExitReason>
+  /** Takes back a stop, and says whether it did. It cannot once the runs are being cancelled, or the host is closing. */
+  readonly callOffStop: Effect.Effect<boolean>
+  /** Waits until the host is not draining. */
+  readonly serving: Effect.Effect<void>
+  /** Waits for a drain that lasts until `quiet`. After that nothing keeps the host from exiting. */
+  readonly drained: <E, R>(quiet: Effect.Effect<void, E, R>) => Effect.Effect<ExitReason, E, R>
   /** Keeps the host from exiting while some work other than a run goes on. */
   readonly hold: <A, E, R>(work: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>
   /** The runs are being cancelled, rather than waited for. */
-  readonly forced: Effect.Latch
+  readonly forced: Effect.Effect<void>
+  readonly force: Effect.Effect<void>
   readonly isHeld: () => boolean
   readonly released: Effect.Effect<void>
 }
 
-const make = Effect.map(Deferred.make<ExitReason>(), (reason): LifetimeService => {
-  let isDraining = false
+const make = Effect.map(Purpose, (purpose): LifetimeService => {
+  const reasons = new Set<ExitReason>()
+  const draining = Effect.unsafeMakeLatch(false)
+  const serving = Effect.unsafeMakeLatch(true)
+  const forced = Effect.unsafeMakeLatch(false)
+  let isFinal = false
+  const announce = (): void => {
+    const isDraining = reasons.size > 0
+    const opening = isDraining ? draining : serving
+    const closing = isDraining ? serving : draining
+    closing.unsafeClose()
+    opening.unsafeOpen()
+  }
+
   let holds = 0
   const free = Effect.unsafeMakeLatch(true)
   const count = (change: number): Effect.Effect<void> =>
@@ -29,23 +57,45 @@ const make = Effect.map(Deferred.make<ExitReason>(), (reason): LifetimeService =
       holds += change
       return holds > 0 ? free.close : free.open
     })
+
   return {
+    purpose,
+    isDraining: () => reasons.size > 0,
+    isStopping: () => reasons.has("stopped"),
+    drain: (reason) =>
+      Effect.sync(() => {
+        reasons.add(reason)
+        announce()
+      }),
+    callOffStop: Effect.sync(() => {
+      if (isFinal || !reasons.delete("stopped")) return false
+      announce()
+      return true
+    }),
+    serving: serving.await,
+    drained: Effect.fnUntraced(function* (quiet) {
+      while (true) {
+        yield* draining.await
+        const isQuiet = yield* Effect.raceFirst(Effect.as(quiet, true), Effect.as(serving.await, false))
+        const reason = exitReasons.find((one) => reasons.has(one))
+        if (!isQuiet || reason === undefined) continue
+        isFinal = true
+        return reason
+      }
+    }),
     hold: (work) =>
       Effect.acquireUseRelease(
         count(1),
         () => work,
         () => count(-1),
       ),
-    forced: Effect.unsafeMakeLatch(),
+    forced: forced.await,
+    force: Effect.suspend(() => {
+      isFinal = true
+      return forced.open
+    }),
     isHeld: () => holds > 0,
     released: free.await,
-    isDraining: () => isDraining,
-    drain: (why) =>
-      Effect.suspend(() => {
-        isDraining = true
-        return Deferred.succeed(reason, why)
-      }),
-    draining: Deferred.await(reason),
   }
 })
 

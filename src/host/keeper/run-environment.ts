@@ -5,4 +5,6 @@ export interface RunEnvironment {
   /** The part that the caller named, rather than inherited. */
   readonly explicit: Variables
   readonly allowsHostDocker: boolean
+  /** The sender's. Where none was sent, the agent has that of the process which starts it. */
+  readonly umask: number | undefined
 }

@@ -48,12 +48,12 @@ export const lockHome = (home: HomeService): Effect.Effect<void, Refusal, Scope>
         makePrivateFolder(home.path)
         if (process.platform === "linux") requireLocalDisk(home.path, statfsSync(home.path).type)
         makePrivateFolder(home.file("run"))
-        const db = lock(home.file("lock"), LOCK_WAIT_MS)
+        const locks = [lock(home.file("lock"), LOCK_WAIT_MS), lock(home.file("firstLock"), LOCK_WAIT_MS)]
         for (const leftover of ["socket", "staging"] as const)
           rmSync(home.file(leftover), { recursive: true, force: true })
-        return db
+        return locks
       },
       catch: (cause) => explainFault(home.path, cause),
     }),
-    (db) => Effect.sync(() => db.close()),
+    (locks) => Effect.forEach(locks, (db) => Effect.sync(() => db.close())),
   )

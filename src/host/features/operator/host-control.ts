@@ -11,6 +11,7 @@ import { Pipeline } from "../../core/pipeline.ts"
 import type { Querying } from "../../core/snapshot.ts"
 import { fromSnapshot } from "../../core/snapshot.ts"
 import { Home, type HomeService } from "../../os/home.ts"
+import { noteStop } from "../../os/host-record.ts"
 import { type HomeReceipt, homeReceipt } from "./home-receipts.ts"
 
 export const hostStatus: Handler<"host-status", Querying | Lifetime | Pipeline> = Effect.fnUntraced(function* () {
@@ -31,15 +32,16 @@ export const hostStatus: Handler<"host-status", Querying | Lifetime | Pipeline> 
   )
 })
 
+export type Stopping = Home | Lifetime | Outbox | Pipeline
+
 /** Begins the drain. With `force` it also cancels the active runs. */
-export const stopHost = Effect.fnUntraced(function* (
-  force: boolean,
-): Effect.fn.Return<void, never, Pipeline | Lifetime | Outbox> {
+export const stopHost = Effect.fnUntraced(function* (force: boolean): Effect.fn.Return<void, never, Stopping> {
   const pipeline = yield* Pipeline
   const lifetime = yield* Lifetime
   const outbox = yield* Outbox
+  yield* noteStop(yield* Home)
   yield* lifetime.drain("stopped")
-  if (force) yield* lifetime.forced.open
+  if (force) yield* lifetime.force
   for (const { sessionId, runId } of force ? pipeline.activeRuns() : []) {
     outbox.send(sessionId, { type: "run.stop", runId, reason: "host_stopped" })
   }
@@ -60,21 +62,23 @@ const unlessUnusable = <A>(use: () => A): Effect.Effect<A | undefined, Refusal> 
     ({ message }) => Effect.as(Effect.logWarning(`A stop goes without its receipt: ${message}`), undefined),
   )
 
-export const hostStop: Handler<"host-stop", Home | Lifetime | Lineage | Outbox | Pipeline> = Effect.fnUntraced(
-  function* ({ force = false }, _caller, key) {
-    const home = yield* Home
-    const pipeline = yield* Pipeline
-    const { hostInstanceId } = yield* Lineage
-    const receipt = receiptOfStop(home, key, force)
-    const earlier = yield* unlessUnusable(receipt.earlier)
-    if (earlier !== undefined && earlier.hostInstanceId !== hostInstanceId)
-      return (write) => write(lineOf({ pid: earlier.pid, activeRuns: [], replayed: true }))
-    if (earlier === undefined) yield* unlessUnusable(() => receipt.store({ pid: process.pid, hostInstanceId }))
-    yield* stopHost(force)
-    const line = lineOf({ pid: process.pid, activeRuns: pipeline.activeRuns(), replayed: earlier !== undefined })
-    return (write) => Effect.zipRight(write(line), Effect.never)
-  },
-)
+export const hostStop: Handler<"host-stop", Stopping | Lineage> = Effect.fnUntraced(function* (
+  { force = false },
+  _caller,
+  key,
+) {
+  const home = yield* Home
+  const pipeline = yield* Pipeline
+  const { hostInstanceId } = yield* Lineage
+  const receipt = receiptOfStop(home, key, force)
+  const earlier = yield* unlessUnusable(receipt.earlier)
+  if (earlier !== undefined && earlier.hostInstanceId !== hostInstanceId)
+    return (write) => write(lineOf({ pid: earlier.pid, activeRuns: [], replayed: true }))
+  if (earlier === undefined) yield* unlessUnusable(() => receipt.store({ pid: process.pid, hostInstanceId }))
+  yield* stopHost(force)
+  const line = lineOf({ pid: process.pid, activeRuns: pipeline.activeRuns(), replayed: earlier !== undefined })
+  return (write) => Effect.zipRight(write(line), Effect.never)
+})
 
 /** A stop that finds no host still uses up its key, so that a repeat does not stop a later one. */
 export const stopAbsentHost = Effect.fnUntraced(function* (

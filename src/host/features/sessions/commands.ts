@@ -18,7 +18,7 @@ import { prepareSession } from "./setup.ts"
 const parentsEnvironment: EnvironmentRules = {
   environmentOf: (environments, sent, session) => {
     const parent = environments.ofSession(session)
-    const inherited = environments.resolve({ ...sent, inherited: parent.variables })
+    const inherited = environments.resolve({ ...sent, inherited: parent.variables, umask: parent.umask })
     return {
       ...inherited,
       explicit: { ...parent.explicit, ...inherited.explicit },

@@ -17,7 +17,7 @@ export const endGit: Effect.Effect<void, never, Home> = Effect.flatMap(Home, (ho
 export const unlessForced = Effect.fnUntraced(function* <A, E, R>(
   work: Effect.Effect<A, E, R>,
 ): Effect.fn.Return<Option.Option<A>, E, R | Home | Lifetime> {
-  const cut = Effect.zipRight((yield* Lifetime).forced.await, Effect.delay(Effect.succeedNone, GRACE_MS))
+  const cut = Effect.zipRight((yield* Lifetime).forced, Effect.delay(Effect.succeedNone, GRACE_MS))
   const result = yield* Effect.raceFirst(Effect.interruptible(Effect.asSome(work)), Effect.interruptible(cut))
   if (Option.isNone(result)) yield* endGit
   return result
