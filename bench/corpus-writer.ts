@@ -7,7 +7,8 @@ import { host, owner } from "../src/domain/authority.ts"
 import { type Bulletin, decideBulletin } from "../src/domain/decisions/bulletins.ts"
 import { decide } from "../src/domain/decisions/decide.ts"
 import { type Blueprint, type Decision, Verdict } from "../src/domain/decisions/decision.ts"
-import { ID_BODY_CHARACTERS, type NewId } from "../src/domain/ids.ts"
+import type { SessionId } from "../src/domain/ids.ts"
+import { ID_BODY_CHARACTERS, idsFrom } from "../src/domain/ids.ts"
 import { LogDatabase } from "../src/eventlog/database.ts"
 import { EventLog } from "../src/eventlog/event-log.ts"
 import { Receipts } from "../src/eventlog/receipts.ts"
@@ -77,7 +78,7 @@ const sessionSizes = ({ sessions, messages }: Plan, prose: Prose): ReadonlyArray
 }
 
 interface Draft {
-  id?: string
+  id?: SessionId
   left: number
   readonly messages: number
   readonly project: string
@@ -106,8 +107,9 @@ const fill = (plan: Plan) =>
     // A corpus that is cut short is thrown away, so it needs no sync.
     db.exec(`PRAGMA synchronous = OFF; PRAGMA cache_size = -${WRITER_CACHE_KIB}`)
     const prose = new Prose(plan.seed)
-    const newId: NewId = (prefix) =>
-      `${prefix}_${Array.from({ length: ID_BODY_CHARACTERS }, () => "0123456789abcdefghjkmnpqrstvwxyz"[prose.integer(32)]).join("")}`
+    const newId = idsFrom(() =>
+      Array.from({ length: ID_BODY_CHARACTERS }, () => "0123456789abcdefghjkmnpqrstvwxyz"[prose.integer(32)]).join(""),
+    )
     const drafts = yield* Effect.forEach(sessionSizes(plan, prose), (messages) => {
       const project = plan.projects[prose.skewed(plan.projects.length)] ?? ""
       const input = { directory: project, agent: AGENTS[prose.skewed(AGENTS.length)] }
@@ -151,7 +153,7 @@ const fill = (plan: Plan) =>
         { type: "context.save", runId, contextId: session.id, resumable: true },
         { type: "input.deliver", runId },
         ...replies.map((text): Bulletin => {
-          const data = { nodeId: newId("nd"), kind: "assistant_message", offset: 0 } as const
+          const data = { nodeId: newId("item"), kind: "assistant_message", offset: 0 } as const
           return { type: "output.text", runId, data, text: { text } }
         }),
         { type: "usage.add", runId, usage, cumulative: false },

@@ -1,3 +1,4 @@
+import type { SessionId } from "./ids.ts"
 import { refusal } from "./refusal.ts"
 import type { KeptEnvironment, Policy, SessionSetup } from "./values.ts"
 import { type AuthorizationMode, authorizationModes, type Capability, capabilities } from "./vocabulary.ts"
@@ -10,7 +11,7 @@ export interface Caller extends Omit<Policy, "connection"> {
   /** Stored with each event and receipt. */
   readonly id: string
   /** Set for a hosted agent, with the profiles that wrote the input which it is working on. */
-  readonly sessionId?: string | undefined
+  readonly sessionId?: SessionId | undefined
   readonly authors?: ReadonlyArray<string> | undefined
   /** The revision of the profile that this authority came from. */
   readonly revision?: number | undefined
@@ -41,7 +42,7 @@ export const isInside = (folder: string, path: string): boolean =>
 /** A project covers the sessions that work inside it or in its worktrees, and a session covers its Workers. */
 export const inScope = (
   scope: Scope,
-  sessionId: string,
+  sessionId: SessionId | undefined,
   setup: Pick<SessionSetup, "projectPath" | "workspace" | "ancestors">,
 ): boolean => {
   switch (scope.kind) {
@@ -50,7 +51,7 @@ export const inScope = (
     case "projects":
       return scope.paths.some((path) => isInside(path, setup.projectPath) || isInside(path, setup.workspace.path))
     case "sessions":
-      return [sessionId, ...setup.ancestors].some((id) => scope.ids.includes(id))
+      return scope.ids.some((id) => id === sessionId || setup.ancestors.includes(id))
   }
 }
 

@@ -1,22 +1,25 @@
 import type { Event } from "./events/index.ts"
+import type { DelegationId, InputId, SessionId } from "./ids.ts"
 import type { Input } from "./input.ts"
 import type { DelegationState } from "./vocabulary.ts"
 
 /** The task that a Worker was given. It is part of the Worker's own state. */
 export interface Delegation extends Pick<Input, "authors" | "cap"> {
-  readonly delegationId: string
-  readonly parentSessionId: string
+  readonly delegationId: DelegationId
+  readonly parentSessionId: SessionId
   readonly state: DelegationState
   readonly wake: boolean
   /** The number of the latest submission, and 0 before the first. */
   readonly revision: number
   /** The follow-up with the last feedback. No reply from before it has run counts as a submission. */
-  readonly feedbackInputId?: string | undefined
+  readonly feedbackInputId?: InputId | undefined
 }
 
 // A Worker has one delegation, so they share the random part of their ids.
-export const delegationIdOf = (workerSessionId: string): string => workerSessionId.replace(/^dr/, "dl")
-export const workerIdOf = (delegationId: string): string => delegationId.replace(/^dl/, "dr")
+export const delegationIdOf = (workerId: SessionId): DelegationId => workerId.replace(/^dr/, "dl") as DelegationId
+
+/** What names the Worker, for an id or a prefix that names its delegation. */
+export const workerPrefixOf = (prefix: string): string => prefix.replace(/^dl/, "dr")
 
 /** The state that each event of a delegation leaves it in. */
 export const stateAfter: Readonly<Record<string, DelegationState>> = {

@@ -1,13 +1,51 @@
 import { type Refusal, refusal } from "./refusal.ts"
 
-/** Sessions and runs, inputs, requests, transcript items, exports, host instances. */
-export type IdPrefix = "dr" | "in" | "rq" | "nd" | "ex" | "host"
+declare const kind: unique symbol
 
-export type NewId = (prefix: IdPrefix) => string
+/**
+ * Only the compiler sees the brand. What a user types is a plain string, and becomes an id by being resolved.
+ * Otherwise a string is cast to an id only where it is made, or comes in from a row or a file.
+ */
+type Branded<Kind extends string> = string & { readonly [kind]: Kind }
+
+export type SessionId = Branded<"session">
+export type RunId = Branded<"run">
+export type InputId = Branded<"input">
+export type RequestId = Branded<"request">
+export type ItemId = Branded<"item">
+export type DelegationId = Branded<"delegation">
+export type ExportId = Branded<"export">
+
+interface IdOfKind {
+  readonly session: SessionId
+  readonly run: RunId
+  readonly input: InputId
+  readonly request: RequestId
+  readonly item: ItemId
+  readonly export: ExportId
+  readonly host: string
+}
+
+export type NewId = <Kind extends keyof IdOfKind>(kind: Kind) => IdOfKind[Kind]
+
+const prefixOfKind = { session: "dr", run: "dr", input: "in", request: "rq", item: "nd", export: "ex", host: "host" }
+
+export const idsFrom =
+  (newBody: () => string): NewId =>
+  (kind) =>
+    `${prefixOfKind[kind]}_${newBody()}` as IdOfKind[typeof kind]
+
+/** A session's first run has the session's own id. */
+export const firstRunIdOf = (sessionId: SessionId): RunId => sessionId as string as RunId
+
+/** The item that an input becomes has the input's own id. */
+export const itemIdOf = (inputId: InputId): ItemId => inputId as string as ItemId
 
 export const ID_BODY_CHARACTERS = 14
 
-export const isWholeId = (text: string): boolean => text.length === "dr_".length + ID_BODY_CHARACTERS
+/** Text that is too long to be a prefix can be looked up as it is. */
+export const wholeSessionId = (text: string): SessionId | undefined =>
+  text.length === "dr_".length + ID_BODY_CHARACTERS ? (text as SessionId) : undefined
 
 export const CANDIDATES_SHOWN = 10
 

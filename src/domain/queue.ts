@@ -1,13 +1,14 @@
 import type { Event, EventOf } from "./events/index.ts"
 import { queueGrowth } from "./events/traits.ts"
+import type { DelegationId, InputId, RunId } from "./ids.ts"
 import { type Input, inputOf } from "./input.ts"
 import type { HeldReason, PauseReason, ReturnedSteer } from "./values.ts"
 
 export interface FollowUp extends Input {
-  readonly runId: string
+  readonly runId: RunId
   readonly queuedAtMs: number
   readonly returnedSteer?: ReturnedSteer | undefined
-  readonly wakeOf?: string | undefined
+  readonly wakeOf?: DelegationId | undefined
   readonly heldReason?: HeldReason | undefined
 }
 
@@ -21,12 +22,12 @@ export const emptyQueue: Queue = { entries: [], revision: 0 }
 
 const followUpOf = (event: EventOf<"input.queued" | "input.returned">): FollowUp => ({
   ...inputOf(event),
-  runId: event.runId ?? "",
+  runId: event.runId,
   queuedAtMs: event.timestamp,
 })
 
 const changesOf = ({ entries }: Queue, event: Event): Partial<Queue> => {
-  const amend = (inputId: string, changes: Partial<FollowUp>): Partial<Queue> => ({
+  const amend = (inputId: InputId, changes: Partial<FollowUp>): Partial<Queue> => ({
     entries: entries.map((entry) => (entry.inputId === inputId ? { ...entry, ...changes } : entry)),
   })
   switch (event.type) {

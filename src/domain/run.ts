@@ -1,4 +1,5 @@
 import type { DataOf, Event } from "./events/index.ts"
+import type { RunId } from "./ids.ts"
 import { type Authorship, type Input, inputOf, jointly } from "./input.ts"
 import type { Queue } from "./queue.ts"
 import type { ReturnedSteer, RunError, StopReason } from "./values.ts"
@@ -15,7 +16,7 @@ export interface Steer extends Input {
   readonly receipt: ReceiptKey
   readonly taken: boolean
   /** What a promoted follow-up gets back if it returns to the queue. */
-  readonly promoted?: { readonly runId: string; readonly returnedSteer?: ReturnedSteer | undefined } | undefined
+  readonly promoted?: { readonly runId: RunId; readonly returnedSteer?: ReturnedSteer | undefined } | undefined
 }
 
 export interface PendingRequest extends DataOf<"request.opened"> {
@@ -23,7 +24,7 @@ export interface PendingRequest extends DataOf<"request.opened"> {
 }
 
 export interface Run {
-  readonly runId: string
+  readonly runId: RunId
   /** Its authors and cap cover all who have a hand in the run: by this input, by a report or by a steer. */
   readonly input: Input
   readonly noteCount: number
@@ -31,7 +32,7 @@ export interface Run {
   /** A mode given for this run alone. */
   readonly authorization?: AuthorizationMode | undefined
   readonly stopping?: StopReason | undefined
-  readonly replacement?: (Input & { readonly runId: string }) | undefined
+  readonly replacement?: (Input & { readonly runId: RunId }) | undefined
   readonly unreadSteers: ReadonlyArray<Steer>
   readonly requests: ReadonlyArray<PendingRequest>
 }
@@ -66,7 +67,7 @@ const changesOf = (run: Run, event: Event, queue: Queue): Partial<Run> | undefin
         unreadSteers: steers.filter(({ inputId }) => inputId !== event.data.inputId),
       }
     case "input.replacing":
-      return { replacement: { ...inputOf(event), runId: event.runId ?? "" } }
+      return { replacement: { ...inputOf(event), runId: event.runId } }
     case "run.capped":
       return { input: joined(run, event.data) }
     case "run.stopping":
@@ -89,7 +90,7 @@ export const isRunEnd = (type: string): boolean =>
 export const evolveRun = (run: Run | undefined, event: Event, queue: Queue): Run | undefined => {
   if (event.type === "run.started") {
     return {
-      runId: event.runId ?? "",
+      runId: event.runId,
       input: inputOf(event),
       noteCount: event.data.noteCount ?? 0,
       delivered: false,

@@ -2,6 +2,7 @@ import { capped } from "./authority.ts"
 import { type Delegation, evolveDelegation } from "./delegation.ts"
 import type { DataOf, Event, EventOf } from "./events/index.ts"
 import { isAgentOutput } from "./events/traits.ts"
+import type { ItemId, RunId, SessionId } from "./ids.ts"
 import { type Authorship, jointly } from "./input.ts"
 import { emptyQueue, evolveQueue, type Queue } from "./queue.ts"
 import { evolveRun, type Run } from "./run.ts"
@@ -24,7 +25,7 @@ export interface RunningExport extends DataOf<"export.requested"> {
 
 /** All that decisions know of a session. It holds no free text and does not grow with the transcript. */
 export interface Session {
-  readonly id: string
+  readonly id: SessionId
   readonly setup: SessionSetup
   /** The sequence of `session.created`, whose text holds the definition's snapshot. */
   readonly createdAt: number
@@ -45,10 +46,10 @@ export interface Session {
   readonly usageTotals: Usage
   readonly itemCount: number
   /** The item that streamed text was last added to. */
-  readonly openItem?: { readonly nodeId: string; readonly createdOrder: number } | undefined
+  readonly openItem?: { readonly nodeId: ItemId; readonly createdOrder: number } | undefined
   /** The first input to get a run takes the session's own id. */
   readonly firstRunIdUsed: boolean
-  readonly latestRun?: { readonly runId: string; readonly startedAt: number } | undefined
+  readonly latestRun?: { readonly runId: RunId; readonly startedAt: number } | undefined
   readonly run?: Run | undefined
   /** Who had a hand in the latest run. Its agent may still be at work for them after it has ended. */
   readonly lastAuthorship?: Authorship | undefined
@@ -67,7 +68,7 @@ export interface Session {
   readonly importedThrough?: number | undefined
 }
 
-export const initialSession = ({ sessionId = "", sequence, data }: EventOf<"session.created">): Session => {
+export const initialSession = ({ sessionId, sequence, data }: EventOf<"session.created">): Session => {
   const { titled, imported, ...setup } = data
   return {
     id: sessionId,
@@ -121,7 +122,7 @@ const changesOf = (session: Session, event: Event): Partial<Session> | undefined
     case "input.accepted":
       return { firstRunIdUsed: true }
     case "run.started":
-      return { latestRun: { runId: event.runId ?? "", startedAt: event.sequence } }
+      return { latestRun: { runId: event.runId, startedAt: event.sequence } }
     case "run.completed":
       return ended(session, "completed")
     case "run.failed":
@@ -181,7 +182,7 @@ export const evolve = (session: Session, event: Event): Session => {
 export const effectiveMode = ({ run, authorization, setup }: Session): AuthorizationMode =>
   capped(run?.authorization ?? authorization ?? setup.authorization, run?.input.cap)
 
-export const parentOf = ({ setup }: Session): string | undefined => setup.ancestors.at(-1)
+export const parentOf = ({ setup }: Session): SessionId | undefined => setup.ancestors.at(-1)
 
 export type Activity = "idle" | "starting" | "running" | "needs_input"
 

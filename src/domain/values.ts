@@ -1,5 +1,6 @@
 import * as Schema from "effect/Schema"
 import { about } from "./about.ts"
+import { RunId, SessionId } from "./id-schemas.ts"
 import { runnerNames } from "./runner-names.ts"
 import {
   authorizationModes,
@@ -157,7 +158,7 @@ export const StopReason = Schema.Literal(
 )
 export type StopReason = typeof StopReason.Type
 
-export const ReturnedSteer = Schema.Struct({ runId: Schema.String, idempotencyKey: Schema.String })
+export const ReturnedSteer = Schema.Struct({ runId: RunId, idempotencyKey: Schema.String })
 export type ReturnedSteer = typeof ReturnedSteer.Type
 
 export const RunError = Schema.Struct({ code: Schema.String, message: Schema.String })
@@ -224,7 +225,7 @@ export const SessionSetup = Schema.Struct({
   checkoutPath: about("The checkout that the session was started from", Schema.String),
   workspace: Workspace,
   bindings: Schema.Array(Binding),
-  ancestors: about("For a Worker, the sessions above it, from the root down to its parent", Strings),
+  ancestors: about("For a Worker, the sessions above it, from the root down to its parent", Schema.Array(SessionId)),
   ceiling: about(
     "For a Worker, the mode that its parent's run had, above which it may not be set",
     Schema.optional(Mode),
@@ -244,7 +245,7 @@ export const Policy = Schema.Struct({
   scope: Schema.Union(
     Schema.Struct({ kind: Schema.Literal("all") }),
     Schema.Struct({ kind: Schema.Literal("projects"), paths: Strings }),
-    Schema.Struct({ kind: Schema.Literal("sessions"), ids: Strings }),
+    Schema.Struct({ kind: Schema.Literal("sessions"), ids: Schema.Array(SessionId) }),
   ),
   cap: about("The highest mode under which its text may run", Mode),
   agents: about("The agents that it may give work to. Without a list it may use any.", Schema.optional(Strings)),

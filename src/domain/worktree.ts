@@ -1,5 +1,6 @@
 import { isInside } from "./authority.ts"
 import type { DataOf, Event } from "./events/index.ts"
+import type { SessionId } from "./ids.ts"
 import type { ReceiptKey } from "./run.ts"
 import type { SessionSetup, Worktree } from "./values.ts"
 
@@ -54,7 +55,7 @@ export const evolveWorktree = (worktree: WorktreeState | undefined, event: Event
 }
 
 interface Placed {
-  readonly id: string
+  readonly id: SessionId
   readonly setup: SessionSetup
   readonly worktree?: WorktreeState | undefined
 }

@@ -2,6 +2,7 @@ import * as Either from "effect/Either"
 import { ArrayFormatter } from "effect/ParseResult"
 import * as Schema from "effect/Schema"
 import { type Event, type EventType, eventDeclarations, type NewEvent } from "../domain/events/index.ts"
+import type { RunId, SessionId } from "../domain/ids.ts"
 
 /** A row of `events`, with its text where the query joined it. */
 export interface EventRow {
@@ -10,8 +11,9 @@ export interface EventRow {
   readonly type: string
   readonly version: number
   readonly caller: string
+  /** A session's id, or a profile's name after `PROFILE_MARK`. */
   readonly sessionId: string | null
-  readonly runId: string | null
+  readonly runId: RunId | null
   readonly textAt: number | null
   readonly data: string
   readonly body?: string | null
@@ -58,7 +60,7 @@ const decodeText = (body: string): unknown => Either.getOrUndefined(Either.try((
 export const decodeEvent = (row: EventRow, steps: Upcasters = upcasters): Event => {
   const { sequence, timestamp, caller, version } = row
   const profile = row.sessionId?.startsWith(PROFILE_MARK) ? row.sessionId.slice(PROFILE_MARK.length) : undefined
-  const sessionId = profile === undefined ? (row.sessionId ?? undefined) : undefined
+  const sessionId = profile === undefined ? ((row.sessionId ?? undefined) as SessionId | undefined) : undefined
   const type = row.type as EventType
   try {
     if (Object.hasOwn(eventDeclarations, type) && version <= currentVersion(type, steps)) {
@@ -94,7 +96,7 @@ export type Values = [
   number,
   string,
   string | null,
-  string | null,
+  RunId | null,
   number | null,
   string,
   string?,

@@ -3,11 +3,12 @@ import { join } from "node:path"
 import { Worker } from "node:worker_threads"
 import type { Database } from "better-sqlite3"
 import * as Effect from "effect/Effect"
+import type { SessionId } from "../domain/ids.ts"
 import type { Refusal } from "../domain/refusal.ts"
 import { explainFault } from "./storage-faults.ts"
 
 /** How much free text a session has in the log. */
-export const textBytesOf = (db: Database, sessionId: string): number =>
+export const textBytesOf = (db: Database, sessionId: SessionId): number =>
   Number(
     db
       .prepare("SELECT total(octet_length(body)) FROM events CROSS JOIN texts USING (sequence) WHERE sessionId = ?")
@@ -32,9 +33,9 @@ export const erasedContexts = (db: Database): ReadonlySet<string> =>
 /** An item of one session that holds another's text. */
 export interface Quotation {
   readonly sequence: number
-  readonly sessionId: string
+  readonly sessionId: SessionId
   readonly createdOrder: number
-  readonly fromSessionId: string
+  readonly fromSessionId: SessionId
   /** 1 for the transcript that `--from` gave a root session as it was made, and 0 for a report. */
   readonly isTranscript: number
 }
@@ -56,7 +57,7 @@ export const quotations = (db: Database): ReadonlyArray<Quotation> =>
 
 export interface PurgeRequest {
   readonly file: string
-  readonly sessionIds: ReadonlyArray<string>
+  readonly sessionIds: ReadonlyArray<SessionId>
 }
 
 export type PurgeAnswer =
@@ -72,7 +73,7 @@ const purgerFile = (): string => join(__dirname, "drover-purger.cjs")
  */
 export const purgeTexts = (
   file: string,
-  sessionIds: ReadonlyArray<string>,
+  sessionIds: ReadonlyArray<SessionId>,
 ): Effect.Effect<ReadonlySet<string>, Refusal> =>
   Effect.tryPromise({
     try: async () => {

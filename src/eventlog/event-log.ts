@@ -2,6 +2,7 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import type { Event, EventType, TextOf } from "../domain/events/index.ts"
+import type { SessionId } from "../domain/ids.ts"
 import { COLUMNS, currentVersion, decodeValues, encodeJson, PROFILE_MARK, requireValid, type Values } from "./codec.ts"
 import { LogDatabase } from "./database.ts"
 import { type SessionEvents, sessionEventsIn } from "./session-events.ts"
@@ -28,7 +29,7 @@ export interface EventLogService extends SessionEvents {
   readonly scan: (scan: Scan) => (after: number, limit: number) => ReadonlyArray<Event>
   /** The text stored under a sequence, unless it has been erased. */
   readonly text: <Type extends EventType>(textAt: number) => TextOf<Type> | undefined
-  readonly hadRequest: (sessionId: string, prefix: string) => boolean
+  readonly hadRequest: (sessionId: SessionId, prefix: string) => boolean
 }
 
 const listOf = (types: ReadonlyArray<EventType>): string => types.map((type) => `'${type}'`).join(", ")

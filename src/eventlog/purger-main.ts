@@ -1,5 +1,6 @@
 import { parentPort, workerData } from "node:worker_threads"
 import Sqlite, { type Database } from "better-sqlite3"
+import type { SessionId } from "../domain/ids.ts"
 import { using } from "./backup.ts"
 import type { PurgeAnswer, PurgeRequest } from "./erasure.ts"
 
@@ -14,7 +15,7 @@ const ERASE = `DELETE FROM texts WHERE sequence IN (SELECT sequence FROM events 
 const USED_ATTACHMENTS = `SELECT DISTINCT value ->> 'sha256' FROM texts, json_each(body, '$.attachments')
   WHERE instr(body, '"attachments":[')`
 
-const purge = (db: Database, sessionIds: ReadonlyArray<string>): PurgeAnswer => {
+const purge = (db: Database, sessionIds: ReadonlyArray<SessionId>): PurgeAnswer => {
   db.pragma("synchronous = FULL")
   db.pragma("fullfsync = ON")
   db.pragma("secure_delete = ON")

@@ -1,6 +1,7 @@
 import { SqlClient } from "@effect/sql/SqlClient"
 import type { Fragment } from "@effect/sql/Statement"
 import * as Effect from "effect/Effect"
+import type { SessionId } from "../domain/ids.ts"
 import { KiB } from "../domain/limits.ts"
 import type { EventRow } from "./codec.ts"
 import { Prepare, type Read } from "./reader.ts"
@@ -15,7 +16,7 @@ export interface ReplayRow extends EventRow {
 }
 
 export interface ReplayFilter {
-  readonly sessionIds?: ReadonlyArray<string> | undefined
+  readonly sessionIds?: ReadonlyArray<SessionId> | undefined
   readonly types?: ReadonlyArray<string> | undefined
   /** A further condition on the table `events`. */
   readonly also?: ((sql: SqlClient) => Fragment) | undefined

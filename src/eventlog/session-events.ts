@@ -1,13 +1,14 @@
 import type { Database } from "better-sqlite3"
 import type { Event } from "../domain/events/index.ts"
+import type { SessionId } from "../domain/ids.ts"
 import { COLUMNS, decodeValues, type Values } from "./codec.ts"
 
 /** What it takes to fold one session. */
 export interface SessionEvents {
   /** A page of one session's events, without their text. */
-  readonly ofSession: (sessionId: string, after: number, through: number, limit: number) => ReadonlyArray<Event>
+  readonly ofSession: (sessionId: SessionId, after: number, through: number, limit: number) => ReadonlyArray<Event>
   /** The sequence of a session's last erasure, or 0. */
-  readonly erasedAt: (sessionId: string) => number
+  readonly erasedAt: (sessionId: SessionId) => number
 }
 
 /** It only reads, so it also works on a log that no host serves. */

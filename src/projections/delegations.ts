@@ -3,6 +3,7 @@ import type { Database } from "better-sqlite3"
 import * as Effect from "effect/Effect"
 import type { Scope } from "../domain/authority.ts"
 import { stateAfter } from "../domain/delegation.ts"
+import type { SessionId } from "../domain/ids.ts"
 import type { DelegationState } from "../domain/vocabulary.ts"
 import type { Read } from "../eventlog/reader.ts"
 import type { Projection } from "./projection.ts"
@@ -13,8 +14,8 @@ const OBJECTIVE_CHARACTERS = 1000
 export interface DelegationRow {
   readonly sequence: number
   /** The Worker's. */
-  readonly sessionId: string
-  readonly parentSessionId: string
+  readonly sessionId: SessionId
+  readonly parentSessionId: SessionId
   readonly state: DelegationState
   readonly revision: number
   readonly objective: string | null
@@ -47,8 +48,8 @@ export const delegations: Projection = {
 
 export interface DelegationFilter {
   readonly scope: Scope
-  readonly parentSessionId?: string | undefined
-  readonly sessionId?: string | undefined
+  readonly parentSessionId?: SessionId | undefined
+  readonly sessionId?: SessionId | undefined
   readonly state?: DelegationState | undefined
 }
 
@@ -67,7 +68,7 @@ export const delegationsBefore = (
       ORDER BY sequence DESC LIMIT ${limit}`
   })
 
-export const openWorkersOf = (db: Database, parentSessionId: string): ReadonlyArray<string> =>
+export const openWorkersOf = (db: Database, parentSessionId: SessionId): ReadonlyArray<string> =>
   db
     .prepare<[string], string>(
       "SELECT sessionId FROM delegations WHERE parentSessionId = ? AND state NOT IN ('accepted', 'cancelled')",

@@ -1,13 +1,14 @@
 import { SqlClient } from "@effect/sql/SqlClient"
 import * as Effect from "effect/Effect"
 import type { DataOf } from "../domain/events/index.ts"
+import type { SessionId } from "../domain/ids.ts"
 import type { ExportView } from "../domain/operations/portability.ts"
 import type { Read } from "../eventlog/reader.ts"
 import type { Projection } from "./projection.ts"
 
 export interface ExportRow {
   readonly sequence: number
-  readonly sessionId: string
+  readonly sessionId: SessionId
   readonly status: ExportView["status"]
   readonly createdAt: number
   readonly endedAt: number | null
@@ -43,7 +44,7 @@ export const exportOperations: Projection = {
 
 /** A session's exports whose ids start with `prefix`, newest first. */
 export const exportsBefore = (
-  sessionId: string,
+  sessionId: SessionId,
   prefix: string,
   before: number,
   limit: number,

@@ -3,6 +3,7 @@ import type { Fragment } from "@effect/sql/Statement"
 import * as Effect from "effect/Effect"
 import type { Scope } from "../domain/authority.ts"
 import type { Event } from "../domain/events/index.ts"
+import type { RunId, SessionId } from "../domain/ids.ts"
 import { CANDIDATES_SHOWN } from "../domain/ids.ts"
 import type { Read } from "../eventlog/reader.ts"
 import type { Projection } from "./projection.ts"
@@ -10,8 +11,8 @@ import { sessionWithinScope } from "./scope.ts"
 import { pastPrefix } from "./sessions.ts"
 
 export interface RunRow {
-  readonly runId: string
-  readonly sessionId: string
+  readonly runId: RunId
+  readonly sessionId: SessionId
   readonly status: "queued" | "promoted" | "withdrawn" | "running" | "completed" | "failed" | "cancelled"
   /** The sequence at which the run got its id. */
   readonly acceptedAt: number
@@ -22,7 +23,7 @@ export interface RunRow {
   readonly firstOrder: number | null
   readonly lastOrder: number | null
   /** The run that a promoted input went into. */
-  readonly takenBy: string | null
+  readonly takenBy: RunId | null
   /** 1 if the queue started another run as this one completed. */
   readonly followed: number | null
   readonly errorCode: string | null
@@ -94,7 +95,7 @@ const selectRuns = (clause: (sql: SqlClient) => Fragment): Read<ReadonlyArray<Ru
 
 const first = (rows: Read<ReadonlyArray<RunRow>>): Read<RunRow | undefined> => Effect.map(rows, ([row]) => row)
 
-export const runRow = (runId: string): Read<RunRow | undefined> => first(selectRuns((sql) => sql`runId = ${runId}`))
+export const runRow = (runId: RunId): Read<RunRow | undefined> => first(selectRuns((sql) => sql`runId = ${runId}`))
 
 export const runsStartingWith = (scope: Scope, prefix: string): Read<ReadonlyArray<RunRow>> =>
   selectRuns(
@@ -103,11 +104,11 @@ export const runsStartingWith = (scope: Scope, prefix: string): Read<ReadonlyArr
   )
 
 /** A session's runs that started before a sequence, newest first. */
-export const runsBefore = (sessionId: string, before: number, limit: number): Read<ReadonlyArray<RunRow>> =>
+export const runsBefore = (sessionId: SessionId, before: number, limit: number): Read<ReadonlyArray<RunRow>> =>
   selectRuns((sql) => sql`sessionId = ${sessionId} AND startedAt < ${before} ORDER BY startedAt DESC LIMIT ${limit}`)
 
 /** Runs never overlap, so only the one in progress at `after` and the next can be the first to end after it. */
-export const firstRunEndingAfter = (sessionId: string, after: number): Read<RunRow | undefined> =>
+export const firstRunEndingAfter = (sessionId: SessionId, after: number): Read<RunRow | undefined> =>
   first(
     selectRuns(
       (sql) => sql`sessionId = ${sessionId} AND endedAt > ${after} AND startedAt >= (

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util"
 import type { Database } from "better-sqlite3"
 import * as Either from "effect/Either"
+import type { SessionId } from "../domain/ids.ts"
 import type { Difference } from "../domain/operations/administration.ts"
 import { Refusal } from "../domain/refusal.ts"
 import { SESSION_STATE_VERSION, type Session } from "../domain/session.ts"
@@ -8,7 +9,7 @@ import { sessionEventsIn } from "../eventlog/session-events.ts"
 import { type Folded, foldSession, SESSION_STATES } from "./session-states.ts"
 
 interface Row {
-  readonly sessionId: string
+  readonly sessionId: SessionId
   readonly sequence: number
   readonly state: string
 }

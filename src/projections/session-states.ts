@@ -2,6 +2,7 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { LRUCache } from "lru-cache"
+import type { SessionId } from "../domain/ids.ts"
 import { Refusal, refusal } from "../domain/refusal.ts"
 import { evolve, initialSession, SESSION_STATE_VERSION, type Session } from "../domain/session.ts"
 import { LogDatabase } from "../eventlog/database.ts"
@@ -19,13 +20,13 @@ const EVENTS_PER_STORED_STATE = 512
 
 export interface SessionStatesService {
   /** A session's state, now or as of a sequence. Throws a refusal if one of its events cannot be decoded. */
-  readonly get: (sessionId: string, through?: number) => Session | undefined
+  readonly get: (sessionId: SessionId, through?: number) => Session | undefined
   /** For work on many sessions, which one that cannot be read must not stop. */
-  readonly getUnlessQuarantined: (sessionId: string) => Session | undefined
+  readonly getUnlessQuarantined: (sessionId: SessionId) => Session | undefined
   /** Keeps the state that `eventCount` new events led to. Call it inside the transaction that appends them. */
   readonly put: (session: Session, eventCount: number) => void
   /** Drops the stored states of one session, or of all. Call it inside a transaction. */
-  readonly forget: (sessionId?: string) => void
+  readonly forget: (sessionId?: SessionId) => void
 }
 
 export interface Folded {
@@ -33,7 +34,7 @@ export interface Folded {
   readonly sinceStored: number
 }
 
-const quarantined = (sessionId: string, sequence: number): Refusal =>
+const quarantined = (sessionId: SessionId, sequence: number): Refusal =>
   refusal(
     "session_quarantined",
     `Session ${sessionId} is quarantined, because event ${sequence} cannot be decoded. Other sessions are not affected. A newer Drover may read it, or see: drover doctor`,
@@ -42,7 +43,7 @@ const quarantined = (sessionId: string, sequence: number): Refusal =>
 /** Folds a session's events up to a sequence, from an earlier state or else from its start. Throws a refusal if it is quarantined. */
 export const foldSession = (
   log: SessionEvents,
-  sessionId: string,
+  sessionId: SessionId,
   earlier: Session | undefined,
   through: number,
 ): Folded | undefined => {
@@ -80,7 +81,7 @@ const make = Effect.gen(function* () {
   const cache = new LRUCache<string, Folded>({ max: CACHED_SESSIONS })
   writer.join({ rolledBack: () => cache.clear() })
 
-  const refold = (sessionId: string, through: number): Folded | undefined => {
+  const refold = (sessionId: SessionId, through: number): Folded | undefined => {
     const stored = selectStored.get(sessionId, through)
     return foldSession(log, sessionId, stored === undefined ? undefined : JSON.parse(stored), through)
   }

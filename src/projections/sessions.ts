@@ -4,6 +4,7 @@ import * as Effect from "effect/Effect"
 import type { Scope } from "../domain/authority.ts"
 import type { Event, EventOf } from "../domain/events/index.ts"
 import { isAgentOutput, queueGrowth } from "../domain/events/traits.ts"
+import type { RunId, SessionId } from "../domain/ids.ts"
 import { CANDIDATES_SHOWN } from "../domain/ids.ts"
 import { addUsage, noUsage } from "../domain/usage.ts"
 import type { PauseReason, Usage, Workspace } from "../domain/values.ts"
@@ -23,7 +24,7 @@ interface Summary {
   /** 0.1.0 marked it after one failed resume. It is shown as it was then, until a resume works. */
   readonly markedLost: number
   readonly updatedAt: number
-  readonly latestRunId: string | null
+  readonly latestRunId: RunId | null
   readonly active: number
   readonly delivered: number
   readonly pendingRequests: number
@@ -38,7 +39,7 @@ interface Summary {
 
 export interface SessionRow extends Summary {
   readonly sequence: number
-  readonly sessionId: string
+  readonly sessionId: SessionId
   readonly projectPath: string
   /** The ids from its root session down to itself, with slashes between, so that a tree is one range. */
   readonly lineage: string
@@ -167,13 +168,13 @@ export const sessions: Projection = {
     }
     const selectWorkspace = db.prepare<[string], string>(`SELECT workspace FROM ${table} WHERE sessionId = ?`).pluck()
     const updateWorkspace = db.prepare(`UPDATE ${table} SET workspacePath = ?, workspace = ? WHERE sessionId = ?`)
-    const move = (sessionId: string, to: Move): void => {
+    const move = (sessionId: SessionId, to: Move): void => {
       const workspace: Workspace = JSON.parse(selectWorkspace.get(sessionId) as string)
       const path = pathAfter(to, workspace.path)
       updateWorkspace.run(path, JSON.stringify({ ...workspace, path }), sessionId)
     }
     return (events) => {
-      const touched = new Map<string, Summary>()
+      const touched = new Map<SessionId, Summary>()
       for (const event of events) {
         const { sessionId, type } = event
         if (sessionId === undefined || (isAgentOutput(type) && type !== "usage.updated")) continue
@@ -191,8 +192,8 @@ export const sessions: Projection = {
 }
 
 /** The sessions with an active run or a queue. */
-export const sessionsWithWork = (db: Database): ReadonlyArray<string> =>
-  db.prepare<[], string>(`SELECT sessionId FROM sessions WHERE ${HAS_WORK}`).pluck().all()
+export const sessionsWithWork = (db: Database): ReadonlyArray<SessionId> =>
+  db.prepare<[], SessionId>(`SELECT sessionId FROM sessions WHERE ${HAS_WORK}`).pluck().all()
 
 export interface SessionFilter {
   readonly scope: Scope
@@ -247,7 +248,7 @@ export const sessionsBefore = (filter: SessionFilter, before: number, limit: num
       ORDER BY sequence DESC LIMIT ${limit}`.values,
   ).pipe(Effect.map((rows) => rows.map(rowOf)))
 
-export const sessionRow = (sessionId: string): Read<SessionRow | undefined> =>
+export const sessionRow = (sessionId: SessionId): Read<SessionRow | undefined> =>
   Effect.flatMap(SqlClient, (sql) => sql<SessionRow>`SELECT * FROM sessions WHERE sessionId = ${sessionId}`).pipe(
     Effect.map(([row]) => row),
   )
@@ -255,17 +256,21 @@ export const sessionRow = (sessionId: string): Read<SessionRow | undefined> =>
 /** Ids are ASCII, so this bounds every id that starts with `prefix`. */
 export const pastPrefix = (prefix: string): string => `${prefix}\u{7f}`
 
-export const sessionIdsStartingWith = (scope: Scope, prefix: string, withErased = false): Read<ReadonlyArray<string>> =>
+export const sessionIdsStartingWith = (
+  scope: Scope,
+  prefix: string,
+  withErased = false,
+): Read<ReadonlyArray<SessionId>> =>
   Effect.flatMap(
     SqlClient,
-    (sql) => sql<{ sessionId: string }>`
+    (sql) => sql<{ sessionId: SessionId }>`
       SELECT sessionId FROM sessions
       WHERE sessionId >= ${prefix} AND sessionId < ${pastPrefix(prefix)} AND erased <= ${Number(withErased)} AND ${withinScope(sql, scope)}
       LIMIT ${CANDIDATES_SHOWN + 1}`,
   ).pipe(Effect.map((rows) => rows.map(({ sessionId }) => sessionId)))
 
 /** A session and, with `withWorkers`, all those below it. A parent comes before its Workers. */
-export const sessionTree = (sessionId: string, withWorkers: boolean): Read<ReadonlyArray<SessionRow>> =>
+export const sessionTree = (sessionId: SessionId, withWorkers: boolean): Read<ReadonlyArray<SessionRow>> =>
   Effect.flatMap(SqlClient, (sql) => {
     const chosen = withWorkers
       ? withinScope(sql, { kind: "sessions", ids: [sessionId] })
@@ -274,12 +279,12 @@ export const sessionTree = (sessionId: string, withWorkers: boolean): Read<Reado
   })
 
 /** The session that holds each of the agents' conversations. */
-export const sessionsByContext: Read<ReadonlyMap<string, string>> = Effect.flatMap(
+export const sessionsByContext: Read<ReadonlyMap<string, SessionId>> = Effect.flatMap(
   SqlClient,
   (sql) =>
     sql<{
       contextId: string
-      sessionId: string
+      sessionId: SessionId
     }>`SELECT contextId, sessionId FROM sessions WHERE contextId IS NOT NULL`,
 ).pipe(Effect.map((rows) => new Map(rows.map(({ contextId, sessionId }) => [contextId, sessionId]))))
 
@@ -295,9 +300,9 @@ export const sessionsInactiveSince = (
     .all(sinceMs)
 
 /** The sessions that work in a folder or below it, of one project or of any. */
-export const sessionsWorkingIn = (db: Database, folder: string, projectPath?: string): ReadonlyArray<string> =>
+export const sessionsWorkingIn = (db: Database, folder: string, projectPath?: string): ReadonlyArray<SessionId> =>
   db
-    .prepare<[object], string>(
+    .prepare<[object], SessionId>(
       `SELECT sessionId FROM sessions WHERE NOT erased AND projectPath = coalesce(@projectPath, projectPath)
        AND (workspacePath = @folder OR workspacePath BETWEEN @folder || '/' AND @folder || '/' || char(1114111))`,
     )

@@ -1,6 +1,7 @@
 import { SqlClient } from "@effect/sql/SqlClient"
 import * as Effect from "effect/Effect"
 import type { Event } from "../domain/events/index.ts"
+import type { RunId, SessionId } from "../domain/ids.ts"
 import type { Item } from "../domain/operations/views.ts"
 import type { Steps } from "../domain/steps.ts"
 import { type ItemKind, roleOfItemKind } from "../domain/vocabulary.ts"
@@ -32,7 +33,7 @@ export const transcript: Projection = {
 
 /** Some of a session's items, as they were at the sequence `through`. Both orders are included. */
 export interface Span {
-  readonly sessionId: string
+  readonly sessionId: SessionId
   readonly from: number
   readonly to: number
   readonly through: number
@@ -44,7 +45,7 @@ type Piece = readonly [
   timestamp: number,
   type: string,
   version: number,
-  runId: string | null,
+  runId: RunId | null,
   data: string,
   body: string | null,
 ]
@@ -58,7 +59,8 @@ const itemOf = (pieces: ReadonlyArray<Piece>): Item | undefined => {
   if (event === undefined || !("createdOrder" in event.data)) return undefined
   // Only the fields that an item has are taken from whichever event began it.
   const data: Partial<Item> & { kind?: ItemKind | undefined } = event.data
-  const { nodeId = "", createdOrder = 0, kind = "system" } = data
+  const { nodeId, createdOrder = 0, kind = "system" } = data
+  if (nodeId === undefined) return undefined
   const { attachments, tool, arguments: given }: Partial<Item> = event.text ?? {}
   return {
     nodeId,

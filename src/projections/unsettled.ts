@@ -1,5 +1,6 @@
 import type { Database } from "better-sqlite3"
 import type { EventType } from "../domain/events/index.ts"
+import type { SessionId } from "../domain/ids.ts"
 import type { Projection } from "./projection.ts"
 
 /** For each kind of work, the events that begin it and those that end it. */
@@ -49,5 +50,5 @@ export const unsettled: Projection = {
   },
 }
 
-export const sessionsWithUnsettled = (db: Database, work: Work): ReadonlyArray<string> =>
-  db.prepare<[Work], string>("SELECT DISTINCT sessionId FROM unsettled WHERE work = ?").pluck().all(work)
+export const sessionsWithUnsettled = (db: Database, work: Work): ReadonlyArray<SessionId> =>
+  db.prepare<[Work], SessionId>("SELECT DISTINCT sessionId FROM unsettled WHERE work = ?").pluck().all(work)

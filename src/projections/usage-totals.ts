@@ -1,5 +1,6 @@
 import { SqlClient } from "@effect/sql/SqlClient"
 import * as Effect from "effect/Effect"
+import type { SessionId } from "../domain/ids.ts"
 import type { Read } from "../eventlog/reader.ts"
 import type { Projection } from "./projection.ts"
 import type { KeyedUsage } from "./usage.ts"
@@ -94,7 +95,7 @@ const keyOfGrouping = {
 export const totalsBy = (
   by: keyof typeof keyOfGrouping,
   firstDay: number,
-  sessionId: string | undefined,
+  sessionId: SessionId | undefined,
 ): Read<ReadonlyArray<KeyedUsage>> =>
   Effect.flatMap(SqlClient, (sql) => {
     const overAll = sql.literal(`sessionId ${by === "session" ? ">" : "="} ${ALL_SESSIONS}`)

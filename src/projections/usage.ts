@@ -2,6 +2,7 @@ import { SqlClient } from "@effect/sql/SqlClient"
 import * as Effect from "effect/Effect"
 import type { Scope } from "../domain/authority.ts"
 import { QUARTER_HOUR_MS } from "../domain/days.ts"
+import type { SessionId } from "../domain/ids.ts"
 import { noUsage } from "../domain/usage.ts"
 import type { Usage } from "../domain/values.ts"
 import type { Read } from "../eventlog/reader.ts"
@@ -41,7 +42,7 @@ const SUMS = `total(input_tokens) AS input_tokens, total(output_tokens) AS outpu
   round(sum(cost_usd), 10) AS cost_usd`
 
 /** What a session used in `(after, through]`. */
-export const usageBetween = (sessionId: string, after: number, through: number): Read<Usage> =>
+export const usageBetween = (sessionId: SessionId, after: number, through: number): Read<Usage> =>
   Effect.flatMap(
     SqlClient,
     (sql) => sql<Usage>`
@@ -51,7 +52,7 @@ export const usageBetween = (sessionId: string, after: number, through: number):
 export type KeyedUsage = Usage & { readonly key: string }
 
 /** What each run used in `(after, through]`. */
-export const usageOfRuns = (sessionId: string, after: number, through: number): Read<ReadonlyArray<KeyedUsage>> =>
+export const usageOfRuns = (sessionId: SessionId, after: number, through: number): Read<ReadonlyArray<KeyedUsage>> =>
   Effect.flatMap(
     SqlClient,
     (sql) => sql<KeyedUsage>`
@@ -69,7 +70,7 @@ const keyOfGrouping = {
 
 export interface UsageFilter {
   readonly scope: Scope
-  readonly sessionId?: string | undefined
+  readonly sessionId?: SessionId | undefined
   readonly sinceMs?: number | undefined
   readonly untilMs?: number | undefined
 }

@@ -5,6 +5,7 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Logger from "effect/Logger"
 import * as ManagedRuntime from "effect/ManagedRuntime"
+import { idsFrom } from "../../src/domain/ids.ts"
 import { LogDatabase, openLog } from "../../src/eventlog/database.ts"
 import { Search } from "../../src/host/features/search/search.ts"
 import { runnerCatalog } from "../../src/host/keeper/runners/catalog.ts"
@@ -60,8 +61,7 @@ export class SimulatedHost {
     db.pragma("synchronous = OFF")
     this.#injectFaults(db)
     const { agents, clock } = world
-    const newId = (prefix) =>
-      `${prefix}_${Array.from({ length: 14 }, () => world.chance.below(32).toString(32)).join("")}`
+    const newId = idsFrom(() => Array.from({ length: 14 }, () => world.chance.below(32).toString(32)).join(""))
     // A projection's version changes now and then, as in an upgrade.
     const projections = allProjections.map((projection) =>
       Object.assign(projection, { version: world.projectionVersion }),

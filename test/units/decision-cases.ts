@@ -1,6 +1,7 @@
 import { expect } from "vitest"
 import { owner } from "../../src/domain/authority.ts"
 import { Verdict } from "../../src/domain/decisions/decision.ts"
+import { idsFrom } from "../../src/domain/ids.ts"
 
 // Each case is: its name, the events given, the command, and then the events recorded or the code of the refusal.
 // An expected event is its type, or its type with some of its data.
@@ -59,7 +60,7 @@ const factsWith = (changes) => ({
   idempotencyKey: "key",
   nowMs: 0,
   nextSequence: 1,
-  newId: (prefix) => `${prefix}_fresh`,
+  newId: idsFrom(() => "fresh"),
   draining: false,
   activeRuns: [],
   capacity: { maxActiveRuns: 64 },

@@ -1,9 +1,8 @@
 import { resolve } from "node:path"
 import * as Effect from "effect/Effect"
-import type { Scope } from "../../domain/authority.ts"
+import type { RequestedPolicy } from "../../domain/operations/access.ts"
 import type { InputOf } from "../../domain/operations/index.ts"
 import { Refusal, refusal } from "../../domain/refusal.ts"
-import type { Policy } from "../../domain/values.ts"
 import { authorizationModes, capabilities, PROFILE_NAME } from "../../domain/vocabulary.ts"
 import { mutate, query } from "../client/client.ts"
 import { requireOwner, storedCredentialFile } from "../client/credentials.ts"
@@ -41,10 +40,10 @@ const policyFlags = {
 
 const absolute = (paths: ReadonlyArray<string>): ReadonlyArray<string> => paths.map((path) => resolve(path))
 
-const readPolicy = (flags: ValuesOf<typeof policyFlags>): Effect.Effect<Policy, Refusal> =>
+const readPolicy = (flags: ValuesOf<typeof policyFlags>): Effect.Effect<RequestedPolicy, Refusal> =>
   flags.capability.length === 0
     ? usageError("--capability NAME is required.")
-    : exactlyOne<Scope>("scope", {
+    : exactlyOne<RequestedPolicy["scope"]>("scope", {
         "--all": flags.all && Effect.succeed({ kind: "all" }),
         "--project": flags.project.length > 0 && Effect.succeed({ kind: "projects", paths: absolute(flags.project) }),
         "--session": flags.session.length > 0 && Effect.succeed({ kind: "sessions", ids: flags.session }),
@@ -80,7 +79,7 @@ type Issuing = "profiles-create" | "profiles-rotate"
 /** Makes a credential, asks the host to accept it, and installs it only once the host has. */
 const issueCredential = <Name extends Issuing>(
   operation: Name,
-  input: Omit<InputOf<Name>, "verifier"> & { name: string; policy?: Policy },
+  input: Omit<InputOf<Name>, "verifier"> & { name: string; policy?: RequestedPolicy },
   flags: ValuesOf<typeof credentialFlags>,
 ): Action<void> =>
   Effect.gen(function* () {
@@ -140,10 +139,10 @@ const create = command({
     ),
 })
 
-const describeScope = ({ scope }: Policy): string =>
+const describeScope = ({ scope }: RequestedPolicy): string =>
   scope.kind === "all" ? "all" : (scope.kind === "projects" ? scope.paths : scope.ids).join(" ")
 
-const describePolicy = (policy: Policy): Text =>
+const describePolicy = (policy: RequestedPolicy): Text =>
   Object.entries({
     capabilities: policy.capabilities.join(" "),
     scope: describeScope(policy),

@@ -1,4 +1,5 @@
 import * as Effect from "effect/Effect"
+import type { RequestId } from "../../domain/ids.ts"
 import type { RequestView, WaitSnapshot } from "../../domain/operations/views.ts"
 import { exitCodeOfWaitState } from "../../domain/vocabulary.ts"
 import { mutate, newKey, query } from "../client/client.ts"
@@ -64,7 +65,7 @@ const watchRun = (
           if (record.kind !== "event" || record.runId !== runId) continue
           const isOpen = record.type === "request.opened" && !seen.closedRequests.has(record.data.requestId)
           if (isOpen && role === "observer" && !isJson) {
-            const { requestId: id, ...request } = record.data as Omit<RequestView, "id"> & { requestId: string }
+            const { requestId: id, ...request } = record.data as Omit<RequestView, "id"> & { requestId: RequestId }
             yield* Effect.zipRight(printer.endLine, note(pendingRequest(sessionId, { id, ...request })))
           }
         }

@@ -4,7 +4,7 @@ import type { Session } from "../session.ts"
 
 /** The active run. With `expectedRunId`, a stale caller is refused rather than let loose on another run. */
 export const requireActiveRun = ({ id, run }: Session, expectedRunId: string | undefined): Run => {
-  if (run?.runId.startsWith(expectedRunId ?? "")) return run
+  if (run !== undefined && (expectedRunId === undefined || run.runId.startsWith(expectedRunId))) return run
   if (expectedRunId === undefined) {
     throw refusal("turn_idle", `Session ${id} has no active run. See how its last one ended with: drover wait ${id}`)
   }

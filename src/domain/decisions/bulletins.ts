@@ -1,4 +1,5 @@
 import type { DataOf, TextOf } from "../events/index.ts"
+import type { ExportId, InputId, RequestId, RunId } from "../ids.ts"
 import type { RefusalBody } from "../refusal.ts"
 import type { Ending } from "../run.ts"
 import { noUsage, usageSince } from "../usage.ts"
@@ -21,12 +22,12 @@ type ItemBulletin = {
  * The commands that the host itself issues, to say what an agent, a timer or a restart did.
  * Each names its run, and one about a run that is over changes nothing, so none needs a receipt.
  */
-export type Bulletin = { readonly runId: string | undefined } & (
+export type Bulletin = { readonly runId: RunId | undefined } & (
   | ItemBulletin
   | { readonly type: "input.deliver" }
-  | { readonly type: "steer.advance"; readonly inputId: string; readonly progress: SteerProgress }
+  | { readonly type: "steer.advance"; readonly inputId: InputId; readonly progress: SteerProgress }
   | { readonly type: "request.open"; readonly request: DataOf<"request.opened">; readonly details: RequestDetails }
-  | { readonly type: "request.withdraw"; readonly requestId: string }
+  | { readonly type: "request.withdraw"; readonly requestId: RequestId }
   | { readonly type: "usage.add"; readonly usage: Partial<Usage>; readonly cumulative: boolean }
   | { readonly type: "context.save"; readonly contextId: string; readonly resumable: boolean }
   | { readonly type: "run.stop"; readonly reason: StopReason }
@@ -37,17 +38,17 @@ export type Bulletin = { readonly runId: string | undefined } & (
   | { readonly type: "checkpoint.take"; readonly checkpoint: string }
   | { readonly type: "merge.finish"; readonly result: MergeResult | RefusalBody }
   | { readonly type: "merge.approve" }
-  | { readonly type: "export.finish"; readonly exportOperationId: string; readonly result: ExportResult }
+  | { readonly type: "export.finish"; readonly exportOperationId: ExportId; readonly result: ExportResult }
 )
 
-const addItem = (decision: Decision, runId: string | undefined, { type, data, text }: ItemBulletin): void => {
+const addItem = (decision: Decision, runId: RunId | undefined, { type, data, text }: ItemBulletin): void => {
   const { openItem, itemCount } = decision.session
   const createdOrder = openItem?.nodeId === data.nodeId ? openItem.createdOrder : itemCount + 1
   // TypeScript loses the tie between the three fields once they are taken apart.
   decision.record({ type, runId, data: { ...data, createdOrder }, text } as Parameters<Decision["record"]>[0])
 }
 
-const addUsage = (decision: Decision, runId: string | undefined, usage: Partial<Usage>, cumulative: boolean): void => {
+const addUsage = (decision: Decision, runId: RunId | undefined, usage: Partial<Usage>, cumulative: boolean): void => {
   const before = decision.session.usageTotals
   const data = cumulative
     ? { ...usageSince(before, usage), totals: { ...before, ...usage, cost_usd: usage.cost_usd ?? before.cost_usd } }
@@ -86,7 +87,7 @@ export const decideBulletin = (decision: Decision, bulletin: Bulletin): void => 
       break
     case "input.deliver":
       if (run?.delivered === false) {
-        decision.record({ type: "input.delivered", runId, data: { inputId: run.input.inputId } })
+        decision.record({ type: "input.delivered", runId: run.runId, data: { inputId: run.input.inputId } })
       }
       break
     case "steer.advance":

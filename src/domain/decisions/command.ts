@@ -1,3 +1,4 @@
+import type { SessionId } from "../ids.ts"
 import type { creationOperations, sessionOperations } from "../operations/control.ts"
 import type { InputOf, OutcomeOf } from "../operations/index.ts"
 import type { exportCommands } from "../operations/portability.ts"
@@ -27,7 +28,7 @@ export interface MergePlan {
 
 /** Another session's transcript, cut to fit one input. */
 export interface Handover {
-  readonly fromSessionId: string
+  readonly fromSessionId: SessionId
   readonly text: string
   readonly bytes: number
   readonly leftOutItems: number
@@ -38,6 +39,7 @@ export interface Prepared {
   readonly create: { readonly blueprint: Blueprint }
   readonly launch: { readonly blueprint: Blueprint; readonly handover?: Handover | undefined }
   readonly spawn: { readonly blueprint: Blueprint }
+  readonly report: { readonly targetId?: SessionId | undefined }
   readonly merge: { readonly plan: MergePlan }
   readonly "delegations-accept": { readonly plan?: MergePlan }
 }
@@ -53,7 +55,7 @@ export type CommandOf<Name extends SessionCommandName> = {
 
 /** The part of an outcome that differs between commands. */
 export type ResultOf<Name extends SessionCommandName> = Omit<OutcomeOf<Name>, "sessionId" | "afterSequence"> & {
-  readonly sessionId?: string
+  readonly sessionId?: SessionId
 }
 
 export type Decider<Name extends SessionCommandName> = (decision: Decision, command: CommandOf<Name>) => ResultOf<Name>

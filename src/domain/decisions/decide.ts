@@ -1,3 +1,4 @@
+import type { SessionId } from "../ids.ts"
 import { operations } from "../operations/index.ts"
 import { hostDraining } from "../refusal.ts"
 import type { CommandOf, Decider, ResultOf, SessionCommandName } from "./command.ts"
@@ -51,7 +52,7 @@ const deciders: { readonly [Name in SessionCommandName]: Decider<Name> } = {
 }
 
 export type Decided<Name extends SessionCommandName> = ResultOf<Name> & {
-  readonly sessionId: string
+  readonly sessionId: SessionId
   /** The position just before the command's events, from which a wait or a watch misses nothing. */
   readonly afterSequence: number
 }

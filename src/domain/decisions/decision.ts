@@ -1,6 +1,6 @@
 import type { Caller } from "../authority.ts"
-import type { DataOf, Event, EventOf, NewEvent, TextOf } from "../events/index.ts"
-import type { NewId } from "../ids.ts"
+import type { DataOf, Event, EventOf, NewSessionEvent, TextOf } from "../events/index.ts"
+import type { InputId, NewId, SessionId } from "../ids.ts"
 import type { ActiveRun } from "../operations/administration.ts"
 import type { ReceiptKey } from "../run.ts"
 import { evolve, initialSession, type Session } from "../session.ts"
@@ -22,11 +22,11 @@ export interface Facts {
   readonly newId: NewId
   readonly draining: boolean
   readonly capacity: Capacity
-  readonly activeRuns: ReadonlyArray<ActiveRun & { readonly ancestors: ReadonlyArray<string> }>
+  readonly activeRuns: ReadonlyArray<ActiveRun & { readonly ancestors: ReadonlyArray<SessionId> }>
   /** Another session, unless it is gone or cannot be read. */
-  readonly session: (sessionId: string) => Session | undefined
+  readonly session: (sessionId: SessionId) => Session | undefined
   /** The variables that the agent's definition needs and that a queued input's environment, or a new one's, lacks. */
-  readonly missingVariables: (session: Session, inputId?: string) => ReadonlyArray<string>
+  readonly missingVariables: (session: Session, inputId?: InputId) => ReadonlyArray<string>
   /** An author's cap as it is today. It is undefined for one that has been revoked. */
   readonly capOf: (author: string) => AuthorizationMode | undefined
   /** The SHA-256 of the input text stored under a sequence. */
@@ -35,7 +35,7 @@ export interface Facts {
   readonly questionsAt: (sequence: number) => ReadonlyArray<Question>
   readonly isFolder: (path: string) => boolean
   /** Whether a session ever had a request whose id starts like this. */
-  readonly hadRequest: (sessionId: string, prefix: string) => boolean
+  readonly hadRequest: (sessionId: SessionId, prefix: string) => boolean
 }
 
 /** Completes a pending receipt, and replaces the fields of its outcome that `changes` has. */
@@ -44,7 +44,7 @@ export interface Settlement extends ReceiptKey {
 }
 
 /** A session that is about to be made. Its worktree is named after it, so its id comes first. */
-export type Blueprint = (sessionId: string) => {
+export type Blueprint = (sessionId: SessionId) => {
   readonly data: DataOf<"session.created">
   readonly text: TextOf<"session.created">
 }
@@ -53,7 +53,7 @@ export type Blueprint = (sessionId: string) => {
 export class Verdict {
   readonly events: Array<Event> = []
   readonly settlements: Array<Settlement> = []
-  readonly decisions = new Map<string, Decision>()
+  readonly decisions = new Map<SessionId, Decision>()
   /** The outcome depends on an effect, and a later report completes it. */
   pending = false
 
@@ -65,13 +65,13 @@ export class Verdict {
     return decision
   }
 
-  onOther(sessionId: string): Decision | undefined {
+  onOther(sessionId: SessionId): Decision | undefined {
     const session = this.decisions.get(sessionId)?.session ?? this.facts.session(sessionId)
     return session && this.on(session)
   }
 
   /** An imported session brings its own id and time. */
-  create(blueprint: Blueprint, { sessionId = this.facts.newId("dr"), atMs = this.facts.nowMs } = {}): Decision {
+  create(blueprint: Blueprint, { sessionId = this.facts.newId("session"), atMs = this.facts.nowMs } = {}): Decision {
     const created = this.stamp(sessionId, { type: "session.created", ...blueprint(sessionId) }, atMs)
     const decision = this.on(initialSession(created as EventOf<"session.created">))
     if (decision.session.setup.worktree !== undefined) {
@@ -82,7 +82,7 @@ export class Verdict {
   }
 
   /** Gives an event its place in the log. */
-  stamp(sessionId: string, event: NewEvent, timestamp = this.facts.nowMs): Event {
+  stamp(sessionId: SessionId, event: NewSessionEvent, timestamp = this.facts.nowMs): Event {
     const { nextSequence, caller } = this.facts
     const sequence = nextSequence + this.events.length
     const textAt = event.text === undefined ? event.textAt : sequence
@@ -108,7 +108,7 @@ export class Decision {
   }
 
   /** Records an event and returns its sequence. */
-  record(event: NewEvent, atMs?: number): number {
+  record(event: NewSessionEvent, atMs?: number): number {
     const stamped = this.verdict.stamp(this.session.id, event, atMs)
     this.session = evolve(this.session, stamped)
     return stamped.sequence

@@ -1,8 +1,9 @@
+import type { SessionId } from "../ids.ts"
 import type { Verdict } from "./decision.ts"
 
 /** A session as it was when it was found fit to erase. One that is quarantined has no revision. */
 export interface Chosen {
-  readonly sessionId: string
+  readonly sessionId: SessionId
   readonly revision: number | undefined
 }
 
@@ -14,6 +15,6 @@ export const erase = (verdict: Verdict, { sessionId, revision }: Chosen): boolea
   return true
 }
 
-export const finishErasure = (verdict: Verdict, sessionId: string): void => {
+export const finishErasure = (verdict: Verdict, sessionId: SessionId): void => {
   verdict.stamp(sessionId, { type: "session.purged", data: {} })
 }

@@ -1,3 +1,4 @@
+import type { ExportId } from "../ids.ts"
 import { pickByPrefix } from "../ids.ts"
 import { limits } from "../limits.ts"
 import { type RefusalBody, refusal } from "../refusal.ts"
@@ -15,7 +16,7 @@ export const createExport: Decider<"export-create"> = (
       `The session is at its limit of ${limits.runningExports} running exports. Try again when one has ended.`,
     )
   }
-  const exportOperationId = facts.newId("ex")
+  const exportOperationId = facts.newId("export")
   const data = {
     exportOperationId,
     destination,
@@ -48,7 +49,7 @@ export const cancelExport: Decider<"export-cancel"> = (decision, command) => {
 
 export type ExportResult = { readonly bytes: number; readonly sha256: string } | RefusalBody
 
-export const finishExport = (decision: Decision, exportOperationId: string, result: ExportResult): void => {
+export const finishExport = (decision: Decision, exportOperationId: ExportId, result: ExportResult): void => {
   if (!decision.session.exports.some((running) => running.exportOperationId === exportOperationId)) return
   decision.record(
     "code" in result

@@ -1,8 +1,9 @@
 import type { DataOf, TextOf } from "../events/index.ts"
+import type { RunId } from "../ids.ts"
 import type { Decision } from "./decision.ts"
 
 export interface ImportedItem {
-  readonly runId: string | undefined
+  readonly runId: RunId | undefined
   readonly timestampMs: number
   readonly data: Omit<DataOf<"item.imported">, "createdOrder">
   readonly text: TextOf<"item.imported">

@@ -1,4 +1,6 @@
 import { isOwner, requireAllowedAgent } from "../authority.ts"
+import type { RunId, SessionId } from "../ids.ts"
+import { firstRunIdOf } from "../ids.ts"
 import { type Authorship, type Input, jointly } from "../input.ts"
 import { formatBytes, limits } from "../limits.ts"
 import { refusal } from "../refusal.ts"
@@ -31,11 +33,11 @@ export interface NewInput {
   readonly environment?: KeptEnvironment | undefined
 }
 
-export const newRunId = ({ session, facts }: Decision): string =>
-  session.firstRunIdUsed ? facts.newId("dr") : session.id
+export const newRunId = ({ session, facts }: Decision): RunId =>
+  session.firstRunIdUsed ? facts.newId("run") : firstRunIdOf(session.id)
 
 /** Stores an input's text. The caller's next event says where the input goes. */
-export const acceptInput = (decision: Decision, runId: string, { message, environment }: NewInput): Input => {
+export const acceptInput = (decision: Decision, runId: RunId, { message, environment }: NewInput): Input => {
   const { id, setup, importedThrough, context } = decision.session
   requireAllowedAgent(decision.facts.caller, setup.agent)
   // An import that came without a conversation has an empty id.
@@ -50,7 +52,7 @@ export const acceptInput = (decision: Decision, runId: string, { message, enviro
   keepEnvironment(decision, environment)
   if (!decision.session.titled)
     decision.record({ type: "session.renamed", data: {}, text: { title: titleFrom(message.content) } })
-  const inputId = decision.facts.newId("in")
+  const inputId = decision.facts.newId("input")
   const textAt = decision.record({ type: "input.accepted", runId, data: { inputId }, text: message.content })
   return { inputId, textAt, bytes: message.bytes, ...authorship(decision) }
 }
@@ -69,7 +71,11 @@ export const requireQueueRoom = ({ id, queue, run }: Session, moreEntries: numbe
 }
 
 /** Puts a note in a session's transcript, and before its next input. */
-export const recordNote = (target: Decision, fromSessionId: string, text: InputText, bytes: number): void => {
-  const item = { nodeId: target.facts.newId("nd"), createdOrder: target.session.itemCount + 1, kind: "report" } as const
+export const recordNote = (target: Decision, fromSessionId: SessionId, text: InputText, bytes: number): void => {
+  const item = {
+    nodeId: target.facts.newId("item"),
+    createdOrder: target.session.itemCount + 1,
+    kind: "report",
+  } as const
   target.record({ type: "report.received", data: { ...item, fromSessionId, bytes, ...authorship(target) }, text })
 }

@@ -1,6 +1,7 @@
 import { answersIn } from "../answers.ts"
 import { can, isAbove, isOwner } from "../authority.ts"
 import type { DataOf } from "../events/index.ts"
+import type { RequestId } from "../ids.ts"
 import { pickByPrefix } from "../ids.ts"
 import { limits } from "../limits.ts"
 import type { Response } from "../operations/control.ts"
@@ -44,24 +45,29 @@ export const openRequest = (
   const answerable = run !== undefined && run.stopping === undefined && run.requests.length < limits.pendingRequests
   const resolution = answerable ? standingAnswer(decision.session, request) : "cancelled"
   const { requestId, kind } = request
-  const runId = run?.runId
-  decision.record(
-    resolution === undefined
-      ? { type: "request.opened", runId, data: request, text: { details } }
-      : { type: "request.decided", runId, data: { requestId, kind, resolution }, text: { details } },
-  )
+  if (resolution !== undefined) {
+    decision.record({
+      type: "request.decided",
+      runId: run?.runId,
+      data: { requestId, kind, resolution },
+      text: { details },
+    })
+  } else if (answerable) {
+    decision.record({ type: "request.opened", runId: run.runId, data: request, text: { details } })
+  }
 }
 
 const closeRequests = (decision: Decision, resolve: (request: PendingRequest) => Resolution | undefined): void => {
   const { run } = decision.session
-  for (const request of run?.requests ?? []) {
+  if (run === undefined) return
+  for (const request of run.requests) {
     const resolution = resolve(request)
     if (resolution === undefined) continue
-    decision.record({ type: "request.closed", runId: run?.runId, data: { requestId: request.requestId, resolution } })
+    decision.record({ type: "request.closed", runId: run.runId, data: { requestId: request.requestId, resolution } })
   }
 }
 
-export const cancelRequests = (decision: Decision, onlyId?: string): void =>
+export const cancelRequests = (decision: Decision, onlyId?: RequestId): void =>
   closeRequests(decision, ({ requestId }) => ((onlyId ?? requestId) === requestId ? "cancelled" : undefined))
 
 /** Applies a changed mode or a new grant to the permissions that are already pending. */

@@ -1,5 +1,7 @@
 import { capped, isAbove } from "../authority.ts"
 import type { DataOf } from "../events/index.ts"
+import type { InputId, RunId } from "../ids.ts"
+import { itemIdOf } from "../ids.ts"
 import { type Authorship, factsOf, type Input, jointly } from "../input.ts"
 import type { RunSettings } from "../operations/control.ts"
 import type { FollowUp } from "../queue.ts"
@@ -34,11 +36,12 @@ export const requireSettable = (decision: Decision, mode: AuthorizationMode | un
   requireWithinCap(decision, mode)
   const { session, facts } = decision
   if (mode === undefined || !isAbove(mode, session.setup.ceiling ?? "yolo")) return
-  const parent = facts.session(parentOf(session) ?? "")
+  const parentId = parentOf(session)
+  const parent = parentId && facts.session(parentId)
   if (parent !== undefined && !isAbove(mode, effectiveMode(parent))) return
   throw refusal(
     "authorization_above_cap",
-    `A Worker cannot have more than its parent. Raise that first: drover sessions authorization set ${parentOf(session)} ${mode}`,
+    `A Worker cannot have more than its parent. Raise that first: drover sessions authorization set ${parentId} ${mode}`,
   )
 }
 
@@ -60,12 +63,16 @@ export const holdRevoked = (decision: Decision): void => {
 
 type RunOptions = Pick<DataOf<"run.started">, "fromQueue" | "authorization" | "maxTimeMs">
 
-export const beginRun = (decision: Decision, runId: string, input: Input, options: RunOptions = {}): void => {
+export const beginRun = (decision: Decision, runId: RunId, input: Input, options: RunOptions = {}): void => {
   const { notes } = decision.session
   // A report is read with the input, so its author has a hand in the run too. That of a revoked author is not read.
   const joint = jointly(input, ...notes.filter((note) => !isRevoked(note, decision.facts)))
   const { authors, cap } = jointly(joint, { cap: currentCap(decision, joint) })
-  const item = { nodeId: input.inputId, createdOrder: decision.session.itemCount + 1, kind: "user_message" } as const
+  const item = {
+    nodeId: itemIdOf(input.inputId),
+    createdOrder: decision.session.itemCount + 1,
+    kind: "user_message",
+  } as const
   decision.record({
     type: "run.started",
     runId,
@@ -100,7 +107,7 @@ export const advanceQueue = (decision: Decision): void => {
 export const HOST_DOCKER_FLAG = "--allow-host-docker"
 
 /** Whether the owner has let a queued input have the host's engine. */
-export const hasHostDocker = ({ facts, session }: Decision, inputId: string): boolean =>
+export const hasHostDocker = ({ facts, session }: Decision, inputId: InputId): boolean =>
   session.setup.hostDocker === true && !facts.missingVariables(session, inputId).includes(HOST_DOCKER_FLAG)
 
 /** A run with the host's engine controls the machine, so it takes no text but what the owner gave it. */
@@ -122,7 +129,7 @@ export const startNow = (
   decision: Decision,
   command: NewInput & RunSettings,
   onBehalfOf?: Authorship,
-): { runId: string; inputId: string } => {
+): { runId: RunId; inputId: InputId } => {
   const { thinking, authorization, maxTimeMs } = command
   requireSettable(decision, authorization)
   requireEnvironment(decision)

@@ -1,4 +1,6 @@
 import { isAbove, isOwner } from "../authority.ts"
+import type { InputId } from "../ids.ts"
+import { itemIdOf } from "../ids.ts"
 import { factsOf } from "../input.ts"
 import { limits } from "../limits.ts"
 import type { SteerReceipt } from "../operations/control.ts"
@@ -37,7 +39,7 @@ const requireAuthorsCap = ({ session }: Decision, cap: AuthorizationMode | undef
   throw refusal("authorization_above_cap", `The run's mode is ${mode}, and this message's author is capped at ${cap}.`)
 }
 
-const requireLeaveForHostDocker = (decision: Decision, inputId: string): void => {
+const requireLeaveForHostDocker = (decision: Decision, inputId: InputId): void => {
   const { id, setup } = decision.session
   if (!setup.hostDocker || hasHostDocker(decision, inputId)) return
   throw refusal(
@@ -91,13 +93,17 @@ const settleReceipt = (decision: Decision, unread: Steer, receipt?: SteerReceipt
 /** How far a steer has come: the agent has it, has put it before its model, or has consumed it without a message. */
 export type SteerProgress = "taken" | "read" | "handled"
 
-export const recordSteerProgress = (decision: Decision, run: Run, inputId: string, progress: SteerProgress): void => {
+export const recordSteerProgress = (decision: Decision, run: Run, inputId: InputId, progress: SteerProgress): void => {
   const { runId } = run
   const unread = run.unreadSteers.find((candidate) => candidate.inputId === inputId)
   if (unread === undefined) return
   settleReceipt(decision, unread, progress === "handled" ? { delivery: "handled" } : undefined)
   if (progress === "read") {
-    const item = { nodeId: inputId, createdOrder: decision.session.itemCount + 1, kind: "user_message" } as const
+    const item = {
+      nodeId: itemIdOf(inputId),
+      createdOrder: decision.session.itemCount + 1,
+      kind: "user_message",
+    } as const
     decision.record({ type: "input.delivered", runId, textAt: unread.textAt, data: { inputId, ...item } })
   } else if (progress === "handled") {
     decision.record({ type: "input.delivered", runId, data: { inputId } })
@@ -110,7 +116,7 @@ export const recordSteerProgress = (decision: Decision, run: Run, inputId: strin
 export const returnUnreadSteers = (decision: Decision, run: Run): void => {
   for (const unread of run.unreadSteers.toReversed()) {
     const { runId, returnedSteer } = unread.promoted ?? {
-      runId: decision.facts.newId("dr"),
+      runId: decision.facts.newId("run"),
       returnedSteer: { runId: run.runId, idempotencyKey: unread.receipt.key },
     }
     settleReceipt(decision, unread)

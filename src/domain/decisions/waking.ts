@@ -1,4 +1,5 @@
 import type { Delegation } from "../delegation.ts"
+import type { RunId } from "../ids.ts"
 import { factsOf } from "../input.ts"
 import type { Ending } from "../run.ts"
 import type { PauseReason } from "../values.ts"
@@ -38,8 +39,8 @@ export const wakeParent = (worker: Decision, isAfterCrash = false): void => {
   withdrawWake(worker)
   // A shell would take the text for a command.
   const text = `${parent.session.setup.runner === "shell" ? "# " : ""}${wakeText(worker, delegation)}`
-  const runId = parent.facts.newId("dr")
-  const inputId = parent.facts.newId("in")
+  const runId = parent.facts.newId("run")
+  const inputId = parent.facts.newId("input")
   const textAt = parent.record({ type: "input.accepted", runId, data: { inputId }, text: { text } })
   const data = { ...factsOf({ ...delegation, inputId, bytes: text.length }), wakeOf: delegation.delegationId }
   parent.record({ type: "input.queued", runId, textAt, data })
@@ -52,7 +53,7 @@ export const wakeParent = (worker: Decision, isAfterCrash = false): void => {
 }
 
 /** What the end of a Worker's run means for its delegation. Call it before the next run is started. */
-export const reviewEnding = (worker: Decision, runId: string, ending: Ending): void => {
+export const reviewEnding = (worker: Decision, runId: RunId, ending: Ending): void => {
   const { delegation, queue } = worker.session
   if (delegation === undefined) return
   const { delegationId, state, revision, feedbackInputId } = delegation

@@ -1,5 +1,6 @@
 import * as Schema from "effect/Schema"
 import { about } from "../about.ts"
+import { InputId, ItemId } from "../id-schemas.ts"
 import { Kind, Mode, Strings } from "../values.ts"
 
 type Fields = Schema.Struct.Fields
@@ -20,8 +21,6 @@ export const event = <Data extends Fields, Text extends Fields = Record<never, n
 
 // The fields that events of several kinds share.
 
-export const inputId = Schema.String
-export const delegationId = Schema.String
 export const revision = Schema.Number
 export const failure = [{ code: Schema.String }, { message: Schema.String }] as const
 
@@ -30,10 +29,10 @@ export const authority = {
   cap: about("The lowest of its authors' caps", Schema.optional(Mode)),
 }
 
-export const input = { inputId, bytes: Schema.Number, ...authority }
+export const input = { inputId: InputId, bytes: Schema.Number, ...authority }
 
 export const item = {
-  nodeId: Schema.String,
+  nodeId: ItemId,
   createdOrder: about("The item's place in its session's transcript, from 1", Schema.Number),
   kind: Kind,
 }

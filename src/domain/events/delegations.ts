@@ -1,14 +1,15 @@
 import * as Schema from "effect/Schema"
 import { about } from "../about.ts"
+import { DelegationId, InputId, RunId, SessionId } from "../id-schemas.ts"
 import { InputText, Strings } from "../values.ts"
-import { authority, delegationId, event, inputId, revision } from "./declare.ts"
+import { authority, event, revision } from "./declare.ts"
 
 export const delegationEvents = {
   "delegation.created": event(
     "A Worker was given a task.",
     {
-      delegationId,
-      parentSessionId: Schema.String,
+      delegationId: DelegationId,
+      parentSessionId: SessionId,
       objectiveAt: about("The sequence of the event whose text is the task", Schema.Number),
       wake: about("The parent gets a turn when the Worker submits or stalls", Schema.Boolean),
       ...authority,
@@ -17,20 +18,27 @@ export const delegationEvents = {
   ),
   "delegation.submitted": event(
     "A result is ready for review: this text, or the reply of a run.",
-    { delegationId, revision, replyOf: about("The run whose reply is the result", Schema.optional(Schema.String)) },
+    {
+      delegationId: DelegationId,
+      revision,
+      replyOf: about("The run whose reply is the result", Schema.optional(RunId)),
+    },
     InputText.fields,
   ),
-  "delegation.stalled": event("The Worker's run did not complete.", { delegationId, reason: Schema.String }),
+  "delegation.stalled": event("The Worker's run did not complete.", {
+    delegationId: DelegationId,
+    reason: Schema.String,
+  }),
   "delegation.revision_requested": event(
     "A submission went back with feedback.",
-    { delegationId, revision, inputId },
+    { delegationId: DelegationId, revision, inputId: InputId },
     InputText.fields,
   ),
-  "delegation.accepted": event("A submission was accepted.", { delegationId, revision }),
+  "delegation.accepted": event("A submission was accepted.", { delegationId: DelegationId, revision }),
   "delegation.reopened": event(
     "An accepted delegation got more feedback.",
-    { delegationId, revision, inputId },
+    { delegationId: DelegationId, revision, inputId: InputId },
     InputText.fields,
   ),
-  "delegation.cancelled": event("The delegation was given up.", { delegationId }),
+  "delegation.cancelled": event("The delegation was given up.", { delegationId: DelegationId }),
 }

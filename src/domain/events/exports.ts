@@ -1,13 +1,12 @@
 import * as Schema from "effect/Schema"
 import { about } from "../about.ts"
+import { ExportId } from "../id-schemas.ts"
 import { ExportFormat, ExportScope, Strings } from "../values.ts"
 import { event, failure } from "./declare.ts"
 
-const exportOperationId = Schema.String
-
 export const exportEvents = {
   "export.requested": event("The session, as of this event, is to be written to a file.", {
-    exportOperationId,
+    exportOperationId: ExportId,
     destination: Schema.String,
     format: ExportFormat,
     scope: ExportScope,
@@ -16,10 +15,10 @@ export const exportEvents = {
     roots: about("The folders that a profile's export must stay inside", Strings),
   }),
   "export.completed": event("The file is in place.", {
-    exportOperationId,
+    exportOperationId: ExportId,
     bytes: Schema.Number,
     sha256: Schema.String,
   }),
-  "export.failed": event("The file was not written.", { exportOperationId, ...failure[0] }, failure[1]),
-  "export.cancelled": event("The export was stopped.", { exportOperationId }),
+  "export.failed": event("The file was not written.", { exportOperationId: ExportId, ...failure[0] }, failure[1]),
+  "export.cancelled": event("The export was stopped.", { exportOperationId: ExportId }),
 }

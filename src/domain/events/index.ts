@@ -1,3 +1,4 @@
+import type { RunId, SessionId } from "../ids.ts"
 import { delegationEvents } from "./delegations.ts"
 import { exportEvents } from "./exports.ts"
 import { hostEvents } from "./host.ts"
@@ -28,17 +29,34 @@ export type EventType = keyof Declarations
 export type DataOf<T extends EventType> = Declarations[T]["data"]["Type"]
 export type TextOf<T extends EventType> = Declarations[T]["text"]["Type"]
 
-export type NewEvent = {
-  [T in EventType]: {
+/** The events that always belong to a run, be it one that is yet to start. */
+type RunEventType =
+  keyof typeof runEvents | Exclude<keyof typeof inputEvents, `queue.${string}`> | "request.opened" | "request.closed"
+
+type RunOf<T extends EventType> = T extends RunEventType
+  ? { readonly runId: RunId }
+  : { readonly runId?: RunId | undefined }
+
+/** An event belongs to the host, to a profile, or to a session. */
+type OwnerOf<T extends EventType> = T extends keyof typeof hostEvents
+  ? { readonly sessionId?: undefined; readonly profile?: undefined }
+  : T extends keyof typeof profileEvents
+    ? { readonly sessionId?: undefined; readonly profile: string }
+    : { readonly sessionId: SessionId; readonly profile?: undefined }
+
+type NewEvents = {
+  [T in EventType]: RunOf<T> & {
     readonly type: T
-    readonly runId?: string | undefined
     readonly data: DataOf<T>
     /** Absent when it was not asked for, is stored with an earlier event, or has been erased. */
     readonly text?: TextOf<T> | undefined
     /** The sequence under which the text is stored, so that no event repeats another's. */
     readonly textAt?: number | undefined
   }
-}[EventType]
+}
+
+export type NewEvent = NewEvents[EventType]
+export type NewSessionEvent = NewEvents[Exclude<EventType, keyof typeof hostEvents | keyof typeof profileEvents>]
 
 /** Stands in for a stored event that this version cannot read. It is never appended. */
 interface Undecodable {
@@ -47,15 +65,14 @@ interface Undecodable {
   readonly data: Record<never, never>
   readonly text?: undefined
   readonly textAt?: undefined
+  readonly sessionId?: SessionId | undefined
+  readonly profile?: string | undefined
 }
 
-export type Event = (NewEvent | Undecodable) & {
+export type Event = ({ [T in EventType]: NewEvents[T] & OwnerOf<T> }[EventType] | Undecodable) & {
   readonly sequence: number
   readonly timestamp: number
   readonly caller: string
-  /** An event belongs to a session, to a profile, or to the host. */
-  readonly sessionId?: string | undefined
-  readonly profile?: string | undefined
 }
 
 export type EventOf<T extends EventType> = Extract<Event, { readonly type: T }>

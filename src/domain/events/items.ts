@@ -1,5 +1,6 @@
 import * as Schema from "effect/Schema"
 import { about } from "../about.ts"
+import { SessionId } from "../id-schemas.ts"
 import { InputText, Usage } from "../values.ts"
 import { authority, event, item } from "./declare.ts"
 
@@ -50,7 +51,7 @@ export const itemEvents = {
         "It goes on with the item before it, which reached the size limit",
         Schema.optional(Schema.Literal(true)),
       ),
-      fromSessionId: Schema.optional(Schema.String),
+      fromSessionId: Schema.optional(SessionId),
       toolCallId: Schema.optional(Schema.String),
       failed: Schema.optional(Schema.Boolean),
       originalBytes: about(
@@ -62,7 +63,7 @@ export const itemEvents = {
   ),
   "report.received": event(
     "Another session left a note, which goes before the next input.",
-    { ...item, fromSessionId: Schema.String, bytes: Schema.Number, ...authority },
+    { ...item, fromSessionId: SessionId, bytes: Schema.Number, ...authority },
     InputText.fields,
   ),
 }

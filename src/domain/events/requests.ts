@@ -1,15 +1,14 @@
 import * as Schema from "effect/Schema"
 import { about } from "../about.ts"
+import { RequestId } from "../id-schemas.ts"
 import { Answers, RequestDetails, RequestKind, Resolution } from "../values.ts"
 import { event } from "./declare.ts"
-
-const requestId = Schema.String
 
 export const requestEvents = {
   "request.opened": event(
     "The agent waits for a caller.",
     {
-      requestId,
+      requestId: RequestId,
       kind: RequestKind,
       questionCount: Schema.optional(Schema.Number),
       grant: about("A hash that equal permissions share", Schema.optional(Schema.String)),
@@ -22,12 +21,12 @@ export const requestEvents = {
   ),
   "request.closed": event(
     "A pending request was resolved.",
-    { requestId, resolution: Resolution, grant: Schema.optional(Schema.String) },
+    { requestId: RequestId, resolution: Resolution, grant: Schema.optional(Schema.String) },
     { answers: Schema.optional(Answers) },
   ),
   "request.decided": event(
     "A request was resolved without a caller: by the mode, by a standing grant, or because its run is over.",
-    { requestId, kind: RequestKind, resolution: Resolution },
+    { requestId: RequestId, kind: RequestKind, resolution: Resolution },
     { details: RequestDetails },
   ),
 }

@@ -1,5 +1,6 @@
 import * as Schema from "effect/Schema"
 import { about } from "../about.ts"
+import { SessionId } from "../id-schemas.ts"
 import { Strings } from "../values.ts"
 import { event, failure, revision } from "./declare.ts"
 
@@ -37,7 +38,7 @@ export const workspaceEvents = {
     checkpoint: Schema.optional(Schema.String),
     idempotencyKey: Schema.String,
     acceptRevision: about("The submission that is accepted if the merge succeeds", Schema.optional(revision)),
-    askSessionId: about("The hosted agent whose run must allow it first", Schema.optional(Schema.String)),
+    askSessionId: about("The hosted agent whose run must allow it first", Schema.optional(SessionId)),
   }),
   "merge.approved": event("The merge was allowed.", {}),
   "merge.completed": event("The changes are in the checkout.", { tree: Schema.String }, mergeFindings),

@@ -1,5 +1,6 @@
 import * as Schema from "effect/Schema"
 import { about } from "../about.ts"
+import { InputId, RunId } from "../id-schemas.ts"
 import { Policy, Strings, Variables } from "../values.ts"
 import { PROFILE_NAME } from "../vocabulary.ts"
 import { AbsolutePath, Count, command, query } from "./declare.ts"
@@ -27,6 +28,9 @@ const policy = Schema.Struct({
   attachmentRoots: Paths,
   exportRoots: Paths,
 })
+
+/** A policy as it is asked for, before its folders and sessions are resolved. */
+export type RequestedPolicy = typeof policy.Type
 
 const credentialIsCurrent = about(
   "Whether that credential still works. It is worked out anew for a replay.",
@@ -73,8 +77,8 @@ export const accessOperations = {
     outcome: {
       effect: Schema.Literal("profile-revoked"),
       name: Schema.String,
-      interruptedRunIds: Strings,
-      heldFollowUpIds: Strings,
+      interruptedRunIds: Schema.Array(RunId),
+      heldFollowUpIds: Schema.Array(InputId),
     },
   }),
   "profiles-list": query({

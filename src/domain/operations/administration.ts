@@ -1,5 +1,6 @@
 import * as Schema from "effect/Schema"
 import { about } from "../about.ts"
+import { RunId, SessionId } from "../id-schemas.ts"
 import { AgentDefinition, RunnerCapabilities } from "../values.ts"
 import { AbsolutePath, Count, Flag, query, stream, task } from "./declare.ts"
 
@@ -19,7 +20,7 @@ export type AgentView = typeof AgentView.Type
 const DefinitionProblem = Schema.Struct({ file: Schema.String, message: Schema.String })
 export type DefinitionProblem = typeof DefinitionProblem.Type
 
-const ActiveRun = Schema.Struct({ sessionId: Schema.String, runId: Schema.String })
+const ActiveRun = Schema.Struct({ sessionId: SessionId, runId: RunId })
 export type ActiveRun = typeof ActiveRun.Type
 
 const ProjectionStatus = Schema.Struct({

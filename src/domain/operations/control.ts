@@ -1,7 +1,8 @@
 import * as Schema from "effect/Schema"
 import { about } from "../about.ts"
+import { InputId, RequestId, RunId, SessionId } from "../id-schemas.ts"
 import { limits } from "../limits.ts"
-import { Answers, Mode, Runtime, Strings, Thinking, Umask, Variables } from "../values.ts"
+import { Answers, Mode, Runtime, Thinking, Umask, Variables } from "../values.ts"
 import { workspaceModes } from "../vocabulary.ts"
 import { AbsolutePath, Count, command, Flag, Id, Milliseconds } from "./declare.ts"
 
@@ -67,20 +68,20 @@ export const effect = <const Effects extends ReadonlyArray<string>>(
   ...effects: Effects
 ): {
   effect: Schema.Schema<Effects[number]>
-  sessionId: typeof Schema.String
+  sessionId: typeof SessionId
   afterSequence: Schema.propertySignature<typeof Count>
 } => ({
   effect: Schema.Literal(...effects),
-  sessionId: Schema.String,
+  sessionId: SessionId,
   afterSequence: about("A wait or a watch from this sequence sees all that the command caused", Count),
 })
 
-export const accepted = { runId: Schema.String, inputId: Schema.String }
+export const accepted = { runId: RunId, inputId: InputId }
 
 const admitted = {
   ...effect("started-run", "queued-follow-up"),
   ...accepted,
-  followUpId: Schema.optional(Schema.String),
+  followUpId: Schema.optional(InputId),
   queueRevision: Schema.optional(Count),
   queueState: Schema.optional(Schema.Literal("running", "paused")),
 }
@@ -99,7 +100,7 @@ const queueUpdated = {
   ...effect("queue-updated"),
   queueState: Schema.Literal("running", "paused"),
   queueRevision: about("It changes whenever the queue does", Count),
-  followUpIds: Strings,
+  followUpIds: Schema.Array(InputId),
 }
 
 const guardedQueue = {
@@ -186,7 +187,7 @@ export const sessionOperations = {
     needs: ["sessions:message", "sessions:interrupt"],
     startsWork: true,
     input: { ...newInput, expectedRunId: about("Refuse unless this is the session's active run", Id) },
-    outcome: { ...effect("replaced-run"), ...accepted, interruptedRunId: Schema.String },
+    outcome: { ...effect("replaced-run"), ...accepted, interruptedRunId: RunId },
   }),
   interrupt: command({
     description: "Cancel the active run.",
@@ -253,7 +254,7 @@ export const sessionOperations = {
       response: Response,
       always: about("Also allow equal requests of this session from now on", Flag),
     },
-    outcome: { ...effect("interaction-resolved"), ...accepted, requestId: Schema.String },
+    outcome: { ...effect("interaction-resolved"), ...accepted, requestId: RequestId },
   }),
   rename: command({
     description: "Change a session's title.",

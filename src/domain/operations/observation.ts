@@ -1,5 +1,6 @@
 import * as Schema from "effect/Schema"
 import { about } from "../about.ts"
+import { RequestId, RunId, SessionId } from "../id-schemas.ts"
 import { limits } from "../limits.ts"
 import { Cursor, PauseReason, RequestDetails, RequestKind, RunError, Strings, Workspace } from "../values.ts"
 import { usageGroupings, waitConditions } from "../vocabulary.ts"
@@ -89,7 +90,7 @@ export const observationOperations = {
     fieldNeeds: { includeBodies: "sessions:queue" },
     input: { sessionId, includeBodies: about("Add each follow-up's text and attachments", Flag) },
     outcome: {
-      sessionId: Schema.String,
+      sessionId: SessionId,
       queueState: StatusView.fields.queueState,
       queuePauseReason: Schema.optional(PauseReason),
       queueRevision: Count,
@@ -101,11 +102,11 @@ export const observationOperations = {
     needs: ["sessions:read"],
     input: { sessionId },
     outcome: {
-      sessionId: Schema.String,
+      sessionId: SessionId,
       requests: Schema.Array(
         Schema.Struct({
-          requestId: Schema.String,
-          runId: Schema.String,
+          requestId: RequestId,
+          runId: RunId,
           kind: RequestKind,
           details: Schema.optional(RequestDetails),
         }),
@@ -131,7 +132,7 @@ export const observationOperations = {
     needs: ["sessions:read"],
     stable: true,
     input: { id: Schema.optional(Id) },
-    outcome: { sessionId: Schema.String, runId: Schema.String, afterSequence: Count },
+    outcome: { sessionId: SessionId, runId: RunId, afterSequence: Count },
   }),
   "wait-boundary": query({
     description: "Wait until a run ends or needs input.",
@@ -160,7 +161,7 @@ export const observationOperations = {
       ),
       timeoutMs,
     },
-    outcome: { timedOut: Schema.Boolean, matchedSessionIds: Strings, states: Schema.Array(StatusView) },
+    outcome: { timedOut: Schema.Boolean, matchedSessionIds: Schema.Array(SessionId), states: Schema.Array(StatusView) },
   }),
   watch: stream({
     description: "Replay the log after a cursor, then follow it.",

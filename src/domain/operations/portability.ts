@@ -1,5 +1,6 @@
 import * as Schema from "effect/Schema"
 import { about } from "../about.ts"
+import { ExportId, SessionId } from "../id-schemas.ts"
 import { codingAgents } from "../runner-names.ts"
 import { ExportFormat, ExportScope, RunError, Strings, Workspace } from "../values.ts"
 import { effect } from "./control.ts"
@@ -21,8 +22,8 @@ import { FollowUpView, Item } from "./views.ts"
 export const EXPORT_SCHEMA_VERSION = 1
 
 const ExportedSession = Schema.Struct({
-  sessionId: Schema.String.pipe(Schema.pattern(/^dr_[0-9a-z]{14}$/)),
-  parentSessionId: Schema.optional(Schema.String),
+  sessionId: SessionId.pipe(Schema.pattern(/^dr_[0-9a-z]{14}$/)),
+  parentSessionId: Schema.optional(SessionId),
   title: Schema.String,
   agent: Schema.String,
   runner: Schema.String,
@@ -44,7 +45,7 @@ export type ExportedSession = typeof ExportedSession.Type
 
 export const Manifest = Schema.Struct({
   schemaVersion: Schema.Literal(EXPORT_SCHEMA_VERSION),
-  rootSessionId: Schema.String,
+  rootSessionId: SessionId,
   scope: ExportScope,
   sequence: about("The last event that the export covers", Count),
   sessions: about("A parent comes before its Workers", Schema.Array(ExportedSession)),
@@ -57,7 +58,7 @@ export const ExportLine = Schema.Union(
   Schema.Struct({
     record: Schema.Literal("node"),
     schemaVersion: Schema.Literal(EXPORT_SCHEMA_VERSION),
-    sessionId: Schema.String,
+    sessionId: SessionId,
     ...Item.fields,
   }),
   Schema.Struct({
@@ -80,8 +81,8 @@ export const bundleFiles = {
 } as const
 
 const ExportView = Schema.Struct({
-  exportOperationId: Schema.String,
-  sessionId: Schema.String,
+  exportOperationId: ExportId,
+  sessionId: SessionId,
   status: Schema.Literal("running", "completed", "failed", "cancelled"),
   format: ExportFormat,
   scope: ExportScope,
@@ -115,13 +116,13 @@ export const exportCommands = {
     ...exporting,
     startsWork: true,
     input: { ...contents, destination: AbsolutePath, format: ExportFormat, overwrite: Flag },
-    outcome: { ...effect("export-accepted"), exportOperationId: Schema.String },
+    outcome: { ...effect("export-accepted"), exportOperationId: ExportId },
   }),
   "export-cancel": command({
     description: "Stop an export that is still running.",
     needs: exporting.needs,
     input: { sessionId: Id, exportOperationId: Id },
-    outcome: { ...effect("export-cancelled"), exportOperationId: Schema.String },
+    outcome: { ...effect("export-cancelled"), exportOperationId: ExportId },
   }),
 }
 
@@ -143,8 +144,11 @@ const Amounts = Schema.Struct({
   containers: Count,
   sandboxes: Count,
   bytes: Count,
-  sessionIds: Strings,
-  discardedIds: about("With `worktrees`, the sessions whose worktrees are discarded", Schema.optional(Strings)),
+  sessionIds: Schema.Array(SessionId),
+  discardedIds: about(
+    "With `worktrees`, the sessions whose worktrees are discarded",
+    Schema.optional(Schema.Array(SessionId)),
+  ),
 })
 export type Amounts = typeof Amounts.Type
 
@@ -199,7 +203,7 @@ export const portabilityOperations = {
       Schema.Struct({
         kind: Schema.Literal("result"),
         ...ImportTally.fields,
-        sessionIds: Strings,
+        sessionIds: Schema.Array(SessionId),
         skipped: Schema.Array(Skipped),
         replayed: Schema.Boolean,
       }),

@@ -1,5 +1,6 @@
 import * as Schema from "effect/Schema"
 import { about } from "../about.ts"
+import { ItemId, RunId } from "../id-schemas.ts"
 import { limits } from "../limits.ts"
 import { Kind } from "../values.ts"
 import { searchModes } from "../vocabulary.ts"
@@ -28,8 +29,8 @@ const Excerpt = Schema.Struct({
 export type Excerpt = typeof Excerpt.Type
 
 const TranscriptMatch = Schema.Struct({
-  nodeId: Schema.String,
-  runId: Schema.optional(Schema.String),
+  nodeId: ItemId,
+  runId: Schema.optional(RunId),
   createdOrder: about("The item's place in its session's transcript, from 1", Count),
   kind: Kind,
 })

@@ -1,5 +1,6 @@
 import * as Schema from "effect/Schema"
 import { about } from "../about.ts"
+import { InputId, ItemId, RequestId, RunId, SessionId } from "../id-schemas.ts"
 import {
   Attachment,
   Binding,
@@ -27,7 +28,7 @@ const QueueState = Schema.Literal("running", "paused")
 const NullOrString = Schema.NullOr(Schema.String)
 
 export const SessionView = Schema.Struct({
-  sessionId: Schema.String,
+  sessionId: SessionId,
   title: Schema.String,
   projectPath: Schema.String,
   agent: Schema.String,
@@ -36,7 +37,7 @@ export const SessionView = Schema.Struct({
   archived: Schema.Boolean,
   createdAt: about("In milliseconds since 1970", Count),
   updatedAt: about("In milliseconds since 1970", Count),
-  parentSessionId: Schema.optional(Schema.String),
+  parentSessionId: Schema.optional(SessionId),
   quarantinedAt: about(
     "The sequence of an event that cannot be read, which has put the session out of use",
     Schema.optional(Count),
@@ -54,11 +55,11 @@ export const SessionDetail = Schema.Struct({
 })
 
 export const StatusView = Schema.Struct({
-  sessionId: Schema.String,
+  sessionId: SessionId,
   state: Activity,
   stateRevision: about("The sequence of the last event that changed the session's state", Count),
-  activeRunId: NullOrString,
-  latestRunId: NullOrString,
+  activeRunId: Schema.NullOr(RunId),
+  latestRunId: Schema.NullOr(RunId),
   authorization: Mode,
   queueState: QueueState,
   queuePauseReason: Schema.optional(PauseReason),
@@ -69,8 +70,8 @@ export const StatusView = Schema.Struct({
 export type StatusView = typeof StatusView.Type
 
 export const Item = Schema.Struct({
-  nodeId: about("The item's id", Schema.String),
-  runId: Schema.optional(Schema.String),
+  nodeId: about("The item's id", ItemId),
+  runId: Schema.optional(RunId),
   createdOrder: about("The item's place in its session's transcript, from 1", Count),
   role: Schema.Literal("user", "assistant", "tool", "system"),
   kind: Kind,
@@ -81,7 +82,7 @@ export const Item = Schema.Struct({
     "It goes on with the item before it, which reached the size limit",
     Schema.optional(Schema.Literal(true)),
   ),
-  fromSessionId: about("The session that sent a report, or that was handed over", Schema.optional(Schema.String)),
+  fromSessionId: about("The session that sent a report, or that was handed over", Schema.optional(SessionId)),
   tool: Schema.optional(Schema.String),
   toolCallId: Schema.optional(Schema.String),
   arguments: Schema.optional(Schema.String),
@@ -91,7 +92,7 @@ export const Item = Schema.Struct({
 export type Item = typeof Item.Type
 
 export const Turn = Schema.Struct({
-  runId: Schema.String,
+  runId: RunId,
   status: Schema.Union(Schema.Literal("running"), RunOutcome),
   createdAt: about("In milliseconds since 1970", Count),
   updatedAt: about("In milliseconds since 1970", Count),
@@ -101,8 +102,8 @@ export const Turn = Schema.Struct({
 export type Turn = typeof Turn.Type
 
 export const FollowUpView = Schema.Struct({
-  followUpId: Schema.String,
-  runId: Schema.String,
+  followUpId: InputId,
+  runId: RunId,
   position: about("The place in the queue, from 0", Count),
   createdAt: about("In milliseconds since 1970", Count),
   text: Schema.optional(Schema.String),
@@ -118,7 +119,7 @@ export type FollowUpView = typeof FollowUpView.Type
 export const UsageView = Schema.Struct({ kind: Schema.Literal("delta", "total"), ...Usage.fields })
 
 export const RequestView = Schema.Struct({
-  id: Schema.String,
+  id: RequestId,
   kind: RequestKind,
   sequence: about("The event that opened the request", Count),
   details: about("Absent for a caller that may not read transcripts", Schema.optional(RequestDetails)),
@@ -134,8 +135,8 @@ export const QueueView = Schema.Struct({
 export type QueueView = typeof QueueView.Type
 
 export const WaitSnapshot = Schema.Struct({
-  session_id: Schema.String,
-  run_id: NullOrString,
+  session_id: SessionId,
+  run_id: Schema.NullOr(RunId),
   state: Schema.Literal(...(Object.keys(exitCodeOfWaitState) as Array<WaitState>)),
   sequence: about("Pass it as `after` to wait for the next boundary", Count),
   final: about("The run's last reply", NullOrString),
@@ -158,9 +159,9 @@ export const undelivered = Schema.optional(Schema.Literal(true)).annotations({
 })
 
 export const ProcessView = Schema.Struct({
-  session_id: Schema.String,
-  parent_session_id: Schema.optional(Schema.String),
-  run_id: NullOrString,
+  session_id: SessionId,
+  parent_session_id: Schema.optional(SessionId),
+  run_id: Schema.NullOr(RunId),
   title: Schema.String,
   agent: Schema.String,
   runner: Schema.String,
@@ -186,17 +187,17 @@ export const EventRecord = Schema.Struct({
   timestamp: about("In milliseconds since 1970", Count),
   type: Schema.String,
   caller: about("Who caused it: the owner, the host, a profile or a hosted agent", Schema.String),
-  sessionId: Schema.optional(Schema.String),
-  runId: Schema.optional(Schema.String),
+  sessionId: Schema.optional(SessionId),
+  runId: Schema.optional(RunId),
   data: Schema.Record({ key: Schema.String, value: Schema.Unknown }),
 })
 export type EventRecord = typeof EventRecord.Type
 
 const Delta = Schema.Struct({
   kind: Schema.Literal("delta"),
-  sessionId: Schema.String,
-  runId: Schema.optional(Schema.String),
-  itemId: Schema.String,
+  sessionId: SessionId,
+  runId: Schema.optional(RunId),
+  itemId: ItemId,
   itemKind: Kind,
   continues: about(
     "It goes on with the item before it, which reached the size limit",

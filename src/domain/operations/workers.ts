@@ -1,6 +1,7 @@
 import * as Schema from "effect/Schema"
 import { about } from "../about.ts"
 import { mergeFindings } from "../events/workspaces.ts"
+import { DelegationId, RunId, SessionId } from "../id-schemas.ts"
 import { DelegationStateName, Strings } from "../values.ts"
 import { workerWorkspaceModes } from "../vocabulary.ts"
 import { accepted, effect, environment, Message, runSettings, setup } from "./control.ts"
@@ -14,7 +15,7 @@ const Briefs = Schema.optional(Schema.Array(Schema.String.pipe(Schema.maxLength(
 
 const delegationUpdated = {
   ...effect("delegation-updated"),
-  delegationId: Schema.String,
+  delegationId: DelegationId,
   state: DelegationStateName,
   latestSubmissionRevision: about("The number of the latest submission, or 0 before the first", Count),
 }
@@ -40,8 +41,8 @@ export const workerCommands = {
     outcome: {
       ...effect("spawned-worker"),
       ...accepted,
-      parentSessionId: Schema.String,
-      delegationId: Schema.String,
+      parentSessionId: SessionId,
+      delegationId: DelegationId,
       workingPath: about("The folder that the Worker works in", Schema.String),
     },
   }),
@@ -49,7 +50,7 @@ export const workerCommands = {
     description: "Cancel the active runs of a session's Workers, and of theirs.",
     needs: ["sessions:interrupt"],
     input: { sessionId, expectedRunId: about("Refuse unless this is the session's active run", Schema.optional(Id)) },
-    outcome: { ...effect("interruption-requested"), interruptedRunIds: Strings },
+    outcome: { ...effect("interruption-requested"), interruptedRunIds: Schema.Array(RunId) },
   }),
   report: command({
     description: "Leave a note for the parent, or for another session, without starting a run.",
@@ -59,7 +60,7 @@ export const workerCommands = {
       targetId: about("The session that gets the note, by default the parent", Schema.optional(Id)),
       message: Message,
     },
-    outcome: { ...effect("report-delivered"), targetSessionId: Schema.String },
+    outcome: { ...effect("report-delivered"), targetSessionId: SessionId },
   }),
   merge: command({
     description: "Bring all of a worktree's changes into the checkout that it came from, or none.",
@@ -125,9 +126,9 @@ export const workerCommands = {
 }
 
 const DelegationView = Schema.Struct({
-  delegationId: Schema.String,
-  parentSessionId: Schema.String,
-  workerSessionId: Schema.String,
+  delegationId: DelegationId,
+  parentSessionId: SessionId,
+  workerSessionId: SessionId,
   state: DelegationStateName,
   objective: about("The start of the Worker's first input", Schema.String),
   latestSubmissionRevision: about("The number of the latest submission, or 0 before the first", Count),
@@ -185,7 +186,7 @@ export const workerQueries = {
     needs: ["sessions:read"],
     input: { sessionId, stat: about("List the files, and leave out the patch", Flag) },
     outcome: {
-      sessionId: Schema.String,
+      sessionId: SessionId,
       baseCommit: about(
         "For a worktree, the newest commit in it that is not the session's own",
         Schema.NullOr(Schema.String),
@@ -209,8 +210,8 @@ export const workerQueries = {
     outcome: {
       caller: Schema.String,
       capabilities: Strings,
-      sessionId: Schema.optional(Schema.String),
-      delegationId: Schema.optional(Schema.String),
+      sessionId: Schema.optional(SessionId),
+      delegationId: Schema.optional(DelegationId),
     },
   }),
 }

@@ -1,15 +1,16 @@
 import * as Context from "effect/Context"
 import type * as Effect from "effect/Effect"
+import type { SessionId } from "../../domain/ids.ts"
 import type { AgentRequest, Answer } from "../keeper/runners/runner.ts"
 
 export interface AgentsService {
   /** Raises a request in a session's run, as if its agent had. */
-  readonly ask: (sessionId: string, request: AgentRequest) => Effect.Effect<Answer>
+  readonly ask: (sessionId: SessionId, request: AgentRequest) => Effect.Effect<Answer>
   /** Ends the agent, and returns once its whole process tree is gone. */
-  readonly dismiss: (sessionId: string) => Effect.Effect<void>
+  readonly dismiss: (sessionId: SessionId) => Effect.Effect<void>
   /** Stores what the agents of some sessions have streamed so far. */
-  readonly storeText: (isWanted: (sessionId: string) => boolean) => void
-  readonly isAlive: (sessionId: string) => boolean
+  readonly storeText: (isWanted: (sessionId: SessionId) => boolean) => void
+  readonly isAlive: (sessionId: SessionId) => boolean
 }
 
 /** What any feature may ask of the agents that are alive. `features/runs` provides it. */

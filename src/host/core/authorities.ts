@@ -4,6 +4,7 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import type { Scope } from "effect/Scope"
 import type { Caller } from "../../domain/authority.ts"
+import type { SessionId } from "../../domain/ids.ts"
 import { callerIdOf, callerOf, type Profile } from "../../domain/profile.ts"
 import { credentialFor, holderOf } from "../../domain/protocol.ts"
 import { type Refusal, refusal } from "../../domain/refusal.ts"
@@ -19,7 +20,7 @@ export interface AuthoritiesService {
   /** The caller that a credential other than the owner's stands for. */
   readonly identify: (credential: string) => Effect.Effect<Caller, Refusal>
   /** A credential for a session's agent. It is kept in memory alone, and works until the scope closes. */
-  readonly issue: (sessionId: string) => Effect.Effect<string, never, Scope>
+  readonly issue: (sessionId: SessionId) => Effect.Effect<string, never, Scope>
   /** Why a caller's authority no longer holds, if it does not. */
   readonly lapse: (caller: Caller) => Refusal | undefined
   /** Fails as soon as it no longer holds. */
@@ -41,7 +42,7 @@ const make = Effect.gen(function* () {
   const profiles = yield* Profiles
   const log = yield* EventLog
   const states = yield* SessionStates
-  const hosted = new Map<string, { readonly sessionId: string; readonly verifier: string }>()
+  const hosted = new Map<string, { readonly sessionId: SessionId; readonly verifier: string }>()
   const watchers = new Set<() => void>()
   log.onCommit((events) => {
     if (events.some(({ profile }) => profile !== undefined)) for (const check of watchers) check()

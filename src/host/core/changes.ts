@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect"
 import * as FiberSet from "effect/FiberSet"
 import * as Layer from "effect/Layer"
 import type { Scope } from "effect/Scope"
+import type { SessionId } from "../../domain/ids.ts"
 import type { Delta } from "../../domain/operations/views.ts"
 import { type Refusal, refusal } from "../../domain/refusal.ts"
 import { EventLog } from "../../eventlog/event-log.ts"
@@ -27,10 +28,10 @@ export interface ChangesService {
    * Returns once the log has moved past `after` in one of these sessions, or in any. It may return early.
    * It fails when the host is exiting and nothing is left to read.
    */
-  readonly after: (after: number, sessionIds?: ReadonlyArray<string>) => Effect.Effect<void, Refusal>
+  readonly after: (after: number, sessionIds?: ReadonlyArray<SessionId>) => Effect.Effect<void, Refusal>
   readonly subscribe: (
-    sessionIds: ReadonlyArray<string> | undefined,
-    wantsDelta: ((sessionId: string) => boolean) | undefined,
+    sessionIds: ReadonlyArray<SessionId> | undefined,
+    wantsDelta: ((sessionId: SessionId) => boolean) | undefined,
   ) => Effect.Effect<Subscription, never, Scope>
   readonly publishDelta: (delta: Delta) => void
   readonly close: Effect.Effect<void>
@@ -38,7 +39,7 @@ export interface ChangesService {
 
 interface Waiter {
   readonly after: number
-  readonly sessionIds: ReadonlyArray<string> | undefined
+  readonly sessionIds: ReadonlyArray<SessionId> | undefined
   /** Set for a watcher. */
   readonly backlog: DeltaBacklog | undefined
   readonly resume: (result: Effect.Effect<void>) => void

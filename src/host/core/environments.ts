@@ -2,6 +2,7 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { LRUCache } from "lru-cache"
+import type { InputId, SessionId } from "../../domain/ids.ts"
 import type { CallerEnvironment } from "../../domain/operations/control.ts"
 import type { Session } from "../../domain/session.ts"
 import type { KeptEnvironment } from "../../domain/values.ts"
@@ -22,11 +23,11 @@ export interface EnvironmentsService {
   /** Throws a refusal if the connection is unknown or unreadable. */
   readonly resolve: (given: CallerEnvironment) => Environment
   /** Makes it the session's last environment, and that of these inputs. Call it inside the command's transaction. */
-  readonly remember: (sessionId: string, inputIds: ReadonlyArray<string>, environment: Environment) => void
+  readonly remember: (sessionId: SessionId, inputIds: ReadonlyArray<InputId>, environment: Environment) => void
   /** Lays what the caller of `queue resume` named over the environments of the inputs that wait. */
-  readonly amend: (inputIds: ReadonlyArray<string>, environment: Environment) => void
+  readonly amend: (inputIds: ReadonlyArray<InputId>, environment: Environment) => void
   /** The environment that an input was sent with, if the host still has it. */
-  readonly ofInput: (inputId: string | undefined) => RunEnvironment | undefined
+  readonly ofInput: (inputId: InputId | undefined) => RunEnvironment | undefined
   /** The session's last environment or, once that is forgotten, what the log kept with the connection read again. */
   readonly ofSession: (session: Session) => RunEnvironment
 }

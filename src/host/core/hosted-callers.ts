@@ -1,4 +1,5 @@
 import { type Caller, capped } from "../../domain/authority.ts"
+import type { SessionId } from "../../domain/ids.ts"
 import { jointly } from "../../domain/input.ts"
 import { effectiveMode, type Session } from "../../domain/session.ts"
 import type { Policy } from "../../domain/values.ts"
@@ -18,7 +19,7 @@ const capabilities: ReadonlyArray<Capability> = [
   "delegations:review",
 ]
 
-export const holderOfSession = (sessionId: string): string => `session:${sessionId}`
+export const holderOfSession = (sessionId: SessionId): string => `session:${sessionId}`
 
 /** A hosted agent has the authority of its active run, or less than that of its last, over its own session and those below it. */
 export const hostedCaller = (session: Session, policyOf: (author: string) => Policy | undefined): Caller => {

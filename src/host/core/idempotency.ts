@@ -1,4 +1,5 @@
 import * as Effect from "effect/Effect"
+import type { SessionId } from "../../domain/ids.ts"
 import { attempt, Refusal, type RefusalBody, refusal } from "../../domain/refusal.ts"
 import type { ReceiptKey } from "../../domain/run.ts"
 import { EventLog } from "../../eventlog/event-log.ts"
@@ -14,9 +15,9 @@ export interface Acted<Outcome> {
 
 /** The fields by which an outcome names the sessions that its command was about. */
 interface SessionOutcome {
-  readonly sessionId?: string | undefined
-  readonly parentSessionId?: string | undefined
-  readonly targetSessionId?: string | undefined
+  readonly sessionId?: SessionId | undefined
+  readonly parentSessionId?: SessionId | undefined
+  readonly targetSessionId?: SessionId | undefined
   readonly afterSequence?: number | undefined
 }
 
@@ -26,7 +27,7 @@ interface TextPointers {
   readonly textAt?: number
 }
 
-export const erasedSince = (sessionId: string): Refusal =>
+export const erasedSince = (sessionId: SessionId): Refusal =>
   refusal(
     "session_erased",
     `This key has acted, and its session ${sessionId} was erased since. To act again, use a new key.`,

@@ -5,6 +5,7 @@ import * as Either from "effect/Either"
 import * as FiberSet from "effect/FiberSet"
 import * as Layer from "effect/Layer"
 import type { Bulletin } from "../../domain/decisions/bulletins.ts"
+import type { RunId, SessionId } from "../../domain/ids.ts"
 import { MiB } from "../../domain/limits.ts"
 import type { Delta } from "../../domain/operations/views.ts"
 import { type Refusal, refusal } from "../../domain/refusal.ts"
@@ -21,18 +22,18 @@ const OUTPUT_FROM_RESERVE_CHARACTERS = MiB / 4
 
 export interface OutboxService {
   /** Commits a bulletin after those sent before it. While storage fails, it waits here and nothing is lost. */
-  readonly send: (sessionId: string, bulletin: Bulletin) => void
+  readonly send: (sessionId: SessionId, bulletin: Bulletin) => void
   /** Publishes a delta once the bulletins before it are committed, so that a watcher sees things in order. */
   readonly sendDelta: (delta: Delta) => void
   /** Returns once everything sent so far is committed. */
-  readonly flushed: (sessionId: string) => Effect.Effect<void>
+  readonly flushed: (sessionId: SessionId) => Effect.Effect<void>
   /** What holds a session's bulletins up, if a storage fault or a vacuum does. */
-  readonly blockage: (sessionId: string) => Refusal | undefined
+  readonly blockage: (sessionId: SessionId) => Refusal | undefined
   readonly isBlocked: () => boolean
   /** Whether the stop or the end of some work waits for room that not even the reserve has. */
   readonly isStuck: () => boolean
   /** Hears of each run that is to stop, but whose stop cannot be committed for now. */
-  readonly onUnrecordedStop: (listener: (runId: string | undefined) => void) => void
+  readonly onUnrecordedStop: (listener: (runId: RunId | undefined) => void) => void
 }
 
 interface Tray {
@@ -70,7 +71,7 @@ const make = Effect.gen(function* () {
   const fiberId = yield* Effect.fiberId
   const lifetime = yield* Lifetime
   const states = yield* SessionStates
-  const stopListeners: Array<(runId: string | undefined) => void> = []
+  const stopListeners: Array<(runId: RunId | undefined) => void> = []
   const fork = yield* FiberSet.makeRuntime()
   const trays = new Map<string, Tray>()
 
@@ -81,7 +82,7 @@ const make = Effect.gen(function* () {
    * What of a blocked tray may use the reserve: the stop of a run, its end, and the end of work that a draining host waits for.
    * A stopping run's output that is too long for it is overtaken, and is stored once there is room.
    */
-  const urgentAmong = (sessionId: string, waiting: ReadonlyArray<Bulletin>): ReadonlyArray<Bulletin> => {
+  const urgentAmong = (sessionId: SessionId, waiting: ReadonlyArray<Bulletin>): ReadonlyArray<Bulletin> => {
     const isStopping = states.getUnlessQuarantined(sessionId)?.run?.stopping !== undefined
     const hasStop = waiting.some(({ type }) => type === "run.stop")
     const hasEnd = waiting.some(isEnd)
@@ -92,7 +93,7 @@ const make = Effect.gen(function* () {
     return endsFirst && !isStopping ? [] : waiting.filter((bulletin) => !isOutput(bulletin))
   }
 
-  const commitUrgent = Effect.fnUntraced(function* (sessionId: string, tray: Tray): Effect.fn.Return<void> {
+  const commitUrgent = Effect.fnUntraced(function* (sessionId: SessionId, tray: Tray): Effect.fn.Return<void> {
     const waiting = [...tray.held, ...tray.bulletins]
     const urgent = urgentAmong(sessionId, waiting)
     const isStored = urgent.length > 0 && (yield* Effect.isSuccess(pipeline.post(sessionId, urgent, "urgent")))
@@ -106,7 +107,7 @@ const make = Effect.gen(function* () {
   })
 
   const commit = Effect.fnUntraced(function* (
-    sessionId: string,
+    sessionId: SessionId,
     tray: Tray,
     bulletins: ReadonlyArray<Bulletin>,
   ): Effect.fn.Return<void> {
@@ -133,7 +134,7 @@ const make = Effect.gen(function* () {
     tray.blockage = undefined
   })
 
-  const empty = Effect.fnUntraced(function* (sessionId: string, tray: Tray): Effect.fn.Return<void> {
+  const empty = Effect.fnUntraced(function* (sessionId: SessionId, tray: Tray): Effect.fn.Return<void> {
     // What an agent says in one breath goes into one commit.
     yield* Effect.yieldNow()
     while (tray.bulletins.length > 0) {

@@ -1,4 +1,5 @@
 import * as Effect from "effect/Effect"
+import type { SessionId } from "../../domain/ids.ts"
 import { formatBytes, limits } from "../../domain/limits.ts"
 import type { PageRequest } from "../../domain/operations/declare.ts"
 import { type Refusal, refusal } from "../../domain/refusal.ts"
@@ -10,7 +11,7 @@ export const DEFAULT_PAGE_RECORDS = 100
 export const encodeCursor = (listing: string, ...position: ReadonlyArray<number>): string =>
   Buffer.from([listing, ...position].join(" ")).toString("base64url")
 
-export const itemsListing = (sessionId: string): string => `items:${sessionId}`
+export const itemsListing = (sessionId: SessionId): string => `items:${sessionId}`
 
 /** The cursor with which `items` pages through a span. */
 export const itemsCursor = ({ sessionId, from, to, through }: Span, highWaterMark: number): string =>

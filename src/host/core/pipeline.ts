@@ -5,6 +5,7 @@ import { type Caller, host } from "../../domain/authority.ts"
 import { type Bulletin, decideBulletin } from "../../domain/decisions/bulletins.ts"
 import { type Facts, Verdict } from "../../domain/decisions/decision.ts"
 import { HOST_DOCKER_FLAG } from "../../domain/decisions/starting.ts"
+import type { InputId, SessionId } from "../../domain/ids.ts"
 import type { ActiveRun } from "../../domain/operations/administration.ts"
 import type { Refusal } from "../../domain/refusal.ts"
 import type { Session } from "../../domain/session.ts"
@@ -34,7 +35,7 @@ export interface PipelineService {
   /** Appends a verdict's events, and brings the receipts, the projections and the sessions' states up to them. */
   readonly commit: (verdict: Verdict) => void
   readonly post: (
-    sessionId: string,
+    sessionId: SessionId,
     bulletins: ReadonlyArray<Bulletin>,
     urgency?: Urgency,
   ) => Effect.Effect<void, Refusal>
@@ -56,7 +57,7 @@ const make = Effect.gen(function* () {
   const authorities = yield* Authorities
   const active = writer.cell<Facts["activeRuns"]>([])
 
-  const missingVariables = (session: Session, cause: Cause, inputId: string | undefined): ReadonlyArray<string> => {
+  const missingVariables = (session: Session, cause: Cause, inputId: InputId | undefined): ReadonlyArray<string> => {
     const { requiredVariables: required, hostDocker } = session.setup
     if (required.length === 0 && !hostDocker) return required
     try {

@@ -1,7 +1,8 @@
 import * as Effect from "effect/Effect"
 import { type Caller, inScope } from "../../domain/authority.ts"
-import { workerIdOf } from "../../domain/delegation.ts"
-import { ambiguousId, isWholeId } from "../../domain/ids.ts"
+import { workerPrefixOf } from "../../domain/delegation.ts"
+import type { RunId, SessionId } from "../../domain/ids.ts"
+import { ambiguousId, wholeSessionId } from "../../domain/ids.ts"
 import { attempt, type Refusal, refusal } from "../../domain/refusal.ts"
 import type { Session } from "../../domain/session.ts"
 import type { Steps } from "../../domain/steps.ts"
@@ -29,7 +30,7 @@ const whenReady = Effect.fnUntraced(function* <A>(
 
 export const stateOf = (
   states: SessionStatesService,
-  sessionId: string,
+  sessionId: SessionId,
   through?: number,
 ): Effect.Effect<Session, Refusal> =>
   Effect.flatMap(
@@ -38,10 +39,10 @@ export const stateOf = (
   )
 
 /** A whole id is looked up in the log itself, so it works while the projections are being built. */
-const candidateSessions = (caller: Caller, prefix: string): Lookup<ReadonlyArray<string>> =>
-  isWholeId(prefix) && caller.scope.kind === "all"
-    ? Effect.succeed([prefix])
-    : whenReady([sessions], sessionIdsStartingWith(caller.scope, prefix))
+const candidateSessions = (caller: Caller, prefix: string): Lookup<ReadonlyArray<SessionId>> => {
+  const whole = caller.scope.kind === "all" ? wholeSessionId(prefix) : undefined
+  return whole ? Effect.succeed([whole]) : whenReady([sessions], sessionIdsStartingWith(caller.scope, prefix))
+}
 
 /** The session that an id or a unique prefix names. One outside the caller's scope does not exist. */
 export const resolveSession = Effect.fnUntraced(function* (caller: Caller, prefix: string): Steps<Lookup<Session>> {
@@ -52,7 +53,7 @@ export const resolveSession = Effect.fnUntraced(function* (caller: Caller, prefi
 })
 
 /** The same, for a command that must also reach a session whose state cannot be read. */
-export const resolveSessionId = (caller: Caller, prefix: string, withErased = false): Lookup<string> =>
+export const resolveSessionId = (caller: Caller, prefix: string, withErased = false): Lookup<SessionId> =>
   Effect.flatMap(whenReady([sessions], sessionIdsStartingWith(caller.scope, prefix, withErased)), (candidates) => {
     if (candidates.length > 1) return ambiguousId(prefix, candidates)
     return candidates[0] === undefined ? notFound(prefix) : Effect.succeed(candidates[0])
@@ -62,16 +63,16 @@ export const resolveSessionId = (caller: Caller, prefix: string, withErased = fa
 export const resolveWorker = (caller: Caller, prefix: string): Lookup<Session> => {
   const none = (): Refusal =>
     refusal("delegation_not_found", `There is no delegation "${prefix.slice(0, 80)}". See: drover delegations list`)
-  return resolveSession(caller, workerIdOf(prefix)).pipe(
+  return resolveSession(caller, workerPrefixOf(prefix)).pipe(
     Effect.mapError((error) => (error.is("session_not_found") ? none() : error)),
     Effect.filterOrFail(({ delegation }) => delegation !== undefined, none),
   )
 }
 
 export interface Target {
-  readonly sessionId: string
+  readonly sessionId: SessionId
   /** Set where the id names one run rather than the session. */
-  readonly runId?: string | undefined
+  readonly runId?: RunId | undefined
 }
 
 /** The session or run that an id names. The first run shares its session's id, and is meant only with `exactRun`. */
@@ -80,7 +81,8 @@ export const resolveTarget = Effect.fnUntraced(function* (
   prefix: string,
   exactRun: boolean,
 ): Steps<Lookup<Target>> {
-  const named = !exactRun && isWholeId(prefix) ? (yield* SessionStates).getUnlessQuarantined(prefix) : undefined
+  const whole = exactRun ? undefined : wholeSessionId(prefix)
+  const named = whole && (yield* SessionStates).getUnlessQuarantined(whole)
   if (named !== undefined && inScope(caller.scope, named.id, named.setup)) return { sessionId: named.id }
   const [sessionIds, runRows] = yield* whenReady(
     [sessions, runs],

@@ -6,6 +6,7 @@ import type { Caller } from "../../domain/authority.ts"
 import type { CommandOf, PreparedMessage, SessionCommandName } from "../../domain/decisions/command.ts"
 import { type Decided, decide } from "../../domain/decisions/decide.ts"
 import type { Decision, Verdict } from "../../domain/decisions/decision.ts"
+import type { InputId, SessionId } from "../../domain/ids.ts"
 import type { CallerEnvironment, Message } from "../../domain/operations/control.ts"
 import { type InputOf, operations } from "../../domain/operations/index.ts"
 import { attempt, type Refusal, refusal } from "../../domain/refusal.ts"
@@ -103,8 +104,8 @@ const prepareCommit = Effect.fnUntraced(function* <Name extends SessionCommandNa
     if (environment !== undefined) call.handOver?.(decision, environment, environments)
     const outcome = decide(decision, name, command)
     staged?.keep()
-    if (environment !== undefined)
-      environments.remember(outcome.sessionId, "inputId" in outcome ? [String(outcome.inputId)] : [], environment)
+    const { sessionId, inputId }: { readonly sessionId: SessionId; readonly inputId?: InputId } = outcome
+    if (environment !== undefined) environments.remember(sessionId, inputId ? [inputId] : [], environment)
     pipeline.commit(verdict)
     return { outcome, pending: verdict.pending }
   }

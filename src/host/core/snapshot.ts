@@ -1,5 +1,6 @@
 import * as Effect from "effect/Effect"
 import type { Caller } from "../../domain/authority.ts"
+import type { SessionId } from "../../domain/ids.ts"
 import type { Refusal } from "../../domain/refusal.ts"
 import type { Session } from "../../domain/session.ts"
 import type { Steps } from "../../domain/steps.ts"
@@ -16,7 +17,7 @@ import { resolveSession, stateOf } from "./resolve.ts"
 /** Everything as it was at the sequence `head`. */
 export interface Snapshot {
   readonly head: number
-  readonly session: (sessionId: string, through?: number) => Effect.Effect<Session, Refusal>
+  readonly session: (sessionId: SessionId, through?: number) => Effect.Effect<Session, Refusal>
   readonly text: EventLogService["text"]
   /** For an answer that is as of an earlier sequence, and so gives its own cursor. */
   readonly cursorAt: (sequence: number) => Cursor

@@ -1,12 +1,13 @@
 import type { Database, Statement } from "better-sqlite3"
 import { inScope, type Scope } from "../../domain/authority.ts"
+import type { SessionId } from "../../domain/ids.ts"
 
 /** What the index knows of a session. `firstInput` and `latestReply` are the orders of those items, or 0. */
 export interface IndexedSession {
   /** Sessions are counted as the log created them, so a rebuild gives each the same number. */
   readonly number: number
   readonly sequence: number
-  readonly sessionId: string
+  readonly sessionId: SessionId
   readonly projectPath: string
   readonly checkoutPath: string
   readonly workspacePath: string
@@ -21,7 +22,7 @@ export interface IndexedSession {
 
 export interface SearchFilter {
   readonly scope: Scope
-  readonly sessionId?: string | undefined
+  readonly sessionId?: SessionId | undefined
   readonly projectPath?: string | undefined
   readonly checkoutPath?: string | undefined
   readonly sinceMs?: number | undefined
@@ -29,7 +30,11 @@ export interface SearchFilter {
 }
 
 const isInScope = (scope: Scope, { sessionId, projectPath, workspacePath, ancestors }: IndexedSession): boolean =>
-  inScope(scope, sessionId, { projectPath, workspace: { path: workspacePath }, ancestors: ancestors.split(" ") })
+  inScope(scope, sessionId, {
+    projectPath,
+    workspace: { path: workspacePath },
+    ancestors: ancestors.split(" ") as Array<SessionId>,
+  })
 
 const passes = (filter: SearchFilter, session: IndexedSession): boolean =>
   (filter.includeArchived || session.archived === 0) &&
@@ -42,7 +47,7 @@ const passes = (filter: SearchFilter, session: IndexedSession): boolean =>
 /** The table `sessions`, mirrored in memory because every search filters all of it. */
 export class Catalog {
   readonly #byNumber: Array<IndexedSession | undefined> = [undefined]
-  readonly #byId = new Map<string, IndexedSession>()
+  readonly #byId = new Map<SessionId, IndexedSession>()
   readonly #replace: Statement<[IndexedSession]>
   readonly #delete: Statement<[number]>
 
@@ -57,7 +62,7 @@ export class Catalog {
     return this.#byNumber[number]
   }
 
-  named(sessionId: string): IndexedSession | undefined {
+  named(sessionId: SessionId): IndexedSession | undefined {
     return this.#byId.get(sessionId)
   }
 

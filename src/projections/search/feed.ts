@@ -42,8 +42,8 @@ class Batch {
   }
 
   add(event: Event): void {
-    const session =
-      event.type === "session.created" ? this.#create(event) : this.index.catalog.named(event.sessionId ?? "")
+    if (event.sessionId === undefined) return
+    const session = event.type === "session.created" ? this.#create(event) : this.index.catalog.named(event.sessionId)
     if (session === undefined) return
     this.#sessions.add(session)
     session.updatedAt = Math.max(session.updatedAt, event.timestamp)
@@ -68,7 +68,7 @@ class Batch {
     for (const id of this.#fields.keys()) index.changes.emit("discovery", id)
   }
 
-  #create({ sequence, sessionId = "", data }: EventOf<"session.created">): IndexedSession {
+  #create({ sequence, sessionId, data }: EventOf<"session.created">): IndexedSession {
     const { projectPath, checkoutPath, workspace, ancestors } = data
     const place = { projectPath, checkoutPath, workspacePath: workspace.path, ancestors: ancestors.join(" ") }
     const unset = { archived: 0, updatedAt: 0, titleAt: 0, firstInput: 0, latestReply: 0 }
@@ -116,7 +116,7 @@ export const feed = (index: SearchIndex, through: number): boolean => {
   let reached = through
   for (const event of events) {
     // An import may create an erased session again. Erasures are applied as a batch ends, so this one ends here.
-    const isReborn = event.type === "session.created" && index.catalog.named(event.sessionId ?? "") !== undefined
+    const isReborn = event.type === "session.created" && index.catalog.named(event.sessionId) !== undefined
     if (isReborn && event !== events[0]) break
     batch.add(event)
     reached = event.sequence

@@ -1,5 +1,6 @@
 import Sqlite from "better-sqlite3"
 import type { Event } from "../../domain/events/index.ts"
+import type { SessionId } from "../../domain/ids.ts"
 import type { TranscriptMatch } from "../../domain/operations/search.ts"
 import type { Cursor, InputText } from "../../domain/values.ts"
 import type { ItemKind } from "../../domain/vocabulary.ts"
@@ -23,7 +24,7 @@ export const searchedPartOf: Readonly<Record<ItemKind, "prose" | "tool" | undefi
 }
 
 export interface Erasure {
-  readonly sessionId: string
+  readonly sessionId: SessionId
   readonly sequence: number
 }
 
@@ -32,7 +33,7 @@ export interface LogSource {
   readonly cursorAt: (sequence: number) => Cursor | undefined
   /** The next events of any session in `(after, through]`, without their text. */
   readonly page: (after: number, through: number, limit: number) => ReadonlyArray<Event>
-  readonly ofSession: (sessionId: string, first: number, last: number) => ReadonlyArray<Event>
+  readonly ofSession: (sessionId: SessionId, first: number, last: number) => ReadonlyArray<Event>
   readonly erasures: (after: number, through: number) => ReadonlyArray<Erasure>
   readonly title: (textAt: number) => string
   readonly pieceOf: (event: Event) => Piece | undefined
@@ -77,8 +78,9 @@ export const openLogSource = (file: string): LogSource => {
   }
 
   const pieceOf = ({ data, runId, textAt = 0 }: Event): Piece | undefined => {
-    if (!("createdOrder" in data) || data.createdOrder === undefined || data.kind === undefined) return undefined
-    const { nodeId = "", createdOrder, kind } = data
+    if (!("createdOrder" in data)) return undefined
+    const { nodeId, createdOrder, kind } = data
+    if (nodeId === undefined || createdOrder === undefined || kind === undefined) return undefined
     const part = searchedPartOf[kind]
     if (part === undefined) return undefined
     const outcome = kind !== "tool_result" ? "" : "failed" in data && data.failed ? " failed" : " succeeded"

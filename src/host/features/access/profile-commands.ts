@@ -4,7 +4,7 @@ import type { Decision } from "../../../domain/decisions/decision.ts"
 import { decideProfile, type ProfileEvent, withdrawAuthority } from "../../../domain/decisions/profiles.ts"
 import { enforceCaps } from "../../../domain/decisions/requests.ts"
 import type { Event } from "../../../domain/events/index.ts"
-import type { ProfileView } from "../../../domain/operations/access.ts"
+import type { ProfileView, RequestedPolicy } from "../../../domain/operations/access.ts"
 import { callerIdOf, type Profile } from "../../../domain/profile.ts"
 import { attempt, type Refusal } from "../../../domain/refusal.ts"
 import type { Policy } from "../../../domain/values.ts"
@@ -44,26 +44,30 @@ export const changer = (caller: Caller): Effect.Effect<(change: ProfileEvent) =>
     profiles.apply(events)
   })
 
+const folders = (paths: ReadonlyArray<string>): Effect.Effect<ReadonlyArray<string>, Refusal> =>
+  Effect.forEach(paths, requireFolder)
+
+const resolveScope = Effect.fnUntraced(function* (
+  scope: RequestedPolicy["scope"],
+  caller: Caller,
+): Effect.fn.Return<Policy["scope"], Refusal, Resolving> {
+  if (scope.kind === "all") return scope
+  if (scope.kind === "projects") return { ...scope, paths: yield* folders(scope.paths) }
+  const sessions = yield* Effect.forEach(scope.ids, (prefix) => resolveSession(caller, prefix))
+  return { ...scope, ids: sessions.map(({ id }) => id) }
+})
+
 /** Links are resolved once, here, so that moving one later cannot widen the profile. */
 const resolvePolicy = Effect.fnUntraced(function* (
-  policy: Policy,
+  policy: RequestedPolicy,
   caller: Caller,
 ): Effect.fn.Return<Policy, Refusal, Resolving | Config | Home> {
   const home = yield* Home
   const settings = yield* (yield* Config).refresh
   yield* attempt(() => readConnection(home, settings, policy.connection))
-  const folders = (paths: ReadonlyArray<string>): Effect.Effect<ReadonlyArray<string>, Refusal> =>
-    Effect.forEach(paths, requireFolder)
-  let { scope } = policy
-  if (scope.kind === "projects") scope = { ...scope, paths: yield* folders(scope.paths) }
-  if (scope.kind === "sessions")
-    scope = {
-      ...scope,
-      ids: yield* Effect.forEach(scope.ids, (id) => Effect.map(resolveSession(caller, id), (session) => session.id)),
-    }
   return {
     ...policy,
-    scope,
+    scope: yield* resolveScope(policy.scope, caller),
     attachmentRoots: yield* folders(policy.attachmentRoots),
     exportRoots: yield* folders(policy.exportRoots),
   }

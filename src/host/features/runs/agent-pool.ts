@@ -3,6 +3,7 @@ import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as FiberSet from "effect/FiberSet"
 import * as Layer from "effect/Layer"
+import type { RunId, SessionId } from "../../../domain/ids.ts"
 import { Secrets } from "../../../domain/secrets.ts"
 import type { Session } from "../../../domain/session.ts"
 import type { Variables } from "../../../domain/values.ts"
@@ -42,9 +43,9 @@ export interface Lease extends StartedAgent {
 
 export interface AgentPoolService extends AgentsService {
   /** The session's warm agent if it suits this run, or else a new one. All that it does is recorded for the run. */
-  readonly acquire: (session: Session, runId: string, environment: RunEnvironment) => Effect.Effect<Lease, RunFailure>
+  readonly acquire: (session: Session, runId: RunId, environment: RunEnvironment) => Effect.Effect<Lease, RunFailure>
   /** Ends the run's use of the agent, and keeps it warm for a while. */
-  readonly release: (sessionId: string) => Effect.Effect<void>
+  readonly release: (sessionId: SessionId) => Effect.Effect<void>
   readonly discardAll: Effect.Effect<void>
 }
 
@@ -68,12 +69,12 @@ const make = Effect.gen(function* () {
   const config = yield* Config
   const clock = yield* Effect.clock
   const fork = yield* FiberSet.makeRuntime<Needs>()
-  const tenants = new Map<string, Tenant>()
+  const tenants = new Map<SessionId, Tenant>()
 
   log.onCommit((events) => {
     for (const event of events) {
       const isAnswer = event.type === "request.closed" || event.type === "request.decided"
-      if (isAnswer) tenants.get(event.sessionId ?? "")?.recorder?.hearAnswer(event)
+      if (isAnswer) tenants.get(event.sessionId)?.recorder?.hearAnswer(event)
     }
   })
 
@@ -87,7 +88,7 @@ const make = Effect.gen(function* () {
     tenant.isLeaving = true
   })
 
-  const live = (tenant: Tenant, runId: string): Effect.Effect<void, never, Needs> =>
+  const live = (tenant: Tenant, runId: RunId): Effect.Effect<void, never, Needs> =>
     Effect.gen(function* () {
       const secrets = new Secrets()
       const recorder = yield* makeRecorder(tenant.session, secrets, yield* Outbox)
@@ -120,7 +121,7 @@ const make = Effect.gen(function* () {
     Deferred.unsafeDone(tenant.leave, Effect.void)
   }
 
-  const discard = (sessionId: string): Effect.Effect<void> =>
+  const discard = (sessionId: SessionId): Effect.Effect<void> =>
     Effect.suspend(() => {
       const tenant = tenants.get(sessionId)
       if (tenant === undefined) return Effect.void

@@ -4,6 +4,7 @@ import * as FiberSet from "effect/FiberSet"
 import * as Queue from "effect/Queue"
 import type { Scope } from "effect/Scope"
 import type { Event } from "../../../domain/events/index.ts"
+import type { SessionId } from "../../../domain/ids.ts"
 import type { Refusal } from "../../../domain/refusal.ts"
 import { isRunEnd } from "../../../domain/run.ts"
 import { LogDatabase } from "../../../eventlog/database.ts"
@@ -23,7 +24,7 @@ export const settleCrash: Effect.Effect<void, Refusal, Runtimes | Pipeline | Log
     const db = yield* LogDatabase
     const states = yield* SessionStates
     yield* Effect.forEach(Object.values(runtimes), ({ reap }) => reap, { concurrency: "unbounded" })
-    const fail = (sessionId: string): Effect.Effect<void, Refusal> => {
+    const fail = (sessionId: SessionId): Effect.Effect<void, Refusal> => {
       const runId = states.getUnlessQuarantined(sessionId)?.run?.runId
       return runId === undefined
         ? Effect.logWarning(`Session ${sessionId} had a run, and is quarantined.`)

@@ -6,6 +6,7 @@ import * as Fiber from "effect/Fiber"
 import type * as Queue from "effect/Queue"
 import { isRevoked } from "../../../domain/decisions/starting.ts"
 import type { EventOf } from "../../../domain/events/index.ts"
+import type { InputId, SessionId } from "../../../domain/ids.ts"
 import { inputOf } from "../../../domain/input.ts"
 import { messageOf } from "../../../domain/refusal.ts"
 import type { Ending } from "../../../domain/run.ts"
@@ -32,7 +33,7 @@ export interface Mailbox {
 
 export type DriverNeeds = AgentPool | Authorities | Outbox | Environments | Readying
 
-const environmentOf = (session: Session, inputId: string): Effect.Effect<RunEnvironment, RunFailure, Environments> =>
+const environmentOf = (session: Session, inputId: InputId): Effect.Effect<RunEnvironment, RunFailure, Environments> =>
   Effect.flatMap(Environments, (environments) =>
     Effect.try({
       try: () => environments.ofInput(inputId) ?? environments.ofSession(session),
@@ -42,7 +43,7 @@ const environmentOf = (session: Session, inputId: string): Effect.Effect<RunEnvi
 
 /** Hands steers over one at a time, so that the agent gets them in the order that they were accepted. */
 const relaySteers = (
-  sessionId: string,
+  sessionId: SessionId,
   { steers }: Mailbox,
   { agent, place }: Lease,
 ): Effect.Effect<never, RunFailure, DriverNeeds> =>
@@ -56,7 +57,7 @@ const relaySteers = (
     }),
   )
 
-const endingOf = (sessionId: string, exit: Exit.Exit<"completed" | "cancelled", RunFailure>): Ending => {
+const endingOf = (sessionId: SessionId, exit: Exit.Exit<"completed" | "cancelled", RunFailure>): Ending => {
   if (Exit.isSuccess(exit) && exit.value === "completed") return { outcome: "completed" }
   if (Exit.isSuccess(exit) || Cause.isInterruptedOnly(exit.cause))
     return { outcome: "cancelled", reason: "interrupted" }
@@ -78,7 +79,7 @@ export const driveRun = Effect.fnUntraced(function* (
   const pool = yield* AgentPool
   const outbox = yield* Outbox
   const authorities = yield* Authorities
-  const { runId = "", data } = started
+  const { runId, data } = started
   let working: Lease | undefined
   // The turn was cut from outside, so the agent may still be at work on it.
   let isBroken = false

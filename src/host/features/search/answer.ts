@@ -1,3 +1,4 @@
+import type { SessionId } from "../../../domain/ids.ts"
 import type {
   Evidence,
   ItemMatch,
@@ -29,7 +30,7 @@ export interface Question {
 }
 
 export interface Hit extends Pick<Ranked, "session" | "window"> {
-  readonly sessionId: string
+  readonly sessionId: SessionId
   readonly evidence: Evidence
 }
 
@@ -63,12 +64,11 @@ export const answer = (index: SearchIndex, question: Question, reach: Reach, mea
   const { ranked, truncated } = whileMapped(index.db, () => rank(index, sources, question.from, count))
   const lag = Math.max(0, question.through - index.state.sequence)
   return {
-    hits: ranked.map((entry) => ({
-      session: entry.session,
-      window: entry.window,
-      sessionId: index.catalog.at(entry.session)?.sessionId ?? "",
-      evidence: evidenceFor(index, sources, entry),
-    })),
+    hits: ranked.flatMap((entry) => {
+      const { session, window } = entry
+      const sessionId = index.catalog.at(session)?.sessionId
+      return sessionId ? [{ session, window, sessionId, evidence: evidenceFor(index, sources, entry) }] : []
+    }),
     items:
       itemsAfter === undefined
         ? undefined

@@ -60,7 +60,7 @@ const waitOf = ({ timeoutMs, requireFresh }: InputOf<"search">): number | undefi
 const search: Handler<"search", Querying | Search> = Effect.fnUntraced(function* (input, caller) {
   const { query: text, fullTranscript = false, requireFresh = false, sinceMs, maxBytes } = input
   const mode = input.mode ?? (fullTranscript ? "lexical" : "hybrid")
-  const sessionId = input.sessionId && (yield* resolveSession(caller, input.sessionId)).id
+  const sessionId = input.sessionId === undefined ? undefined : (yield* resolveSession(caller, input.sessionId)).id
   const listsItems = fullTranscript && sessionId !== undefined
   const limit = input.limit ?? (listsItems ? DEFAULT_PAGE_RECORDS : DEFAULT_PAGE_SESSIONS)
   const listing = `s${fingerprint([text, mode, fullTranscript, sessionId]).slice(0, LISTING_HASH_CHARACTERS)}`

@@ -1,4 +1,5 @@
 import * as Effect from "effect/Effect"
+import type { RunId } from "../../../domain/ids.ts"
 import { limits } from "../../../domain/limits.ts"
 import type { InputOf } from "../../../domain/operations/index.ts"
 import type { WaitSnapshot } from "../../../domain/operations/views.ts"
@@ -33,7 +34,7 @@ const endState = ({ status, followed }: RunRow): WaitState => {
 }
 
 /** A promoted input's run id follows the run that took it. */
-const awaitedRun = (runId: string): Read<RunRow | undefined> =>
+const awaitedRun = (runId: RunId): Read<RunRow | undefined> =>
   Effect.flatMap(runRow(runId), (run) => (run?.takenBy ? runRow(run.takenBy) : Effect.succeed(run)))
 
 const isHeld = ({ queue }: Session, run: RunRow | undefined): boolean => {

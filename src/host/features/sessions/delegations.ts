@@ -28,8 +28,8 @@ const viewOf = ({ sessionId, parentSessionId, state, objective, revision }: Dele
 })
 
 export const delegationsList: Handler<"delegations-list", Querying> = Effect.fnUntraced(function* (input, caller) {
-  const parentSessionId = input.parentId && (yield* resolveSession(caller, input.parentId)).id
-  const sessionId = input.workerId && (yield* resolveSession(caller, input.workerId)).id
+  const parentSessionId = input.parentId === undefined ? undefined : (yield* resolveSession(caller, input.parentId)).id
+  const sessionId = input.workerId === undefined ? undefined : (yield* resolveSession(caller, input.workerId)).id
   const page = newestFirst(input, {
     name: "delegations",
     rowsBefore: (before, limit) =>

@@ -1,7 +1,7 @@
 import { basename } from "node:path"
 import * as Effect from "effect/Effect"
 import { type Caller, can } from "../../../domain/authority.ts"
-import { isWholeId } from "../../../domain/ids.ts"
+import { wholeSessionId } from "../../../domain/ids.ts"
 import type { PageRequest } from "../../../domain/operations/declare.ts"
 import type { ProcessView } from "../../../domain/operations/views.ts"
 import type { Steps } from "../../../domain/steps.ts"
@@ -38,7 +38,8 @@ const sessionPage = <View>(
 export const listedCheckout = (path: string): Effect.Effect<string, never, SessionStates> =>
   Effect.map(SessionStates, (states) => {
     const checkout = checkoutOf(path)
-    const setup = isWholeId(basename(checkout)) ? states.getUnlessQuarantined(basename(checkout))?.setup : undefined
+    const ownerId = wholeSessionId(basename(checkout))
+    const setup = ownerId && states.getUnlessQuarantined(ownerId)?.setup
     return setup?.worktree?.path === checkout ? setup.checkoutPath : checkout
   })
 

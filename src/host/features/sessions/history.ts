@@ -1,4 +1,5 @@
 import * as Effect from "effect/Effect"
+import type { SessionId } from "../../../domain/ids.ts"
 import { ambiguousId } from "../../../domain/ids.ts"
 import { limits } from "../../../domain/limits.ts"
 import type { PageRequest } from "../../../domain/operations/declare.ts"
@@ -113,7 +114,7 @@ export const read: Handler<"read", Querying> = ({ sessionId, limit = LATEST_ITEM
   )
 
 const turnViews = (
-  sessionId: string,
+  sessionId: SessionId,
   rows: ReadonlyArray<RunRow>,
   { head, text }: Snapshot,
 ): Read<ReadonlyArray<Turn>> =>
@@ -144,7 +145,7 @@ export const locate: Handler<"locate", Querying> = Effect.fnUntraced(function* (
   return yield* fromSnapshot([sessions, runs], (snapshot) =>
     Effect.gen(function* () {
       const runId = target && (target.runId ?? (yield* snapshot.session(target.sessionId)).latestRun?.runId)
-      const run = yield* target === undefined ? newestRun(caller.scope) : runRow(runId ?? "")
+      const run = target === undefined ? yield* newestRun(caller.scope) : runId && (yield* runRow(runId))
       if (run !== undefined)
         return { sessionId: run.sessionId, runId: run.runId, afterSequence: (run.startedAt ?? run.acceptedAt) - 1 }
       const advice = target ? `drover send ${target.sessionId} TASK` : "drover run AGENT TASK"

@@ -3,6 +3,7 @@ import { type Caller, inScope, requireAllowedAgent } from "../../../domain/autho
 import type { PreparedMessage } from "../../../domain/decisions/command.ts"
 import type { Blueprint } from "../../../domain/decisions/decision.ts"
 import { titleFrom } from "../../../domain/decisions/inputs.ts"
+import type { SessionId } from "../../../domain/ids.ts"
 import type { InputOf } from "../../../domain/operations/index.ts"
 import { attempt, type Refusal, refusal } from "../../../domain/refusal.ts"
 import type { Session } from "../../../domain/session.ts"
@@ -63,7 +64,7 @@ const requireFolderInScope = Effect.fnUntraced(function* (
   if (parent !== undefined)
     return yield* given === parent.setup.workspace.path ? requireFolder(given) : Effect.succeed(path)
   const projectPath = scope.kind === "projects" ? yield* projectOf(path) : path
-  if (inScope(scope, "", { projectPath, workspace: { path }, ancestors: [] })) return yield* requireFolder(given)
+  if (inScope(scope, undefined, { projectPath, workspace: { path }, ancestors: [] })) return yield* requireFolder(given)
   return yield* refusal("outside_scope", `${given} is outside this caller's scope.`)
 })
 
@@ -103,6 +104,9 @@ const confinedLike = (
     return network === undefined ? definition : { ...definition, network }
   })
 
+/** With it, a placement shows where a worktree would be, short of the folder that is named after its session. */
+const NO_ID_YET = "" as SessionId
+
 /** Reads all that a new session is locked to. */
 export const prepareSession = Effect.fnUntraced(function* (
   request: SetupRequest,
@@ -135,7 +139,7 @@ export const prepareSession = Effect.fnUntraced(function* (
     thinking: request.thinking ?? definition.thinking,
     hostDocker: definition.hostDocker,
   }
-  if (parent === undefined && !inScope(request.caller.scope, "", { ...setup, ...placement("") }))
+  if (parent === undefined && !inScope(request.caller.scope, undefined, { ...setup, ...placement(NO_ID_YET) }))
     return yield* refusal(
       "outside_scope",
       `A worktree holds all of ${setup.projectPath}, which is outside this caller's scope.`,

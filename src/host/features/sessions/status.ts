@@ -24,7 +24,8 @@ export const queueList: Handler<"queue-list", Querying> = ({ sessionId, includeB
 
 export const requestsList: Handler<"requests-list", Querying> = ({ sessionId }, caller) =>
   fromSession(caller, sessionId, [], (session, { text }) => {
-    const runId = session.run?.runId ?? ""
+    if (session.run === undefined) return Effect.succeed({ sessionId: session.id, requests: [] })
+    const { runId } = session.run
     const requests = requestViews(session, text).map(({ id, kind, details }) => ({
       requestId: id,
       runId,

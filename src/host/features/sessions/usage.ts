@@ -39,7 +39,7 @@ export const usage: Handler<"usage", Querying> = Effect.fnUntraced(function* (
   { by = "session", sinceMs, sessionId: prefix, timeZone = "UTC" },
   caller,
 ) {
-  const sessionId = prefix && (yield* resolveSession(caller, prefix)).id
+  const sessionId = prefix === undefined ? undefined : (yield* resolveSession(caller, prefix)).id
   const filter = { scope: caller.scope, sessionId, sinceMs }
   const reading = by === "day" && timeZone !== "UTC" ? partsByLocalDay(timeZone, filter) : parts(by, filter)
   return yield* fromSnapshot([sessions, usageReports, usageTotals], () =>

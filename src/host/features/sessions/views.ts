@@ -1,3 +1,4 @@
+import type { SessionId } from "../../../domain/ids.ts"
 import type { FollowUpView, QueueView, RequestView, SessionView, StatusView } from "../../../domain/operations/views.ts"
 import { activityOf, effectiveMode, type Session } from "../../../domain/session.ts"
 import type { PauseReason, RunError } from "../../../domain/values.ts"
@@ -40,7 +41,8 @@ export const activityOfRow = ({ active, pendingRequests, delivered }: SessionRow
   return delivered ? "running" : "starting"
 }
 
-export const parentOfRow = (row: SessionRow): string | undefined => row.lineage.split("/").at(-2)
+export const parentOfRow = (row: SessionRow): SessionId | undefined =>
+  row.lineage.split("/").at(-2) as SessionId | undefined
 
 export const sessionView = (row: SessionRow): SessionView => ({
   sessionId: row.sessionId,

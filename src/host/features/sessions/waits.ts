@@ -1,5 +1,6 @@
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
+import type { SessionId } from "../../../domain/ids.ts"
 import type { InputOf } from "../../../domain/operations/index.ts"
 import type { StatusView } from "../../../domain/operations/views.ts"
 import { type Refusal, refusal } from "../../../domain/refusal.ts"
@@ -19,7 +20,7 @@ import { describeStanding, isSettled, type Standing, standingOf } from "./bounda
 import { statusView } from "./views.ts"
 
 interface Waiting<A> {
-  readonly sessionIds: ReadonlyArray<string>
+  readonly sessionIds: ReadonlyArray<SessionId>
   readonly reads: ReadonlyArray<Projection>
   readonly timeoutMs: number | undefined
   /** Gives nothing to go on waiting, which it may not do once time is up. */

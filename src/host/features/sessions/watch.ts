@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect"
 import { type Caller, inScope, isOwner } from "../../../domain/authority.ts"
 import { eventDeclarations } from "../../../domain/events/index.ts"
+import type { SessionId } from "../../../domain/ids.ts"
 import type { InputOf } from "../../../domain/operations/index.ts"
 import type { ResyncReason, WatchRecord } from "../../../domain/operations/views.ts"
 import { refusal } from "../../../domain/refusal.ts"
@@ -29,6 +30,7 @@ import { visibleTypes } from "./visibility.ts"
 const SCANNED_PER_PAGE = 10_000
 
 interface Watch extends InputOf<"watch"> {
+  readonly sessionIds: ReadonlyArray<SessionId> | undefined
   readonly caller: Caller
   readonly from: number
   readonly subscription: Subscription
@@ -129,7 +131,7 @@ export const watch: Handler<"watch", Querying | Agents | Changes | Config> = Eff
     if (!isOwner(caller)) yield* (yield* Projections).ready([sessions])
     const isInScope = (session: Session | undefined): boolean =>
       session !== undefined && inScope(caller.scope, session.id, session.setup)
-    const wants = (id: string): boolean => sessionIds?.includes(id) ?? isInScope(states.getUnlessQuarantined(id))
+    const wants = (id: SessionId): boolean => sessionIds?.includes(id) ?? isInScope(states.getUnlessQuarantined(id))
     const subscription = yield* changes.subscribe(sessionIds, input.deltas ? wants : undefined)
     // A watcher that comes in the middle of a piece would otherwise hear nothing until that is stored.
     if (input.deltas) (yield* Agents).storeText(wants)

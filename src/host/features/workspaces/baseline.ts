@@ -3,6 +3,7 @@ import { join } from "node:path"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import type { Scope } from "effect/Scope"
+import type { SessionId } from "../../../domain/ids.ts"
 import { limits } from "../../../domain/limits.ts"
 import type { Refusal } from "../../../domain/refusal.ts"
 import type { Session } from "../../../domain/session.ts"
@@ -51,7 +52,7 @@ const withinLimits = (root: string, untracked: ReadonlyArray<GitPath>): Readonly
 
 /** Gives the checkpoint's name. */
 export const takeBaseline = Effect.fnUntraced(function* (
-  sessionId: string,
+  sessionId: SessionId,
   checkout: GitPlace,
 ): Effect.fn.Return<string, Refusal, Home | Scope> {
   const atMs = yield* Clock.currentTimeMillis

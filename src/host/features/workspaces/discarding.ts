@@ -2,6 +2,7 @@ import { mkdirSync, renameSync, rmSync } from "node:fs"
 import { join } from "node:path"
 import * as Effect from "effect/Effect"
 import type { Scope } from "effect/Scope"
+import type { SessionId } from "../../../domain/ids.ts"
 import { type Refusal, refusal } from "../../../domain/refusal.ts"
 import type { WorktreeOwner } from "../../../domain/worktree.ts"
 import { isFolder } from "../../os/folders.ts"
@@ -42,7 +43,7 @@ import { writeTree } from "./writer.ts"
 /** `leaving` are the sessions whose worktrees are discarded first. */
 export const requireNoBranchers = Effect.fnUntraced(function* (
   session: WorktreeOwner,
-  leaving: ReadonlySet<string> = new Set(),
+  leaving: ReadonlySet<SessionId> = new Set(),
 ): Effect.fn.Return<void, Refusal, Locating> {
   const brancher = (yield* branchersOf(session)).find(
     ({ id, worktree }) => worktree?.status !== "discarded" && worktree?.status !== "failed" && !leaving.has(id),

@@ -6,6 +6,7 @@ import * as FiberSet from "effect/FiberSet"
 import * as Option from "effect/Option"
 import type { Scope } from "effect/Scope"
 import type { Bulletin } from "../../../domain/decisions/bulletins.ts"
+import type { SessionId } from "../../../domain/ids.ts"
 import { asRefusal, type Refusal, type RefusalBody, refusal } from "../../../domain/refusal.ts"
 import { ownsWorktree, type PendingMerge, type WorktreeOwner } from "../../../domain/worktree.ts"
 import { LogDatabase } from "../../../eventlog/database.ts"
@@ -133,7 +134,7 @@ export const reactToWorkspaces: Effect.Effect<void, never, Needs | EventLog | Sc
       (result) => ({ type: "merge.finish", runId: undefined, result: Either.merge(result) }),
     )
 
-  const takeUp = (sessionId: string, isAfterCrash: boolean): void => {
+  const takeUp = (sessionId: SessionId, isAfterCrash: boolean): void => {
     const session = states.getUnlessQuarantined(sessionId)
     if (session === undefined || !ownsWorktree(session)) return
     const { setup, worktree } = session
@@ -143,7 +144,7 @@ export const reactToWorkspaces: Effect.Effect<void, never, Needs | EventLog | Sc
     else if (worktree.status === "discarding") discard(session)
   }
 
-  const takeUpMerge = (sessionId: string): void => {
+  const takeUpMerge = (sessionId: SessionId): void => {
     const session = states.getUnlessQuarantined(sessionId)
     if (session && ownsWorktree(session) && session.worktree.merge) merge(session, session.worktree.merge)
   }

@@ -1,6 +1,7 @@
 import type { TimeoutException } from "effect/Cause"
 import * as Effect from "effect/Effect"
 import type { Scope } from "effect/Scope"
+import type { RunId } from "../../../domain/ids.ts"
 import type { Refusal } from "../../../domain/refusal.ts"
 import type { Session } from "../../../domain/session.ts"
 import { isChanging, ownsWorktree, type WorktreeOwner } from "../../../domain/worktree.ts"
@@ -70,7 +71,7 @@ export const readyWorkspace = Effect.fnUntraced(
 
 /** Records a shared checkout before any run of a session has worked in it. A failure never fails the run. */
 export const recordBaseline = Effect.fnUntraced(
-  function* (session: Session, runId: string): Effect.fn.Return<void, Refusal | TimeoutException, Locating | Scope> {
+  function* (session: Session, runId: RunId): Effect.fn.Return<void, Refusal | TimeoutException, Locating | Scope> {
     if (ownsWorktree(session) || session.baseline !== undefined || session.hasWorked) return
     const around = worktreeOwnerOf(yield* SessionStates, session)?.setup.worktree
     const checkout = yield* sharedCheckoutOf(session, around)

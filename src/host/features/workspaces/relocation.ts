@@ -1,6 +1,7 @@
 import { basename, dirname } from "node:path"
 import * as Effect from "effect/Effect"
 import { host, isInside } from "../../../domain/authority.ts"
+import type { SessionId } from "../../../domain/ids.ts"
 import type { Refusal } from "../../../domain/refusal.ts"
 import type { Session } from "../../../domain/session.ts"
 import { type Move, ownsWorktree, type WorktreeOwner } from "../../../domain/worktree.ts"
@@ -23,7 +24,7 @@ export const worktreeOwnerOf = (states: SessionStatesService, session: Session):
   const { path } = session.setup.workspace
   return path
     .split("/")
-    .flatMap((name) => (name.startsWith("dr_") && states.getUnlessQuarantined(name)) || [])
+    .flatMap((name) => (name.startsWith("dr_") && states.getUnlessQuarantined(name as SessionId)) || [])
     .filter(ownsWorktree)
     .find(({ setup }) => isInside(setup.worktree.path, path))
 }
@@ -32,7 +33,7 @@ export const worktreeOwnerOf = (states: SessionStatesService, session: Session):
 export const sharersOf = Effect.fnUntraced(function* ({
   id,
   setup,
-}: WorktreeOwner): Effect.fn.Return<ReadonlyArray<string>, Refusal, LogDatabase | Projections> {
+}: WorktreeOwner): Effect.fn.Return<ReadonlyArray<SessionId>, Refusal, LogDatabase | Projections> {
   yield* (yield* Projections).ready([sessions])
   return sessionsWorkingIn(yield* LogDatabase, setup.worktree.path).filter((other) => other !== id)
 })
@@ -83,7 +84,7 @@ export const locate = Effect.fnUntraced(function* (session: Session): Effect.fn.
 export const followMovedHome: Effect.Effect<void, never, Locating> = Effect.gen(function* () {
   const states = yield* SessionStates
   for (const { folder, named } of unlinkedWorktrees(yield* Home)) {
-    const session = named === undefined ? undefined : states.getUnlessQuarantined(basename(folder))
+    const session = named === undefined ? undefined : states.getUnlessQuarantined(basename(folder) as SessionId)
     if (session !== undefined) yield* Effect.catchAll(locate(session), ({ message }) => Effect.logWarning(message))
   }
 })

@@ -2,6 +2,7 @@ import { existsSync, mkdirSync, readFileSync, rmSync } from "node:fs"
 import { join } from "node:path"
 import * as Effect from "effect/Effect"
 import type { Scope } from "effect/Scope"
+import type { SessionId } from "../../../domain/ids.ts"
 import type { Refusal } from "../../../domain/refusal.ts"
 import type { Variables } from "../../../domain/values.ts"
 import { fingerprint } from "../../os/digest.ts"
@@ -14,7 +15,7 @@ import { changesBetween, isNested, objectOf } from "./trees.ts"
 // What Drover keeps of a session's files: git objects, and notes that say what they are. They lie in the home and never in
 // the user's repository, since they hold untracked files, which may be secret or huge, and erasure must reach them.
 
-export const storeOf = (home: HomeService, sessionId: string): string => join(home.file("checkpoints"), sessionId)
+export const storeOf = (home: HomeService, sessionId: SessionId): string => join(home.file("checkpoints"), sessionId)
 
 const objectsIn = (store: string): string => join(store, "objects")
 
@@ -108,5 +109,5 @@ export const writeCheckpoint = (store: string, content: object): Effect.Effect<s
   return Effect.as(new Note(store, name).write(content), name)
 }
 
-export const storeFor = (sessionId: string): Effect.Effect<string, never, Home> =>
+export const storeFor = (sessionId: SessionId): Effect.Effect<string, never, Home> =>
   Effect.map(Home, (home) => storeOf(home, sessionId))

@@ -2,6 +2,7 @@ import { existsSync, mkdirSync, renameSync, rmSync } from "node:fs"
 import { rm } from "node:fs/promises"
 import { basename, dirname, join, relative } from "node:path"
 import * as Effect from "effect/Effect"
+import type { SessionId } from "../../../domain/ids.ts"
 import { PROCESS_FAMILY_VARIABLE } from "../../../domain/protocol.ts"
 import { type Refusal, refusal } from "../../../domain/refusal.ts"
 import type { SessionSetup, Worktree } from "../../../domain/values.ts"
@@ -11,10 +12,10 @@ import { commitNamed, type GitPlace, git, runGit } from "../../os/git.ts"
 import type { HomeService } from "../../os/home.ts"
 import { onFiles } from "./staging.ts"
 
-export const branchOf = (sessionId: string): string => `drover/${sessionId}`
+export const branchOf = (sessionId: SessionId): string => `drover/${sessionId}`
 
 /** A worktree is named after the session that owns it. */
-export const ownerIdOf = ({ path }: Worktree): string => basename(path)
+export const ownerIdOf = ({ path }: Worktree): SessionId => basename(path) as SessionId
 
 /** Where 0.1.0 kept the states of a worktree that it merged, as a chain of commits. */
 export const mergedRefOf = (worktree: Worktree): string => `refs/drover/merged/${ownerIdOf(worktree)}`
@@ -70,7 +71,7 @@ export const planWorktree = Effect.fnUntraced(function* (
   directory: string,
   parent: Worktree | undefined,
   baseRef = "HEAD",
-): Effect.fn.Return<(sessionId: string) => Placement, Refusal> {
+): Effect.fn.Return<(sessionId: SessionId) => Placement, Refusal> {
   if (baseRef.startsWith("-"))
     return yield* refusal(
       "invalid_request",

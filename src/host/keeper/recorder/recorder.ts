@@ -4,6 +4,7 @@ import * as FiberSet from "effect/FiberSet"
 import type { Scope } from "effect/Scope"
 import type { Bulletin } from "../../../domain/decisions/bulletins.ts"
 import type { EventOf } from "../../../domain/events/index.ts"
+import type { RunId, SessionId } from "../../../domain/ids.ts"
 import { MiB } from "../../../domain/limits.ts"
 import type { Delta } from "../../../domain/operations/views.ts"
 import type { Refusal } from "../../../domain/refusal.ts"
@@ -24,9 +25,9 @@ const BLOCKED_OUTPUT_BYTES = 64 * MiB
 const BULLETIN_OVERHEAD_BYTES = 256
 
 export interface Sink {
-  readonly send: (sessionId: string, bulletin: Bulletin) => void
+  readonly send: (sessionId: SessionId, bulletin: Bulletin) => void
   readonly sendDelta: (delta: Delta) => void
-  readonly blockage: (sessionId: string) => Refusal | undefined
+  readonly blockage: (sessionId: SessionId) => Refusal | undefined
 }
 
 /** Turns what one agent does into bulletins, and carries the answers to its requests back. */
@@ -37,7 +38,7 @@ export interface Recorder {
   readonly storeText: () => void
   readonly hearAnswer: (event: EventOf<"request.closed" | "request.decided">) => void
   /** Ends the open item, and gives all that follows to this run, or to none. */
-  readonly attribute: (runId: string | undefined) => void
+  readonly attribute: (runId: RunId | undefined) => void
   /** Resolves if the agent has said more than can wait for the disk. */
   readonly overflow: Effect.Effect<RunFailure>
 }
@@ -72,7 +73,7 @@ export const makeRecorder = Effect.fnUntraced(function* (
   const fork = yield* FiberSet.makeRuntime()
   const overflow = yield* Deferred.make<RunFailure>()
   const asking = new Map<string, (answer: Answer) => void>()
-  let runId: string | undefined
+  let runId: RunId | undefined
   let blockedBytes = 0
   let isFlushDue = false
 
@@ -87,7 +88,7 @@ export const makeRecorder = Effect.fnUntraced(function* (
 
   const stream = new TextStream(
     {
-      newNodeId: () => newId("nd"),
+      newNodeId: () => newId("item"),
       live: ({ nodeId: itemId, kind: itemKind, continues, offset }, text) =>
         outbox.sendDelta({ kind: "delta", sessionId, runId, itemId, itemKind, continues, offset, text }),
       store: (data, text) => send({ type: "output.text", runId, data, text: { text } }, text.length),
@@ -111,7 +112,7 @@ export const makeRecorder = Effect.fnUntraced(function* (
   const label = (text: string): string => leadingBytes(secrets.maskExcerpt(text), LABEL_BYTES)
 
   const recordTool = (event: Extract<AgentEvent, { callId: string }>): void => {
-    const nodeId = newId("nd")
+    const nodeId = newId("item")
     const toolCallId = label(event.callId)
     const tool = label(event.tool)
     stream.breakOff()
@@ -157,7 +158,7 @@ export const makeRecorder = Effect.fnUntraced(function* (
     emit,
     ask: (request) =>
       Effect.async<Answer>((resume) => {
-        const requestId = newId("rq")
+        const requestId = newId("request")
         asking.set(requestId, (answer) => resume(Effect.succeed(asOffered(request, answer, secrets))))
         stream.flush()
         const facts = { requestId, ...classifyRequest(request, setup.workspace.path) }

@@ -1,4 +1,5 @@
 import type { DataOf } from "../../../domain/events/index.ts"
+import type { ItemId } from "../../../domain/ids.ts"
 import { KiB, limits } from "../../../domain/limits.ts"
 import { Secrets } from "../../../domain/secrets.ts"
 import { leadingBytes } from "../../os/bounded-text.ts"
@@ -11,14 +12,14 @@ const endsInHighSurrogate = (text: string): boolean => (text.charCodeAt(text.len
 export type PiecePosition = Omit<DataOf<"output.text">, "createdOrder">
 
 export interface TextSink {
-  readonly newNodeId: () => string
+  readonly newNodeId: () => ItemId
   /** Hears text at once, before it is stored. */
   readonly live: (position: PiecePosition, text: string) => void
   readonly store: (position: PiecePosition, text: string) => void
 }
 
 interface OpenItem {
-  readonly nodeId: string
+  readonly nodeId: ItemId
   readonly kind: TextKind
   readonly messageId: string | undefined
   readonly continues: true | undefined

@@ -2,6 +2,7 @@ import * as Context from "effect/Context"
 import type * as Effect from "effect/Effect"
 import type { Scope } from "effect/Scope"
 import type { SteerProgress } from "../../../domain/decisions/steering.ts"
+import type { InputId } from "../../../domain/ids.ts"
 import type { RunnerName } from "../../../domain/runner-names.ts"
 import type {
   AgentDefinition,
@@ -41,7 +42,7 @@ export type AgentEvent =
     }
   /** With `cumulative`, the fields given are the conversation's running totals, and the host takes the differences. */
   | { readonly type: "usage"; readonly usage: Partial<Usage>; readonly cumulative: boolean }
-  | { readonly type: "steer"; readonly inputId: string; readonly progress: SteerProgress }
+  | { readonly type: "steer"; readonly inputId: InputId; readonly progress: SteerProgress }
   /** Send it once the agent has saved enough to resume from `contextId`. */
   | { readonly type: "context"; readonly contextId: string; readonly resumable: boolean }
 
@@ -66,7 +67,7 @@ export interface PromptAttachment {
 }
 
 export interface Prompt {
-  readonly inputId: string
+  readonly inputId: InputId
   readonly text: string
   readonly attachments: ReadonlyArray<PromptAttachment>
 }

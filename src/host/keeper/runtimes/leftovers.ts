@@ -1,4 +1,5 @@
 import * as Effect from "effect/Effect"
+import type { SessionId } from "../../../domain/ids.ts"
 import { type RuntimeName, runtimeNames } from "../../../domain/vocabulary.ts"
 import { type Leftover, Runtimes } from "./runtime.ts"
 
@@ -13,10 +14,10 @@ interface Spared {
 
 interface Selection {
   /** The sessions that are being erased. */
-  readonly leaving: ReadonlySet<string>
+  readonly leaving: ReadonlySet<SessionId>
   /** The one session to look at, if any. */
-  readonly only: string | undefined
-  readonly isAlive: (sessionId: string) => boolean
+  readonly only: SessionId | undefined
+  readonly isAlive: (sessionId: SessionId) => boolean
 }
 
 /** The containers and sandboxes that `clean` may take. An engine that cannot be asked is named, and holds nothing up. */
@@ -25,8 +26,10 @@ export const selectLeftovers = Effect.fnUntraced(function* (
   spare: (spared: Spared) => void,
 ): Effect.fn.Return<ReadonlyArray<Stray>, never, Runtimes> {
   const runtimes = yield* Runtimes
-  const mayGo = ({ sessionId = "", inUse }: Leftover): boolean =>
-    leaving.has(sessionId) || (!inUse && !isAlive(sessionId) && (only === undefined || only === sessionId))
+  const mayGo = ({ sessionId, inUse }: Leftover): boolean =>
+    sessionId === undefined
+      ? !inUse && only === undefined
+      : leaving.has(sessionId) || (!inUse && !isAlive(sessionId) && (only === undefined || only === sessionId))
   const lists = yield* Effect.forEach(runtimeNames, (runtime) =>
     Effect.match(runtimes[runtime].leftovers, {
       onSuccess: (found) => found.filter(mayGo).map((leftover) => ({ ...leftover, runtime })),
@@ -42,11 +45,11 @@ export const selectLeftovers = Effect.fnUntraced(function* (
 /** Gives those that were removed. One whose session has been spared after all stays with it. */
 export const removeLeftovers = (
   doomed: ReadonlyArray<Stray>,
-  erased: ReadonlyArray<string>,
+  erased: ReadonlyArray<SessionId>,
   spare: (spared: Spared) => void,
 ): Effect.Effect<ReadonlyArray<Stray>> =>
   Effect.filter(
-    doomed.filter(({ inUse, sessionId = "" }) => !inUse || erased.includes(sessionId)),
+    doomed.filter(({ inUse, sessionId }) => !inUse || erased.some((id) => id === sessionId)),
     ({ id, remove }) =>
       Effect.isSuccess(Effect.tapError(remove, ({ message }) => Effect.sync(() => spare({ id, reason: message })))),
   )

@@ -2,6 +2,7 @@ import type { Readable, Writable } from "node:stream"
 import * as Context from "effect/Context"
 import type * as Effect from "effect/Effect"
 import type { Scope } from "effect/Scope"
+import type { SessionId } from "../../../domain/ids.ts"
 import type { Refusal } from "../../../domain/refusal.ts"
 import type { Session } from "../../../domain/session.ts"
 import type { AgentDefinition, Variables } from "../../../domain/values.ts"
@@ -57,7 +58,7 @@ export interface Site {
 /** A container or sandbox that carries this home's label. */
 export interface Leftover {
   readonly id: string
-  readonly sessionId: string | undefined
+  readonly sessionId: SessionId | undefined
   /** An agent is in it, or its session will resume in it. Then it may go only with the session. */
   readonly inUse: boolean
   readonly remove: Effect.Effect<void, Refusal>

@@ -1,14 +1,16 @@
 import { mkdir, writeFile } from "node:fs/promises"
 import { dirname, join } from "node:path"
 import * as Effect from "effect/Effect"
+import type { SessionId } from "../../../domain/ids.ts"
 import { messageOf } from "../../../domain/refusal.ts"
 import type { HomeService } from "../../os/home.ts"
 import { type RunFailure, runFailure } from "../run-failure.ts"
 
-export const scratchFolder = (home: HomeService, sessionId: string): string => join(home.file("scratch"), sessionId)
+export const scratchFolder = (home: HomeService, sessionId: SessionId): string => join(home.file("scratch"), sessionId)
 
 /** The part of a session's scratch folder that lasts as long as the session. */
-export const keptFolder = (home: HomeService, sessionId: string): string => join(scratchFolder(home, sessionId), "kept")
+export const keptFolder = (home: HomeService, sessionId: SessionId): string =>
+  join(scratchFolder(home, sessionId), "kept")
 
 /** Work on the host's own files, whose failure fails the run. */
 export const onDisk = <A>(what: string, work: () => A | Promise<A>): Effect.Effect<A, RunFailure> =>

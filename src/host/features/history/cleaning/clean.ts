@@ -3,7 +3,8 @@ import * as Effect from "effect/Effect"
 import type { Scope } from "effect/Scope"
 import { owner } from "../../../../domain/authority.ts"
 import { erase } from "../../../../domain/decisions/erasing.ts"
-import type { InputOf, OutcomeOf } from "../../../../domain/operations/index.ts"
+import type { SessionId } from "../../../../domain/ids.ts"
+import type { OutcomeOf } from "../../../../domain/operations/index.ts"
 import type { Amounts } from "../../../../domain/operations/portability.ts"
 import { attempt, type Refusal, refusal } from "../../../../domain/refusal.ts"
 import { LogDatabase } from "../../../../eventlog/database.ts"
@@ -29,6 +30,7 @@ import type { Locating } from "../../workspaces/relocation.ts"
 import { removeWorktree } from "../../workspaces/worktrees.ts"
 import { copiesOf } from "./copies.ts"
 import { amountsOfWorktrees, discardAll, planWorktrees } from "./merged-worktrees.ts"
+import type { CleanRequest } from "./plan.ts"
 import { amountsOf, type Doomed, makePlan, type Plan } from "./plan.ts"
 import { purgeErased } from "./purge.ts"
 import type { Judging } from "./selection.ts"
@@ -78,8 +80,8 @@ const titlesOf = Effect.fnUntraced(function* (
 })
 
 const survey = Effect.fnUntraced(function* (
-  input: InputOf<"clean">,
-  among?: ReadonlySet<string>,
+  input: CleanRequest,
+  among?: ReadonlySet<SessionId>,
 ): Effect.fn.Return<
   { readonly plan: Plan; readonly preview: Outcome },
   Refusal,
@@ -97,14 +99,14 @@ interface Undertaking extends Pick<Outcome, "eligible" | "copies"> {
   readonly afterSequence: number
 }
 
-const withSessions = (amounts: Amounts, sessionIds: ReadonlyArray<string>): Amounts => ({
+const withSessions = (amounts: Amounts, sessionIds: ReadonlyArray<SessionId>): Amounts => ({
   ...amounts,
   sessions: amounts.sessions + sessionIds.length,
   sessionIds: [...sessionIds, ...amounts.sessionIds],
 })
 
 const apply = Effect.fnUntraced(function* (
-  input: InputOf<"clean">,
+  input: CleanRequest,
   { earlierPlan, commitTo }: Attempt<Undertaking>,
 ): Effect.fn.Return<Outcome, Refusal, Querying | Locating | Agents | Lifetime | Runtimes | Search> {
   const db = yield* LogDatabase
@@ -112,7 +114,7 @@ const apply = Effect.fnUntraced(function* (
   const lifetime = yield* Lifetime
   // An erased session's name served to find the key, and no new key may use it.
   if (input.sessionId !== undefined && earlierPlan === undefined) yield* resolveSessionId(owner, input.sessionId)
-  const isGone = (id: string): boolean => earlierPlan !== undefined && log.erasedAt(id) > earlierPlan.afterSequence
+  const isGone = (id: SessionId): boolean => earlierPlan !== undefined && log.erasedAt(id) > earlierPlan.afterSequence
   const chosen = earlierPlan?.eligible.sessionIds
   const { plan, preview } = yield* survey(input, chosen && new Set(chosen.filter((id) => !isGone(id))))
   const { eligible, copies } = earlierPlan ?? preview
@@ -135,7 +137,7 @@ const apply = Effect.fnUntraced(function* (
 })
 
 const cleanWorktrees = Effect.fnUntraced(function* (
-  input: InputOf<"clean">,
+  input: CleanRequest,
   key: string | undefined,
 ): Effect.fn.Return<Outcome, Refusal, Commanding | Judging | Scope> {
   const plan = yield* planWorktrees(input)

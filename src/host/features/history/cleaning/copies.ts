@@ -1,6 +1,7 @@
 import { join } from "node:path"
 import type { Database } from "better-sqlite3"
 import * as Effect from "effect/Effect"
+import type { SessionId } from "../../../../domain/ids.ts"
 import type { Refusal } from "../../../../domain/refusal.ts"
 import { LogDatabase } from "../../../../eventlog/database.ts"
 import { type Quotation, quotations } from "../../../../eventlog/erasure.ts"
@@ -13,7 +14,11 @@ import { Home, REPLACED_PREFIX } from "../../../os/home.ts"
 import type { Doomed } from "./plan.ts"
 
 /** The items of sessions that stay which hold these sessions' text. A transcript passes on what had been copied into it. */
-const copiesInSessions = (db: Database, log: EventLogService, leaving: ReadonlySet<string>): ReadonlyArray<string> => {
+const copiesInSessions = (
+  db: Database,
+  log: EventLogService,
+  leaving: ReadonlySet<SessionId>,
+): ReadonlyArray<string> => {
   const originsIn = new Map<string, ReadonlySet<string>>()
   const originsOf = ({ fromSessionId, isTranscript }: Quotation): ReadonlyArray<string> => [
     ...(leaving.has(fromSessionId) ? [fromSessionId] : []),

@@ -4,7 +4,8 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import type { Scope } from "effect/Scope"
 import { owner } from "../../../../domain/authority.ts"
-import type { InputOf, OutcomeOf } from "../../../../domain/operations/index.ts"
+import type { SessionId } from "../../../../domain/ids.ts"
+import type { OutcomeOf } from "../../../../domain/operations/index.ts"
 import type { Amounts } from "../../../../domain/operations/portability.ts"
 import type { Refusal } from "../../../../domain/refusal.ts"
 import type { Session } from "../../../../domain/session.ts"
@@ -20,7 +21,7 @@ import type { Locating } from "../../workspaces/relocation.ts"
 import { sharersOf } from "../../workspaces/relocation.ts"
 import { isMerged } from "../../workspaces/unsaved-work.ts"
 import { openWorktree } from "../../workspaces/work.ts"
-import { sizeOf } from "./plan.ts"
+import { type CleanRequest, sizeOf } from "./plan.ts"
 import type { Judging } from "./selection.ts"
 
 // `clean --worktrees` erases nothing. It discards, which a later run takes back.
@@ -28,14 +29,14 @@ import type { Judging } from "./selection.ts"
 type Kept = OutcomeOf<"clean">["protected"]
 
 export interface WorktreePlan {
-  readonly merged: ReadonlyArray<{ readonly id: string; readonly bytes: number }>
+  readonly merged: ReadonlyArray<{ readonly id: SessionId; readonly bytes: number }>
   readonly protected: Kept
 }
 
 const reasonToKeep = Effect.fnUntraced(
   function* (
     given: Session,
-    leaving: ReadonlySet<string>,
+    leaving: ReadonlySet<SessionId>,
   ): Effect.fn.Return<string | undefined, Refusal, Judging | Scope> {
     const states = yield* SessionStates
     const session = yield* idleWorktreeOf(given, "discard")
@@ -49,11 +50,11 @@ const reasonToKeep = Effect.fnUntraced(
   Effect.catchAll(({ message }) => Effect.succeed(message)),
 )
 
-/** `sessionId` is a whole id. Age counts only where one is given. */
+/** Age counts only where one is given. */
 export const planWorktrees = Effect.fnUntraced(function* ({
   olderThanMs,
   sessionId: only,
-}: InputOf<"clean">): Effect.fn.Return<WorktreePlan, Refusal, Judging> {
+}: CleanRequest): Effect.fn.Return<WorktreePlan, Refusal, Judging> {
   const folder = (yield* Home).file("worktrees")
   const states = yield* SessionStates
   const present = new Set(namesIn(folder))

@@ -3,6 +3,7 @@ import { join } from "node:path"
 import { setImmediate as nextTurn } from "node:timers/promises"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
+import type { SessionId } from "../../../../domain/ids.ts"
 import type { InputOf } from "../../../../domain/operations/index.ts"
 import type { Amounts } from "../../../../domain/operations/portability.ts"
 import type { Refusal } from "../../../../domain/refusal.ts"
@@ -25,8 +26,10 @@ import { fitnessOf } from "./selection.ts"
 
 const DEFAULT_AGE_MS = 30 * 86_400_000
 
+export type CleanRequest = InputOf<"clean"> & { readonly sessionId?: SessionId | undefined }
+
 export interface Doomed {
-  readonly id: string
+  readonly id: SessionId
   /** It is undefined for a session that is quarantined. */
   readonly session: Session | undefined
   readonly hasWorktree: boolean
@@ -47,10 +50,10 @@ export const sizeOf = async (path: string): Promise<number> => {
   return bytes
 }
 
-/** `sessionId` is a whole id. With `among`, no other session is looked at. */
+/** With `among`, no other session is looked at. */
 export const makePlan = Effect.fnUntraced(function* (
-  { olderThanMs = DEFAULT_AGE_MS, includeSessions, sessionId: only }: InputOf<"clean">,
-  among?: ReadonlySet<string>,
+  { olderThanMs = DEFAULT_AGE_MS, includeSessions, sessionId: only }: CleanRequest,
+  among?: ReadonlySet<SessionId>,
 ): Effect.fn.Return<Plan, Refusal, Querying | Locating | Agents | Lifetime | Runtimes> {
   const db = yield* LogDatabase
   const states = yield* SessionStates
@@ -65,7 +68,7 @@ export const makePlan = Effect.fnUntraced(function* (
     scratch: [] as Array<Plan["scratch"][number]>,
     protected: [] as Array<Plan["protected"][number]>,
   }
-  const leaving = new Set<string>()
+  const leaving = new Set<SessionId>()
   const withScratch = new Set(namesIn(home.file("scratch")))
 
   // Newest first, so that a Worker is judged before the parent whose worktree it uses.
@@ -99,7 +102,7 @@ export const makePlan = Effect.fnUntraced(function* (
     }
   }
   for (const name of only ? [] : namesIn(home.file("worktrees"))) {
-    if (states.getUnlessQuarantined(name) !== undefined) continue
+    if (states.getUnlessQuarantined(name as SessionId) !== undefined) continue
     plan.protected.push({
       id: join(home.file("worktrees"), name),
       reason: "This worktree has no session to say what it began from. Look at it, and remove it with git.",

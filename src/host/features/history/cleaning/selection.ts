@@ -2,6 +2,7 @@ import { existsSync } from "node:fs"
 import { join } from "node:path"
 import * as Effect from "effect/Effect"
 import { isOpen } from "../../../../domain/delegation.ts"
+import type { SessionId } from "../../../../domain/ids.ts"
 import type { Refusal } from "../../../../domain/refusal.ts"
 import type { Session } from "../../../../domain/session.ts"
 import { isChanging, ownsWorktree, type WorktreeOwner } from "../../../../domain/worktree.ts"
@@ -43,7 +44,7 @@ const checked = <R>(
 
 const fitnessOfWorktree = Effect.fnUntraced(function* (
   session: WorktreeOwner,
-  leaving: ReadonlySet<string>,
+  leaving: ReadonlySet<SessionId>,
   isNamed: boolean,
 ): Effect.fn.Return<Fitness, Refusal, Judging> {
   const home = yield* Home
@@ -73,7 +74,7 @@ const fitnessOfWorktree = Effect.fnUntraced(function* (
 /** Judges a session as it is now, which it gives too. `leaving` are those that go with it. `isNamed` is set where the user chose it by id. */
 export const fitnessOf = Effect.fnUntraced(function* (
   given: Session,
-  leaving: ReadonlySet<string>,
+  leaving: ReadonlySet<SessionId>,
   isNamed: boolean,
 ): Effect.fn.Return<Fitness & { readonly session: Session }, Refusal, Judging> {
   const session = yield* locate(given)

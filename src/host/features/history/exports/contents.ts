@@ -1,4 +1,5 @@
 import * as Effect from "effect/Effect"
+import type { SessionId } from "../../../../domain/ids.ts"
 import { jsonLine } from "../../../../domain/json-line.ts"
 import { MiB } from "../../../../domain/limits.ts"
 import {
@@ -27,7 +28,7 @@ const PAGE_ITEMS = 500
 const PAGE_BYTES = 1 * MiB
 
 export interface Selection {
-  readonly sessionId: string
+  readonly sessionId: SessionId
   readonly scope: Manifest["scope"]
   readonly includeQueueBodies: boolean
   readonly sequence: number

@@ -1,5 +1,6 @@
 import * as Effect from "effect/Effect"
 import type { Caller } from "../../../../domain/authority.ts"
+import type { SessionId } from "../../../../domain/ids.ts"
 import { ambiguousId } from "../../../../domain/ids.ts"
 import type { InputOf } from "../../../../domain/operations/index.ts"
 import type { ExportView } from "../../../../domain/operations/portability.ts"
@@ -67,7 +68,7 @@ const viewOf = (
     : Effect.succeed(view)
 }
 
-const findExport = (sessionId: string, prefix: string): Read<ExportRow> =>
+const findExport = (sessionId: SessionId, prefix: string): Read<ExportRow> =>
   Effect.flatMap(exportsBefore(sessionId, prefix, Number.MAX_SAFE_INTEGER, 11), ([row, ...others]) => {
     if (row === undefined)
       return refusal(

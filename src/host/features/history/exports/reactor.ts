@@ -3,6 +3,7 @@ import { finished } from "node:stream/promises"
 import * as Effect from "effect/Effect"
 import * as FiberMap from "effect/FiberMap"
 import type { Scope } from "effect/Scope"
+import type { SessionId } from "../../../../domain/ids.ts"
 import type { Manifest } from "../../../../domain/operations/portability.ts"
 import type { Refusal } from "../../../../domain/refusal.ts"
 import type { RunningExport } from "../../../../domain/session.ts"
@@ -34,7 +35,7 @@ const writeText = (
 }
 
 const writeExport = Effect.fnUntraced(function* (
-  sessionId: string,
+  sessionId: SessionId,
   running: RunningExport,
   sink: Writable,
 ): Effect.fn.Return<void, Refusal, Querying | Home> {
@@ -55,7 +56,7 @@ export const reactToExports: Effect.Effect<void, never, Querying | Home | Lifeti
     const fork = yield* FiberMap.makeRuntime<Querying | Home | Lifetime | LogDatabase | Outbox, string>()
     const inTurn = (yield* Effect.makeSemaphore(EXPORTS_AT_ONCE)).withPermits(1)
 
-    const begin = (sessionId: string, running: RunningExport): void => {
+    const begin = (sessionId: SessionId, running: RunningExport): void => {
       const { exportOperationId } = running
       const work = inTurn(writeAtomically(running, (sink) => writeExport(sessionId, running, sink))).pipe(
         Effect.match({ onFailure: (error) => error.body, onSuccess: (written) => written }),
@@ -71,7 +72,7 @@ export const reactToExports: Effect.Effect<void, never, Querying | Home | Lifeti
       for (const running of states.getUnlessQuarantined(sessionId)?.exports ?? []) begin(sessionId, running)
     }
     log.onCommit((events) => {
-      for (const { type, sessionId = "", sequence, timestamp, data } of events) {
+      for (const { type, sessionId, sequence, timestamp, data } of events) {
         if (type === "export.requested") begin(sessionId, { ...data, sequence, requestedAtMs: timestamp })
         // A new fiber under the same key interrupts the old one.
         else if (type === "export.cancelled") fork(data.exportOperationId, Effect.void)

@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import { titleFrom } from "../../../../domain/decisions/inputs.ts"
+import type { SessionId } from "../../../../domain/ids.ts"
 import { asRefusal, type Refusal } from "../../../../domain/refusal.ts"
 import type { CodingAgent } from "../../../../domain/runner-names.ts"
 import type { Session } from "../../../../domain/session.ts"
@@ -63,7 +64,7 @@ export const importHistory = Effect.fnUntraced(function* (
   const { holders } = yield* fromSnapshot([sessions], () => Effect.map(sessionsByContext, (holders) => ({ holders })))
   const log = yield* EventLog
   const erased = erasedContexts(yield* LogDatabase)
-  const isErased = (sessionId: string, contextId: string): boolean =>
+  const isErased = (sessionId: SessionId, contextId: string): boolean =>
     (erased.has(contextId) || log.erasedAt(sessionId) > 0) && states.getUnlessQuarantined(sessionId) === undefined
   const importOne = ({
     file,

@@ -1,4 +1,5 @@
 import * as Effect from "effect/Effect"
+import type { SessionId } from "../../../../domain/ids.ts"
 import type { InputOf } from "../../../../domain/operations/index.ts"
 import { hostDraining, type Refusal, refusal } from "../../../../domain/refusal.ts"
 import { EventLog } from "../../../../eventlog/event-log.ts"
@@ -38,7 +39,7 @@ export const importHandler: Handler<"import", Querying | Locating | Config | Lif
     if (lifetime.isDraining()) return yield* hostDraining()
     const progress = new Progress(log.head())
     const { tally, sessionIds, skipped } = progress
-    const isErased = (id: string): boolean => log.erasedAt(id) > 0 && states.getUnlessQuarantined(id) === undefined
+    const isErased = (id: SessionId): boolean => log.erasedAt(id) > 0 && states.getUnlessQuarantined(id) === undefined
     const importing = Effect.gen(function* () {
       const { outcome, replayed } = yield* actOnceInSteps(
         { caller: caller.id, key },

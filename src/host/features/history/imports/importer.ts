@@ -3,7 +3,7 @@ import * as Stream from "effect/Stream"
 import { owner } from "../../../../domain/authority.ts"
 import type { Blueprint } from "../../../../domain/decisions/decision.ts"
 import { type ImportedItem, importItems } from "../../../../domain/decisions/importing.ts"
-import type { NewId } from "../../../../domain/ids.ts"
+import type { NewId, SessionId } from "../../../../domain/ids.ts"
 import { limits, MiB } from "../../../../domain/limits.ts"
 import type { ImportTally, Skipped } from "../../../../domain/operations/portability.ts"
 import { asRefusal, type Refusal, refusal } from "../../../../domain/refusal.ts"
@@ -27,7 +27,7 @@ export class Progress {
     itemsAdded: 0,
     skippedCount: 0,
   }
-  readonly sessionIds: Array<string> = []
+  readonly sessionIds: Array<SessionId> = []
   readonly skipped: Array<Skipped> = []
 
   /** `startedAfter` is the last sequence before the import. */
@@ -38,7 +38,7 @@ export class Progress {
     if (this.skipped.length < NAMES_KEPT) this.skipped.push(skipped)
   }
 
-  count(sessionId: string, outcome: "sessionsAdded" | "sessionsExtended" | "sessionsUnchanged"): void {
+  count(sessionId: SessionId, outcome: "sessionsAdded" | "sessionsExtended" | "sessionsUnchanged"): void {
     this.tally[outcome] += 1
     if (outcome !== "sessionsUnchanged" && this.sessionIds.length < NAMES_KEPT) this.sessionIds.push(sessionId)
   }
@@ -46,7 +46,7 @@ export class Progress {
 
 /** One session on its way in. Its id comes from its source, so that importing it again finds it. */
 export interface Arrival {
-  readonly sessionId: string
+  readonly sessionId: SessionId
   readonly createdAtMs: number
   /** It is made with the first items, which may give it its title. */
   readonly blueprint: (firstItems: ReadonlyArray<ImportedItem>) => Blueprint
@@ -64,7 +64,7 @@ const withinLimits = (item: SourceItem, position: number, newId: NewId): Readonl
     item
   const data = {
     position,
-    nodeId: nodeId ?? newId("nd"),
+    nodeId: nodeId ?? newId("item"),
     kind,
     continues,
     fromSessionId,

@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs"
 import { join } from "node:path"
 import * as Effect from "effect/Effect"
+import type { SessionId } from "../../../../domain/ids.ts"
 import type { ExportedSession, Manifest } from "../../../../domain/operations/portability.ts"
 import type { Refusal } from "../../../../domain/refusal.ts"
 import { runnerNames } from "../../../../domain/runner-names.ts"
@@ -18,7 +19,7 @@ import { checkExport, type Node } from "./export-files.ts"
 import { isLocated } from "./histories/places.ts"
 import { importSession, type Progress } from "./importer.ts"
 
-const ancestorsOf = (sessions: Manifest["sessions"], session: ExportedSession): ReadonlyArray<string> => {
+const ancestorsOf = (sessions: Manifest["sessions"], session: ExportedSession): ReadonlyArray<SessionId> => {
   const earlier = sessions.slice(0, sessions.indexOf(session))
   const parent = earlier.find(({ sessionId }) => sessionId === session.parentSessionId)
   return parent === undefined ? [] : [...ancestorsOf(earlier, parent), parent.sessionId]

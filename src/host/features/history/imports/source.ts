@@ -1,10 +1,11 @@
+import type { ItemId } from "../../../../domain/ids.ts"
 import type { Skipped } from "../../../../domain/operations/portability.ts"
 import type { Item } from "../../../../domain/operations/views.ts"
 import type { Variables } from "../../../../domain/values.ts"
 
 /** An item as a source gives it. The importer numbers it, and keeps it within the limits. */
 export type SourceItem = Omit<Item, "nodeId" | "createdOrder" | "role"> & {
-  readonly nodeId?: string | undefined
+  readonly nodeId?: ItemId | undefined
   /** For a source that can delete items: a position that stays the same when earlier ones go. */
   readonly leastPosition?: number | undefined
 }

@@ -1,7 +1,8 @@
+import type { InputId } from "../../../../domain/ids.ts"
 import type { AgentEvent } from "../runner.ts"
 
 export interface UnreadSteer {
-  readonly inputId: string
+  readonly inputId: InputId
   /** What the program knows it by, once that is known. */
   key: string | undefined
 }
@@ -14,7 +15,7 @@ export class UnreadSteers {
     return this.#steers
   }
 
-  add(inputId: string): UnreadSteer {
+  add(inputId: InputId): UnreadSteer {
     const steer = { inputId, key: undefined }
     this.#steers.push(steer)
     return steer

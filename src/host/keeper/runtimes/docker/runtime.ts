@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto"
 import { rmSync } from "node:fs"
 import * as Effect from "effect/Effect"
 import type { Scope } from "effect/Scope"
+import type { SessionId } from "../../../../domain/ids.ts"
 import type { HomeService } from "../../../os/home.ts"
 import { type RunFailure, runFailure } from "../../run-failure.ts"
 import { type Child, type StderrTail, startChild, stderrTail } from "../child-process.ts"
@@ -141,7 +142,7 @@ export const dockerRuntime = (home: HomeService): Runtime => {
         const inUse = new Set(living.entries().map(({ name }) => name))
         return (names.match(/\S+/g) ?? []).map((name) => ({
           id: name,
-          sessionId: /^drover-(dr_\w+)-\w+$/.exec(name)?.[1],
+          sessionId: /^drover-(dr_\w+)-\w+$/.exec(name)?.[1] as SessionId | undefined,
           inUse: inUse.has(name),
           remove: Effect.mapError(removeContainer({ engine, name }), asUnavailable),
         }))

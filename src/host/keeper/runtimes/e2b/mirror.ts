@@ -3,6 +3,7 @@ import { mkdir, mkdtemp, rm } from "node:fs/promises"
 import { join } from "node:path"
 import * as Effect from "effect/Effect"
 import type { Scope } from "effect/Scope"
+import type { SessionId } from "../../../../domain/ids.ts"
 import { formatBytes } from "../../../../domain/limits.ts"
 import { resolveLinks } from "../../../os/folders.ts"
 import type { HomeService } from "../../../os/home.ts"
@@ -48,7 +49,7 @@ export interface Mirror {
 
 export interface MirrorSite {
   readonly home: HomeService
-  readonly sessionId: string
+  readonly sessionId: SessionId
   readonly sandboxId: string
   readonly folders: ReadonlyArray<string>
   readonly tell: (text: string) => void

@@ -4,6 +4,7 @@ import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as ExecutionStrategy from "effect/ExecutionStrategy"
 import * as Scope from "effect/Scope"
+import type { SessionId } from "../../../../domain/ids.ts"
 import { quoted } from "../../../../domain/shell-words.ts"
 import type { Settings } from "../../../os/config.ts"
 import { fingerprint } from "../../../os/digest.ts"
@@ -56,7 +57,8 @@ const wayOf = ({ session, settings }: Site, { apiUrl }: Account): Way => {
   }
 }
 
-const sandboxFile = (home: HomeService, sessionId: string): string => join(keptFolder(home, sessionId), "sandbox.json")
+const sandboxFile = (home: HomeService, sessionId: SessionId): string =>
+  join(keptFolder(home, sessionId), "sandbox.json")
 
 const unlessGone = (cause: unknown): Promise<undefined> =>
   isNamed(cause, "SandboxNotFoundError") ? Promise.resolve(undefined) : Promise.reject(cause)
@@ -209,7 +211,7 @@ export const e2bRuntime = (home: HomeService): Runtime => {
     while (pages.hasNext) {
       for (const { sandboxId: id, metadata } of yield* call("list sandboxes", () => pages.nextItems())) {
         if (metadata[HOME_LABEL] !== labelOf(home)) continue
-        const sessionId = metadata[SESSION_LABEL]
+        const sessionId = metadata[SESSION_LABEL] as SessionId | undefined
         const remove = call("remove a sandbox", ({ Sandbox }) => Sandbox.kill(id, account))
         const inUse = sessionId !== undefined && readRecord(sandboxFile(home, sessionId)) === id
         found.push({ id, sessionId, inUse, remove: Effect.mapError(remove, asUnavailable) })
