@@ -2,6 +2,7 @@ import type { Delegation } from "../delegation.ts"
 import type { RunId } from "../ids.ts"
 import { factsOf } from "../input.ts"
 import type { Ending } from "../run.ts"
+import { traitsOfRunner } from "../runner-traits.ts"
 import type { PauseReason } from "../values.ts"
 import type { Decision } from "./decision.ts"
 import { liftNeedlessPause } from "./queueing.ts"
@@ -37,8 +38,9 @@ export const wakeParent = (worker: Decision, isAfterCrash = false): void => {
   const parent = wokenParent(worker)
   if (delegation === undefined || parent === undefined) return
   withdrawWake(worker)
-  // A shell would take the text for a command.
-  const text = `${parent.session.setup.runner === "shell" ? "# " : ""}${wakeText(worker, delegation)}`
+  const prose = wakeText(worker, delegation)
+  // Where input is executed, only a comment does nothing.
+  const text = traitsOfRunner[parent.session.setup.runner].readsProse ? prose : `# ${prose}`
   const runId = parent.facts.newId("run")
   const inputId = parent.facts.newId("input")
   const textAt = parent.record({ type: "input.accepted", runId, data: { inputId }, text: { text } })

@@ -10,6 +10,7 @@ import type { InputId, SessionId } from "../../../domain/ids.ts"
 import { inputOf } from "../../../domain/input.ts"
 import { messageOf } from "../../../domain/refusal.ts"
 import type { Ending } from "../../../domain/run.ts"
+import { traitsOfRunner } from "../../../domain/runner-traits.ts"
 import type { Session } from "../../../domain/session.ts"
 import { SessionStates } from "../../../projections/session-states.ts"
 import { Authorities } from "../../core/authorities.ts"
@@ -92,8 +93,8 @@ export const driveRun = Effect.fnUntraced(function* (
     const lease = yield* pool.acquire(placed, runId, environment)
     yield* Fiber.join(baseline)
     yield* lease.place.beforeRun ?? Effect.void
-    // A shell would run a report as commands, so there it stays in the transcript alone.
-    const notes = session.setup.runner === "shell" ? [] : session.notes.slice(0, data.noteCount ?? 0)
+    // Where input is executed, a report stays in the transcript alone.
+    const notes = traitsOfRunner[session.setup.runner].readsProse ? session.notes.slice(0, data.noteCount ?? 0) : []
     const toRead = notes.filter((note) => !isRevoked(note, authorities))
     const prompt = yield* loadPrompt(inputOf(started), lease.place, toRead)
     if (yield* Deferred.isDone(mailbox.stop)) return "cancelled" as const
