@@ -129,6 +129,10 @@ test("a cut, altered or oversized export is refused, and nothing of it is stored
   expect((await other.json("ps", "--all")).lines).toEqual([])
 })
 
+test("a report is headed as one in the Markdown", () => {
+  expect(itemMarkdown({ kind: "report", text: "done", timestampMs: 0 })).toMatch(/^## Report · /)
+})
+
 test("an agent's text cannot break out of its place in the Markdown", () => {
   const hostile = fc
     .array(

@@ -48,7 +48,7 @@ const headings = {
   assistant_message: "Agent",
   reasoning: "Reasoning",
   summary: "Summary",
-  report: "Bulletin",
+  report: "Report",
   system: "System",
 }
 
