@@ -149,7 +149,7 @@ const fill = (plan: Plan) =>
 
       const runId = session.run?.runId
       const usage = { input_tokens: 1000 + prose.integer(9000), output_tokens: prose.integer(1000), cost_usd: 0.01 }
-      const reports: ReadonlyArray<Bulletin> = [
+      const bulletins: ReadonlyArray<Bulletin> = [
         { type: "context.save", runId, contextId: session.id, resumable: true },
         { type: "input.deliver", runId },
         ...replies.map((text): Bulletin => {
@@ -160,7 +160,7 @@ const fill = (plan: Plan) =>
         { type: "run.end", runId, ending: { outcome: "completed" } },
       ]
       const decision = begin({ caller: host, key: "" }).on(session)
-      for (const report of reports) decideBulletin(decision, report)
+      for (const bulletin of bulletins) decideBulletin(decision, bulletin)
       pipeline.commit(decision.verdict)
 
       draft.id = session.id

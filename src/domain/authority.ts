@@ -28,7 +28,7 @@ export const owner: Caller = {
   exportRoots: ["/"],
 }
 
-/** The cause of events that report what an agent, a timer or a restart did. */
+/** The cause of the events of bulletins, which say what an agent, a timer or a restart did. */
 export const host: Caller = { ...owner, id: "host" }
 
 export const isOwner = (caller: Caller): boolean => caller.id === owner.id

@@ -85,7 +85,7 @@ export const PROCESS_FAMILY_VARIABLE = "DROVER_PROCESS_FAMILY"
 
 /** The host's entry point answers on this descriptor, once it is serving or has done its task. */
 export const STARTUP_DESCRIPTOR = 3
-export type StartupReport<Result> = { readonly done: Result } | ErrorReply
+export type StartupNotice<Result> = { readonly done: Result } | ErrorReply
 
 /** A credential names its holder, so that the host has one verifier to compare it with. */
 export const credentialFor = (holder: string, secret: string): string => `drover.${holder}.${secret}`

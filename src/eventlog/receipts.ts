@@ -6,18 +6,18 @@ import { refusal } from "../domain/refusal.ts"
 import type { ReceiptKey } from "../domain/run.ts"
 import { LogDatabase } from "./database.ts"
 
-export interface Receipt<Outcome> {
+export interface StoredReceipt<Outcome> {
   readonly outcome: Outcome
-  /** The outcome waits for an effect, whose report completes it. */
+  /** The outcome waits for an effect, whose bulletin completes it. */
   readonly pending: boolean
 }
 
 export interface ReceiptsService {
   /** The first outcome under this key. Throws a refusal unless its command's hash begins with this one. */
-  readonly find: <Outcome>(key: ReceiptKey, commandHash: string) => Receipt<Outcome> | undefined
+  readonly find: <Outcome>(key: ReceiptKey, commandHash: string) => StoredReceipt<Outcome> | undefined
   /** The outcome under this key, whatever its command was. */
   readonly outcomeOf: (key: ReceiptKey) => object | undefined
-  readonly store: (key: ReceiptKey, commandHash: string, receipt: Receipt<unknown>) => void
+  readonly store: (key: ReceiptKey, commandHash: string, receipt: StoredReceipt<unknown>) => void
   /** Ends the wait, and replaces the fields of the outcome that `changes` has. */
   readonly complete: (key: ReceiptKey, changes: object) => void
 }

@@ -16,7 +16,7 @@ export interface Participant {
   readonly rolledBack?: () => void
 }
 
-export interface Cell<A> {
+export interface TransactionalCell<A> {
   readonly get: () => A
   readonly set: (value: A) => void
   /** Replaces it between transactions, for good. */
@@ -38,7 +38,7 @@ export interface WriterService {
   readonly isHeld: () => boolean
   readonly join: (participant: Participant) => void
   /** A value in memory that a transaction may replace, and that a rollback puts back. */
-  readonly cell: <A>(initial: A) => Cell<A>
+  readonly cell: <A>(initial: A) => TransactionalCell<A>
 }
 
 interface Job {

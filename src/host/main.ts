@@ -2,7 +2,7 @@ import { closeSync, writeSync } from "node:fs"
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import type { Invocation } from "../domain/maintenance.ts"
-import { STARTUP_DESCRIPTOR, type StartupReport } from "../domain/protocol.ts"
+import { STARTUP_DESCRIPTOR, type StartupNotice } from "../domain/protocol.ts"
 import type { Refusal } from "../domain/refusal.ts"
 import { explainFault } from "../eventlog/storage-faults.ts"
 import { Purpose } from "./core/lifetime.ts"
@@ -19,10 +19,10 @@ const invocation: Invocation = JSON.parse(process.argv[2] ?? "{}")
 const home = homeAt(invocation.home)
 process.title = "drover-host"
 
-let hasReported = false
-const report = (message: StartupReport<object>): void => {
-  if (hasReported) return
-  hasReported = true
+let hasAnnounced = false
+const announce = (message: StartupNotice<object>): void => {
+  if (hasAnnounced) return
+  hasAnnounced = true
   try {
     writeSync(STARTUP_DESCRIPTOR, JSON.stringify(message))
     closeSync(STARTUP_DESCRIPTOR)
@@ -41,14 +41,14 @@ process.on("uncaughtException", (cause) => {
 
 const fail = (cause: Cause.Cause<unknown>): Effect.Effect<number> => {
   const error = explainFault(home.file("log"), Cause.squash(cause))
-  report({ error: error.body })
+  announce({ error: error.body })
   return Effect.as(error.kind === "conflict" ? Effect.void : Effect.logError(error.message, cause), 1)
 }
 
 const carryOut = (): Effect.Effect<object, Refusal> => {
   switch (invocation.task) {
     case "serve":
-      return serve(home, () => report({ done: {} })).pipe(
+      return serve(home, () => announce({ done: {} })).pipe(
         Effect.provideService(Purpose, invocation.foreground ? "service" : "on-demand"),
         Effect.as({}),
       )
@@ -64,7 +64,7 @@ const carryOut = (): Effect.Effect<object, Refusal> => {
 }
 
 carryOut().pipe(
-  Effect.map((done) => report({ done })),
+  Effect.map((done) => announce({ done })),
   Effect.matchCauseEffect({ onSuccess: () => Effect.succeed(0), onFailure: fail }),
   Effect.map((code) => process.exit(code)),
   Effect.provide(logger),

@@ -44,16 +44,16 @@ export const comparison = (
   found: (difference: Difference) => void,
 ): ReadonlyArray<() => boolean> => {
   const { name: projection, key } = live.projection
-  const report = (row: Row, problem: string): void => {
+  const addDifference = (row: Row, problem: string): void => {
     const names = [...new Set([...key, "sessionId"])].filter((column) => column in row)
     found({ projection, row: names.map((column) => `${column}=${row[column]}`).join(" "), problem })
   }
   return [
     walk(db, live, rebuilt, (row, twin) => {
-      if (twin === undefined) return report(row, "is not in the log")
+      if (twin === undefined) return addDifference(row, "is not in the log")
       const columns = Object.keys(twin).filter((column) => !isDeepStrictEqual(row[column], twin[column]))
-      if (columns.length > 0) report(row, `differs in ${columns.join(", ")}`)
+      if (columns.length > 0) addDifference(row, `differs in ${columns.join(", ")}`)
     }),
-    walk(db, rebuilt, live, (row, twin) => twin ?? report(row, "is missing")),
+    walk(db, rebuilt, live, (row, twin) => twin ?? addDifference(row, "is missing")),
   ]
 }

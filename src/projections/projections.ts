@@ -18,7 +18,7 @@ import { abandonedTables, createTable, erodeTable, openCurrentTables, publishTab
 
 const DIFFERENCES_KEPT = 100
 
-export interface Verdict {
+export interface Verification {
   readonly differenceCount: number
   readonly differences: ReadonlyArray<Difference>
 }
@@ -35,7 +35,7 @@ export interface ProjectionsService {
   /** Builds new tables beside the live ones and switches to them. It goes on if the caller is interrupted. */
   readonly rebuild: (projections: ReadonlyArray<Projection>) => Effect.Effect<void, Refusal>
   /** Builds new tables aside and compares them with the live ones, and the stored session states with the log. */
-  readonly verify: Effect.Effect<Verdict, Refusal>
+  readonly verify: Effect.Effect<Verification, Refusal>
 }
 
 interface State {

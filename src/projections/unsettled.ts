@@ -15,7 +15,7 @@ const spans = {
   erasure: { begins: ["session.erased"], ends: ["session.purged"] },
 } as const satisfies Record<string, Record<"begins" | "ends", ReadonlyArray<EventType>>>
 
-type Work = keyof typeof spans
+type UnsettledWork = keyof typeof spans
 
 const roles = new Map<string, { readonly work: string; readonly begins: boolean }>()
 for (const [work, { begins, ends }] of Object.entries(spans)) {
@@ -50,5 +50,5 @@ export const unsettled: Projection = {
   },
 }
 
-export const sessionsWithUnsettled = (db: Database, work: Work): ReadonlyArray<SessionId> =>
-  db.prepare<[Work], SessionId>("SELECT DISTINCT sessionId FROM unsettled WHERE work = ?").pluck().all(work)
+export const sessionsWithUnsettled = (db: Database, work: UnsettledWork): ReadonlyArray<SessionId> =>
+  db.prepare<[UnsettledWork], SessionId>("SELECT DISTINCT sessionId FROM unsettled WHERE work = ?").pluck().all(work)

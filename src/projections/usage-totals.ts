@@ -52,7 +52,7 @@ export const usageTotals: Projection = {
     )
     const remove = db.prepare(`DELETE FROM ${table} WHERE sessionId = ?`)
     return (events) => {
-      // A batch's reports are summed first, since a rebuild has many for one row.
+      // A batch's updates are summed first, since a rebuild has many for one row.
       const rows = new Map<string, { readonly key: ReadonlyArray<unknown>; sums: ReadonlyArray<number> }>()
       const places = new Map<string, [string, string] | undefined>()
       const count = (key: ReadonlyArray<unknown>, values: ReadonlyArray<number>): void => {

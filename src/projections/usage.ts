@@ -9,7 +9,7 @@ import type { Read } from "../eventlog/reader.ts"
 import type { Projection } from "./projection.ts"
 import { withinScope } from "./scope.ts"
 
-/** Tokens and cost: one row for each report, as a difference. */
+/** Tokens and cost: one row for each update, as a difference. */
 export const usage: Projection = {
   name: "usage",
   version: 1,

@@ -15,7 +15,7 @@ import { dirname, join, relative } from "node:path"
 import * as Effect from "effect/Effect"
 import fc from "fast-check"
 import { beforeAll, expect, onTestFinished, test, vi } from "vitest"
-import { splitReports } from "../../src/host/keeper/runtimes/contained/reports.ts"
+import { splitStatusLines } from "../../src/host/keeper/runtimes/contained/status-lines.ts"
 import { makeMirror } from "../../src/host/keeper/runtimes/e2b/mirror.ts"
 import { homeAt } from "../../src/host/os/home.ts"
 
@@ -135,7 +135,7 @@ test("a forged listing cannot write through the folder of conflicts", async () =
   expect(readFileSync(join(heading.match(/under (.*), unless/)[1], work, "a"), "utf8")).toBe(outside)
 })
 
-test("a shell's reports are told from any output, however the stream is cut", () => {
+test("a shell's status lines are told from any output, however the stream is cut", () => {
   const nonce = "0123-4567"
   const piece = fc.oneof(
     fc.uint8Array({ maxLength: 20 }),
@@ -145,10 +145,10 @@ test("a shell's reports are told from any output, however the stream is cut", ()
   const check = (pieces, size) => {
     const parts = pieces.flatMap((bytes, index) => [bytes, Buffer.from(`\xff${nonce}exited ${index}\n`, "latin1")])
     const [stream, heard] = [Buffer.concat(parts), [Buffer.alloc(0)]]
-    const take = splitReports(
+    const take = splitStatusLines(
       nonce,
       (bytes) => heard.push(Buffer.concat([heard.pop(), bytes])),
-      (report) => heard.push(report, Buffer.alloc(0)),
+      (statusLine) => heard.push(statusLine, Buffer.alloc(0)),
     )
     for (let at = 0; at < stream.length; at += size) take(stream.subarray(at, at + size))
     expect(heard.slice(0, -1)).toEqual(pieces.flatMap((bytes, index) => [Buffer.from(bytes), `exited ${index}`]))

@@ -9,7 +9,7 @@ import {
   CREDENTIAL_VARIABLE,
   PROCESS_FAMILY_VARIABLE,
   STARTUP_DESCRIPTOR,
-  type StartupReport,
+  type StartupNotice,
 } from "../../domain/protocol.ts"
 import { Refusal, refusal } from "../../domain/refusal.ts"
 import { homeFile } from "./home.ts"
@@ -86,8 +86,8 @@ export const runHostEntry = <Task extends keyof EntryTasks>(
         })
         answer.on("close", () => {
           if (text === "") return failed("it exited without a word")
-          const report: StartupReport<EntryTasks[Task]["result"]> = JSON.parse(text)
-          resume("error" in report ? new Refusal(report.error) : Effect.succeed({ child, result: report.done }))
+          const notice: StartupNotice<EntryTasks[Task]["result"]> = JSON.parse(text)
+          resume("error" in notice ? new Refusal(notice.error) : Effect.succeed({ child, result: notice.done }))
         })
       }),
   )

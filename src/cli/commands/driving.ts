@@ -23,7 +23,7 @@ type Accepted = Pick<OutcomeOf<"message">, "sessionId" | "runId" | "inputId" | "
   readonly effect: string
 }
 
-interface Receipt {
+interface RunReceipt {
   readonly outcome: Accepted
   readonly idempotencyKey: string
   readonly replayed: boolean
@@ -50,12 +50,12 @@ export const describeAccepted = ({ effect, sessionId, runId, inputId, queueState
   }
 }
 
-const describeReceipt = ({ outcome, replayed }: Omit<Receipt, "idempotencyKey">): Text => [
+const describeReceipt = ({ outcome, replayed }: Omit<RunReceipt, "idempotencyKey">): Text => [
   replayed ? "Done earlier under this key. " : "",
   describeAccepted(outcome),
 ]
 
-const printReceipt = ({ outcome, idempotencyKey, replayed }: Receipt): Action<void> =>
+const printReceipt = ({ outcome, idempotencyKey, replayed }: RunReceipt): Action<void> =>
   printFlat(
     {
       session_id: outcome.sessionId,
@@ -69,7 +69,7 @@ const printReceipt = ({ outcome, idempotencyKey, replayed }: Receipt): Action<vo
   )
 
 /** The id stands alone on stdout, for `id=$(drover run … --detach)`. A first run's id is its session's. */
-const printDetached = (receipt: Receipt): Action<void> =>
+const printDetached = (receipt: RunReceipt): Action<void> =>
   Effect.flatMap(Output, ({ isJson }) =>
     isJson ? printReceipt(receipt) : Effect.zipRight(print(receipt.outcome.runId), note(describeReceipt(receipt))),
   )
@@ -87,7 +87,7 @@ const callOff = ({ effect, sessionId, runId, inputId }: Accepted): Action<void> 
 }
 
 /** The task was accepted, so a failure to follow it still has to tell the ids. */
-const lostTrack = (receipt: Receipt, error: Refusal): Action<never> =>
+const lostTrack = (receipt: RunReceipt, error: Refusal): Action<never> =>
   Effect.gen(function* () {
     const { sessionId, runId } = receipt.outcome
     const mayNotRead = error.kind === "authorization"
@@ -97,7 +97,7 @@ const lostTrack = (receipt: Receipt, error: Refusal): Action<never> =>
     return yield* new Refusal({ ...error.body, message })
   })
 
-const submitAndFollow = (submit: Action<Receipt>, { detach, final }: ValuesOf<typeof outputFlags>): Action =>
+const submitAndFollow = (submit: Action<RunReceipt>, { detach, final }: ValuesOf<typeof outputFlags>): Action =>
   Effect.gen(function* () {
     yield* atMostOne({ "--detach": detach, "--final": final })
     if (detach) return yield* Effect.flatMap(submit, printDetached)

@@ -12,7 +12,7 @@ export type Text = string | { readonly style: Style; readonly text: string } | R
 
 export const styled = (style: Style, text: string): Text => ({ style, text })
 
-export interface Channel {
+export interface OutputStream {
   /** Returns once the text has been taken, so that a slow reader slows the command and loses nothing. */
   readonly write: (text: Text) => Effect.Effect<void>
   /** Resolves once a write has found the reader gone. From then on writes are dropped, and the exit code is unchanged. */
@@ -26,8 +26,8 @@ export interface Channel {
 
 export interface OutputService {
   readonly isJson: boolean
-  readonly out: Channel
-  readonly err: Channel
+  readonly out: OutputStream
+  readonly err: OutputStream
 }
 
 export class Output extends Context.Tag("Output")<Output, OutputService>() {}
@@ -41,7 +41,7 @@ export const escapeControls = (text: string): string =>
 
 type Color = "auto" | "always" | "never"
 
-const channel = (open: () => NodeJS.WriteStream, color: Color): Channel => {
+const channel = (open: () => NodeJS.WriteStream, color: Color): OutputStream => {
   let opened: NodeJS.WriteStream | undefined
   const closed = Deferred.unsafeMake<void>(FiberId.none)
   // Opening a standard stream costs a millisecond, so it waits until there is something to say.

@@ -54,7 +54,7 @@ export class Verdict {
   readonly events: Array<Event> = []
   readonly settlements: Array<Settlement> = []
   readonly decisions = new Map<SessionId, Decision>()
-  /** The outcome depends on an effect, and a later report completes it. */
+  /** The outcome depends on an effect, and a later bulletin completes it. */
   pending = false
 
   constructor(readonly facts: Facts) {}

@@ -48,8 +48,8 @@ const hostLost: RunError = {
 }
 
 /** A stop that was acknowledged wins over whatever the agent did meanwhile. */
-const overruled = ({ stopping }: Run, reported: Ending): Ending => {
-  if (stopping === undefined) return reported
+const overruled = ({ stopping }: Run, told: Ending): Ending => {
+  if (stopping === undefined) return told
   return stopping === "time_limit"
     ? { outcome: "failed", error: timeLimitReached }
     : { outcome: "cancelled", reason: stopping }
@@ -79,8 +79,8 @@ const endAndPause = (decision: Decision, run: Run, ending: Ending, reason: Pause
   recordEnding(decision, run, ending)
 }
 
-export const endRun = (decision: Decision, run: Run, reported: Ending): void => {
-  const ending = overruled(run, reported)
+export const endRun = (decision: Decision, run: Run, told: Ending): void => {
+  const ending = overruled(run, told)
   cancelRequests(decision)
   if (!run.delivered) {
     const reason = ending.outcome === "failed" ? ending.error.code : "run_cancelled"

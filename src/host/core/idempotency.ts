@@ -3,7 +3,7 @@ import type { SessionId } from "../../domain/ids.ts"
 import { attempt, Refusal, type RefusalBody, refusal } from "../../domain/refusal.ts"
 import type { ReceiptKey } from "../../domain/run.ts"
 import { EventLog } from "../../eventlog/event-log.ts"
-import { type Receipt, Receipts } from "../../eventlog/receipts.ts"
+import { Receipts, type StoredReceipt } from "../../eventlog/receipts.ts"
 import { type Urgency, Writer } from "../../eventlog/writer.ts"
 import { fingerprint } from "../os/digest.ts"
 import { Changes } from "./changes.ts"
@@ -54,7 +54,7 @@ export const requireKeyNotErased = Effect.fnUntraced(function* (
 export const actOnce = Effect.fnUntraced(function* <Outcome, R>(
   key: ReceiptKey,
   identity: unknown,
-  prepare: Effect.Effect<() => Receipt<Outcome>, Refusal, R>,
+  prepare: Effect.Effect<() => StoredReceipt<Outcome>, Refusal, R>,
   contents?: unknown,
   urgency?: Urgency,
 ): Effect.fn.Return<Acted<Outcome>, Refusal, R | Writer | Receipts | EventLog | Changes> {
@@ -63,7 +63,7 @@ export const actOnce = Effect.fnUntraced(function* <Outcome, R>(
   const log = yield* EventLog
   const changes = yield* Changes
   const hash = fingerprint(identity) + (contents === undefined ? "" : fingerprint(contents))
-  const find = (): Receipt<Outcome> | undefined => receipts.find<Outcome>(key, hash)
+  const find = (): StoredReceipt<Outcome> | undefined => receipts.find<Outcome>(key, hash)
   let receipt = yield* attempt(find)
   let replayed = true
   if (receipt === undefined) {
@@ -146,7 +146,7 @@ export const actOnceInSteps = <Outcome, R, Plan = never>(
       const writer = yield* Writer
       const receipts = yield* Receipts
       const hash = fingerprint(identity)
-      const store = (receipt: Receipt<Outcome | Plan>): Effect.Effect<void, Refusal> =>
+      const store = (receipt: StoredReceipt<Outcome | Plan>): Effect.Effect<void, Refusal> =>
         writer.transact(() => {
           // Another command may have taken the key meanwhile, which this refuses.
           receipts.find(key, hash)

@@ -12,7 +12,7 @@ import { type InputOf, operations } from "../../domain/operations/index.ts"
 import { attempt, type Refusal, refusal } from "../../domain/refusal.ts"
 import type { Session } from "../../domain/session.ts"
 import type { EventLog } from "../../eventlog/event-log.ts"
-import type { Receipt, Receipts } from "../../eventlog/receipts.ts"
+import type { Receipts, StoredReceipt } from "../../eventlog/receipts.ts"
 import type { Urgency, Writer } from "../../eventlog/writer.ts"
 import { Config } from "../os/config.ts"
 import { sha256 } from "../os/digest.ts"
@@ -88,7 +88,7 @@ interface Call<Name extends SessionCommandName, Needs> {
 const prepareCommit = Effect.fnUntraced(function* <Name extends SessionCommandName, Needs>(
   call: Call<Name, Needs>,
   staging: Either.Either<StagedMessage, Refusal> | undefined,
-): Effect.fn.Return<() => Receipt<Decided<Name>>, Refusal, Needs | Commanding> {
+): Effect.fn.Return<() => StoredReceipt<Decided<Name>>, Refusal, Needs | Commanding> {
   const { name, caller, key } = call
   const pipeline = yield* Pipeline
   const environments = yield* Environments

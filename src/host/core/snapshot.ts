@@ -25,13 +25,13 @@ export interface Snapshot {
 
 export type Querying = Resolving | EventLog | Lineage
 
-export type Answer<A> = Effect.Effect<A & { readonly cursor: Cursor }, Refusal, Querying>
+export type Queried<A> = Effect.Effect<A & { readonly cursor: Cursor }, Refusal, Querying>
 
 /** Answers a query from one snapshot, and adds the cursor at which a watch takes over from it. */
 export const fromSnapshot = Effect.fnUntraced(function* <A extends object>(
   reads: ReadonlyArray<Projection>,
   query: (snapshot: Snapshot) => Read<A>,
-): Steps<Answer<A>> {
+): Steps<Queried<A>> {
   const reader = yield* Reader
   const states = yield* SessionStates
   const log = yield* EventLog
@@ -57,7 +57,7 @@ export const fromSession = <A extends object>(
   prefix: string,
   reads: ReadonlyArray<Projection>,
   query: (session: Session, snapshot: Snapshot) => Read<A>,
-): Answer<A> =>
+): Queried<A> =>
   Effect.flatMap(resolveSession(caller, prefix), ({ id }) =>
     fromSnapshot(reads, (snapshot) => Effect.flatMap(snapshot.session(id), (session) => query(session, snapshot))),
   )

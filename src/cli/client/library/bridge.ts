@@ -8,7 +8,7 @@ import { Client, type ClientOptions } from "../service.ts"
 import { DroverError } from "./error.ts"
 import type { CallOptions } from "./options.ts"
 
-export type Work<A> = Effect.Effect<A, Refusal, Client>
+export type ClientEffect<A> = Effect.Effect<A, Refusal, Client>
 
 /** Hands a batch to the loop that reads, and waits while that is behind. */
 type Emit<A> = (batch: ReadonlyArray<A>) => Effect.Effect<void>
@@ -25,7 +25,7 @@ export class Bridge {
     if (this.#closed !== undefined) throw this.#closed
   }
 
-  #fork<A>(work: Work<A>, signal: AbortSignal | undefined): Fiber.RuntimeFiber<A, Refusal> {
+  #fork<A>(work: ClientEffect<A>, signal: AbortSignal | undefined): Fiber.RuntimeFiber<A, Refusal> {
     this.#throwIfEnded(signal)
     const fiber = Effect.runFork(Effect.provideService(work, Client, { options: this.options, refused: undefined }))
     const interrupt = (): void => fiber.unsafeInterruptAsFork(fiber.id())
@@ -38,7 +38,7 @@ export class Bridge {
     return fiber
   }
 
-  async promise<A>(work: Work<A>, { signal, key }: CallOptions): Promise<A> {
+  async promise<A>(work: ClientEffect<A>, { signal, key }: CallOptions): Promise<A> {
     const fiber = this.#fork(work, signal)
     const exit = await new Promise<Exit.Exit<A, Refusal>>((resolve) => fiber.addObserver(resolve))
     if (Exit.isSuccess(exit)) return exit.value
@@ -48,7 +48,7 @@ export class Bridge {
     throw failure instanceof Refusal ? new DroverError(failure, key) : failure
   }
 
-  async *iterate<A>(produce: (emit: Emit<A>) => Work<void>, options: CallOptions): AsyncGenerator<A, void> {
+  async *iterate<A>(produce: (emit: Emit<A>) => ClientEffect<void>, options: CallOptions): AsyncGenerator<A, void> {
     const batches = Effect.runSync(Queue.bounded<Exit.Exit<ReadonlyArray<A> | undefined, Refusal>>(1))
     const producing = produce((batch) => Effect.asVoid(batches.offer(Exit.succeed(batch)))).pipe(
       Effect.as(undefined),

@@ -3,7 +3,7 @@ import type { OperationName } from "../../../domain/operations/index.ts"
 import { refusal } from "../../../domain/refusal.ts"
 import { type Call, type Manner, newKey, perform, single, withTimeLeft } from "../client.ts"
 import { inheritedEnvironment } from "../credentials.ts"
-import type { Bridge, Work } from "./bridge.ts"
+import type { Bridge, ClientEffect } from "./bridge.ts"
 import type { Operations } from "./methods.ts"
 import type { ProgressOptions } from "./options.ts"
 import type { MethodTraits } from "./traits.ts"
@@ -35,12 +35,12 @@ const requestOf = (bridge: Bridge, traits: MethodTraits, given: Given): Request 
   }
 }
 
-const outcomeOf = (request: Request): Work<object> =>
+const outcomeOf = (request: Request): ClientEffect<object> =>
   Effect.map(single(request), ({ outcome, idempotencyKey: key, replayed }) =>
     key === undefined ? outcome : { ...outcome, key, replayed },
   )
 
-const lastLineOf = (request: Request, onProgress: Given["onProgress"]): Work<object> =>
+const lastLineOf = (request: Request, onProgress: Given["onProgress"]): ClientEffect<object> =>
   Effect.gen(function* () {
     let last: object | undefined
     const hear = (line: string): void => {

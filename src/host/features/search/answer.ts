@@ -15,7 +15,7 @@ import { type Position, type Ranked, rank, type Sources } from "../../../project
 import type { SearchIndex } from "../../../projections/search/search-index.ts"
 import type { Meaning } from "./semantics.ts"
 
-export interface Question {
+export interface Inquiry {
   readonly text: string
   readonly mode: SearchMode
   readonly corpus: Corpus
@@ -39,7 +39,7 @@ export interface Findings extends Readiness {
   readonly items: ReadonlyArray<ItemMatch> | undefined
 }
 
-export const reachOf = (index: SearchIndex, { corpus, filter, mayReadTranscripts }: Question): Reach => ({
+export const reachOf = (index: SearchIndex, { corpus, filter, mayReadTranscripts }: Inquiry): Reach => ({
   corpus,
   sessions: index.catalog.select(filter),
   slots: mayReadTranscripts ? SLOTS : slotOfField.firstInput,
@@ -53,16 +53,16 @@ const degradationReasons: Partial<Record<SemanticReadiness["status"], string>> =
   disabled: "semantic_disabled",
 }
 
-export const answer = (index: SearchIndex, question: Question, reach: Reach, meaning: Meaning): Findings => {
-  const { mode, count, itemsAfter } = question
+export const answer = (index: SearchIndex, inquiry: Inquiry, reach: Reach, meaning: Meaning): Findings => {
+  const { mode, count, itemsAfter } = inquiry
   const reason = mode === "hybrid" ? degradationReasons[meaning.readiness.status] : undefined
   const sources: Sources = {
     reach,
-    query: mode === "semantic" ? undefined : parseQuery(question.text),
+    query: mode === "semantic" ? undefined : parseQuery(inquiry.text),
     neighbours: reason === undefined ? meaning.neighbours : [],
   }
-  const { ranked, truncated } = whileMapped(index.db, () => rank(index, sources, question.from, count))
-  const lag = Math.max(0, question.through - index.state.sequence)
+  const { ranked, truncated } = whileMapped(index.db, () => rank(index, sources, inquiry.from, count))
+  const lag = Math.max(0, inquiry.through - index.state.sequence)
   return {
     hits: ranked.flatMap((entry) => {
       const { session, window } = entry

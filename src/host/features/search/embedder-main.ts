@@ -1,7 +1,7 @@
 import { constants, getPriority, setPriority } from "node:os"
 import { isAbsolute } from "node:path"
 import { fileURLToPath } from "node:url"
-import { invocationOfThisProcess, notifyParent, serveParent } from "./channel.ts"
+import { invocationOfThisProcess, notifyParent, serveParent } from "./child-service.ts"
 import type { EmbedderApi, ModelPhase } from "./model.ts"
 import { downloadModel } from "./model-download.ts"
 import { findModel, MODEL_LAYOUT } from "./model-files.ts"

@@ -2,7 +2,7 @@ import { mkdirSync } from "node:fs"
 import { messageOf } from "../../../domain/refusal.ts"
 import { isDamage, removeIndex } from "../../../projections/search/index-file.ts"
 import { lock } from "../../os/file-lock.ts"
-import { invocationOfThisProcess, serveParent } from "./channel.ts"
+import { invocationOfThisProcess, serveParent } from "./child-service.ts"
 import { Indexer, type IndexerApi } from "./indexer.ts"
 import type { SearchFiles } from "./settings.ts"
 

@@ -3,7 +3,7 @@ import { setImmediate as breathe } from "node:timers/promises"
 import { isDeepStrictEqual } from "node:util"
 import { MiB } from "../../../domain/limits.ts"
 import type { Difference } from "../../../domain/operations/administration.ts"
-import type { Verdict } from "../../../projections/projections.ts"
+import type { Verification } from "../../../projections/projections.ts"
 import type { Reach } from "../../../projections/search/documents.ts"
 import { purge } from "../../../projections/search/erase.ts"
 import { feed } from "../../../projections/search/feed.ts"
@@ -11,7 +11,7 @@ import { removeIndex } from "../../../projections/search/index-file.ts"
 import { type LogSource, openLogSource } from "../../../projections/search/log-source.ts"
 import { SearchIndex } from "../../../projections/search/search-index.ts"
 import { indexComparison } from "../../../projections/search/verify.ts"
-import { answer, type Findings, type Question, reachOf } from "./answer.ts"
+import { answer, type Findings, type Inquiry, reachOf } from "./answer.ts"
 import { type Meaning, type Patience, Semantics } from "./semantics.ts"
 import type { ModelSettings, SearchFiles } from "./settings.ts"
 
@@ -22,7 +22,7 @@ const DIFFERENCES_KEPT = 100
 /** With less than this free, the index takes none of it. */
 const LEAST_FREE_BYTES = 2 * MiB
 
-export interface SearchRequest extends Question {
+export interface SearchRequest extends Inquiry {
   readonly model: ModelSettings | undefined
   /** Infinite for a caller who waits until all is fresh. */
   readonly waitMs: number | undefined
@@ -34,7 +34,7 @@ export type IndexerApi = {
   readonly settle: (model: ModelSettings | undefined) => Promise<void>
   readonly purge: (input: undefined) => Promise<void>
   readonly rebuild: (input: undefined) => Promise<void>
-  readonly verify: (input: undefined) => Promise<Verdict>
+  readonly verify: (input: undefined) => Promise<Verification>
 }
 
 const notRequested: Meaning = { readiness: { status: "not_requested" }, neighbours: [] }
@@ -119,7 +119,7 @@ export class Indexer {
     this.#openedInode = inodeOf(this.files.index)
   }
 
-  async verify(): Promise<Verdict> {
+  async verify(): Promise<Verification> {
     const rebuilt = await this.#buildAside()
     const live = this.#live
     await this.#feedAll(() => this.#live)

@@ -1,7 +1,7 @@
 import { join } from "node:path"
 import type { SemanticReadiness } from "../../../domain/operations/search.ts"
 import { messageOf } from "../../../domain/refusal.ts"
-import { Child } from "./channel.ts"
+import { ChildService } from "./child-service.ts"
 import type { Embedding } from "./sentence-model.ts"
 import type { ModelSettings } from "./settings.ts"
 
@@ -22,7 +22,7 @@ export type EmbedderApi = { readonly embed: (text: string) => Promise<Embedding>
 
 /** The sentence model as the indexer sees it: a child process, what that is doing, and why it last failed. */
 export class Model {
-  readonly #embedder: Child<EmbedderApi, ModelPhase>
+  readonly #embedder: ChildService<EmbedderApi, ModelPhase>
   #phase: ModelPhase = { phase: "loading" }
   #phaseSince = 0
   #failure: { readonly message: string; readonly at: number } | undefined
@@ -31,7 +31,7 @@ export class Model {
     readonly settings: ModelSettings,
     onChange: () => void,
   ) {
-    this.#embedder = new Child(
+    this.#embedder = new ChildService(
       () => join(__dirname, "drover-embedder.mjs"),
       settings,
       (phase: ModelPhase) => {

@@ -11,12 +11,12 @@ import type { ProjectionStatus } from "../../../domain/operations/administration
 import { messageOf, type Refusal, refusal } from "../../../domain/refusal.ts"
 import { EventLog } from "../../../eventlog/event-log.ts"
 import { Lineage } from "../../../eventlog/lineage.ts"
-import type { Verdict } from "../../../projections/projections.ts"
+import type { Verification } from "../../../projections/projections.ts"
 import { INDEX_VERSION, peekState } from "../../../projections/search/index-file.ts"
 import { Config } from "../../os/config.ts"
 import { Home } from "../../os/home.ts"
 import type { Findings } from "./answer.ts"
-import { Child } from "./channel.ts"
+import { ChildService } from "./child-service.ts"
 import type { IndexerApi, SearchRequest } from "./indexer.ts"
 import { type ModelSettings, modelSettings, searchFiles } from "./settings.ts"
 
@@ -32,7 +32,7 @@ export interface SearchService {
   /** Builds a new index beside the live one and switches to it. It goes on if the caller is interrupted. */
   readonly rebuild: Effect.Effect<void, Refusal>
   /** Builds a new index aside and compares it with the live one, vectors apart. */
-  readonly verify: Effect.Effect<Verdict, Refusal>
+  readonly verify: Effect.Effect<Verification, Refusal>
   /** Returns once no file of the index holds anything of an erased session, and the space is returned. */
   readonly purge: Effect.Effect<void, Refusal>
 }
@@ -46,7 +46,7 @@ const make = Effect.gen(function* () {
   const runFork = Runtime.runFork(yield* Effect.runtime())
   const oneAtATime = (yield* Effect.makeSemaphore(1)).withPermits(1)
   const files = searchFiles(home)
-  const indexer = new Child<IndexerApi>(() => join(__dirname, "drover-indexer.cjs"), files)
+  const indexer = new ChildService<IndexerApi>(() => join(__dirname, "drover-indexer.cjs"), files)
   let isClosed = false
   yield* Effect.addFinalizer(() => {
     isClosed = true

@@ -17,7 +17,7 @@ import type { Snapshot } from "../../core/snapshot.ts"
 import { errorOfRun, queueView, requestViews } from "./views.ts"
 
 /** Where one awaited session or run stands. */
-export interface Standing {
+export interface WaitPosition {
   readonly session: Session
   readonly run: RunRow | undefined
   readonly state: WaitState
@@ -26,7 +26,7 @@ export interface Standing {
 }
 
 /** Whether a wait has its answer. `idle` counts, but gives way to any other boundary. */
-export const isSettled = ({ state }: Standing): boolean => state !== "starting" && state !== "running"
+export const isSettled = ({ state }: WaitPosition): boolean => state !== "starting" && state !== "running"
 
 const endState = ({ status, followed }: RunRow): WaitState => {
   if (status === "completed") return followed ? "turn_completed" : "completed"
@@ -42,12 +42,12 @@ const isHeld = ({ queue }: Session, run: RunRow | undefined): boolean => {
   return entry !== undefined && (queue.pausedFor !== undefined || entry.heldReason !== undefined)
 }
 
-export const standingOf = Effect.fnUntraced(function* (
+export const positionOf = Effect.fnUntraced(function* (
   target: Target,
   after: number,
   { untilEnd, exactRun }: Pick<InputOf<"wait-boundary">, "untilEnd" | "exactRun">,
   snapshot: Snapshot,
-): Steps<Read<Standing>> {
+): Steps<Read<WaitPosition>> {
   const session = yield* snapshot.session(target.sessionId)
   const named = target.runId === undefined ? undefined : yield* awaitedRun(target.runId)
   // Past the named run's end, a wait without `exactRun` goes on to whatever the session does next.
@@ -57,7 +57,7 @@ export const standingOf = Effect.fnUntraced(function* (
     return { session, run: candidate, state: endState(candidate), after, sequence: candidate.endedAt }
 
   const run = pinned ?? (session.latestRun && (yield* runRow(session.latestRun.runId)))
-  const standing = (state: WaitState, sequence: number): Standing => ({
+  const position = (state: WaitState, sequence: number): WaitPosition => ({
     session,
     run,
     state,
@@ -65,11 +65,11 @@ export const standingOf = Effect.fnUntraced(function* (
     sequence: Math.max(after, sequence),
   })
   const [request] = session.run?.requests ?? []
-  if (request !== undefined && !untilEnd) return standing("needs_input", request.sequence)
-  if (isHeld(session, pinned) && !untilEnd) return standing("needs_input", session.sequence)
-  if (pinned === undefined && session.run === undefined) return standing("idle", session.sequence)
+  if (request !== undefined && !untilEnd) return position("needs_input", request.sequence)
+  if (isHeld(session, pinned) && !untilEnd) return position("needs_input", session.sequence)
+  if (pinned === undefined && session.run === undefined) return position("idle", session.sequence)
   const isUnderWay = run?.status === "running" && activityOf(session) !== "starting"
-  return standing(isUnderWay ? "running" : "starting", snapshot.head)
+  return position(isUnderWay ? "running" : "starting", snapshot.head)
 })
 
 export const finalReply = Effect.fnUntraced(function* (
@@ -93,8 +93,8 @@ export const finalReply = Effect.fnUntraced(function* (
     : { final, final_truncated: true, final_cursor: itemsCursor(rest, session.itemCount) }
 })
 
-export const describeStanding = Effect.fnUntraced(function* (
-  { session, run, state, after, sequence }: Standing,
+export const describePosition = Effect.fnUntraced(function* (
+  { session, run, state, after, sequence }: WaitPosition,
   { text }: Snapshot,
 ): Steps<Read<WaitSnapshot>> {
   const { entries, revision, pausedFor } = session.queue

@@ -4,7 +4,7 @@ import type { Handover } from "../../../domain/decisions/command.ts"
 import { KiB, limits } from "../../../domain/limits.ts"
 import type { Item } from "../../../domain/operations/views.ts"
 import { itemsIn, transcript } from "../../../projections/transcript.ts"
-import { type Answer, fromSession } from "../../core/snapshot.ts"
+import { fromSession, type Queried } from "../../core/snapshot.ts"
 import { leadingBytes } from "../../os/bounded-text.ts"
 
 /** About 100,000 tokens, which leaves most models room to work. */
@@ -25,7 +25,7 @@ const entryOf = (item: Item, room: number): string => {
 }
 
 /** Another session's transcript for a new agent to read: its first input, and as many of its latest items as fit. */
-export const handoverOf = (caller: Caller, prefix: string, messageBytes: number): Answer<Handover> =>
+export const handoverOf = (caller: Caller, prefix: string, messageBytes: number): Queried<Handover> =>
   fromSession(caller, prefix, [transcript], ({ id: sessionId, itemCount }, { head: through }) =>
     Effect.gen(function* () {
       const budget = Math.min(HANDOVER_BYTES, limits.inputBytes - messageBytes) - PREFACE_BYTES

@@ -6,14 +6,14 @@ import { addUsage, noUsage } from "../../../domain/usage.ts"
 import type { Usage } from "../../../domain/values.ts"
 import type { Read } from "../../../eventlog/reader.ts"
 import { sessions } from "../../../projections/sessions.ts"
-import { type KeyedUsage, type UsageFilter, usageBy, usage as usageReports } from "../../../projections/usage.ts"
+import { type KeyedUsage, type UsageFilter, usageBy, usage as usageUpdates } from "../../../projections/usage.ts"
 import { MS_PER_DAY, totalsBy, usageTotals } from "../../../projections/usage-totals.ts"
 import type { Handler } from "../../core/handler.ts"
 import { resolveSession } from "../../core/resolve.ts"
 import type { Querying } from "../../core/snapshot.ts"
 import { fromSnapshot } from "../../core/snapshot.ts"
 
-/** Whole days come from the totals, unless sessions must be picked by scope or by time. The rest is summed from the single reports. */
+/** Whole days come from the totals, unless sessions must be picked by scope or by time. The rest is summed from the single updates. */
 const parts = (by: NonNullable<InputOf<"usage">["by"]>, filter: UsageFilter): Read<ReadonlyArray<KeyedUsage>> => {
   const { scope, sessionId, sinceMs } = filter
   const picksSessions = scope.kind !== "all" || (by === "session" && sinceMs !== undefined)
@@ -25,7 +25,7 @@ const parts = (by: NonNullable<InputOf<"usage">["by"]>, filter: UsageFilter): Re
   return Effect.zipWith(partOfDay, wholeDays, (early, whole) => [...early, ...whole])
 }
 
-/** The totals are kept by days of UTC, so those of another zone are summed from the single reports. */
+/** The totals are kept by days of UTC, so those of another zone are summed from the single updates. */
 const partsByLocalDay = (timeZone: string, filter: UsageFilter): Read<ReadonlyArray<KeyedUsage>> => {
   const dayOf = daysIn(timeZone)
   if (dayOf === undefined)
@@ -42,7 +42,7 @@ export const usage: Handler<"usage", Querying> = Effect.fnUntraced(function* (
   const sessionId = prefix === undefined ? undefined : (yield* resolveSession(caller, prefix)).id
   const filter = { scope: caller.scope, sessionId, sinceMs }
   const reading = by === "day" && timeZone !== "UTC" ? partsByLocalDay(timeZone, filter) : parts(by, filter)
-  return yield* fromSnapshot([sessions, usageReports, usageTotals], () =>
+  return yield* fromSnapshot([sessions, usageUpdates, usageTotals], () =>
     Effect.map(reading, (found) => {
       const sums = new Map<string, Usage>()
       for (const part of found) sums.set(part.key, addUsage(sums.get(part.key) ?? noUsage, part))

@@ -16,7 +16,7 @@ import type { Handler } from "../../core/handler.ts"
 import { resolveSession, resolveTarget, type Target } from "../../core/resolve.ts"
 import type { Querying } from "../../core/snapshot.ts"
 import { fromSnapshot, type Snapshot } from "../../core/snapshot.ts"
-import { describeStanding, isSettled, type Standing, standingOf } from "./boundaries.ts"
+import { describePosition, isSettled, positionOf, type WaitPosition } from "./boundaries.ts"
 import { statusView } from "./views.ts"
 
 interface Waiting<A> {
@@ -59,30 +59,30 @@ const defaultCursor = Effect.fnUntraced(function* (
 
 /** The standings to answer with, or none yet. */
 const choose = (
-  standings: ReadonlyArray<Standing>,
+  positions: ReadonlyArray<WaitPosition>,
   input: InputOf<"wait-boundary">,
   isTimeUp: boolean,
-): ReadonlyArray<Standing> | undefined => {
+): ReadonlyArray<WaitPosition> | undefined => {
   const isDue = isTimeUp || input.peek === true
-  const timed = (standing: Standing): Standing =>
-    isSettled(standing) || input.peek ? standing : { ...standing, state: "timeout" }
-  if (input.all) return isDue || standings.every(isSettled) ? standings.map(timed) : undefined
-  const boundaries = standings.filter((standing) => isSettled(standing) && standing.state !== "idle")
+  const timed = (position: WaitPosition): WaitPosition =>
+    isSettled(position) || input.peek ? position : { ...position, state: "timeout" }
+  if (input.all) return isDue || positions.every(isSettled) ? positions.map(timed) : undefined
+  const boundaries = positions.filter((position) => isSettled(position) && position.state !== "idle")
   if (boundaries.length > 0) return boundaries.toSorted((a, b) => a.sequence - b.sequence).slice(0, 1)
-  const busy = standings.find((standing) => !isSettled(standing))
-  if (busy === undefined) return standings.slice(0, 1)
+  const busy = positions.find((position) => !isSettled(position))
+  if (busy === undefined) return positions.slice(0, 1)
   return isDue ? [timed(busy)] : undefined
 }
 
 export const waitBoundary: Handler<"wait-boundary", Querying | Changes> = Effect.fnUntraced(function* (input, caller) {
   const targets = yield* Effect.forEach(input.ids, (id) => resolveTarget(caller, id, input.exactRun === true))
-  const standings: Array<Standing> = []
+  const positions: Array<WaitPosition> = []
   const lookAt = Effect.fnUntraced(function* (
     target: Target,
     index: number,
     snapshot: Snapshot,
-  ): Steps<Read<Standing>> {
-    const last = standings[index]
+  ): Steps<Read<WaitPosition>> {
+    const last = positions[index]
     const session = yield* snapshot.session(target.sessionId)
     // Streamed output wakes a wait many times, and cannot change where a run stands.
     if (last?.session.revision === session.revision && !isSettled(last)) {
@@ -95,8 +95,8 @@ export const waitBoundary: Handler<"wait-boundary", Querying | Changes> = Effect
       (target.runId === undefined || given !== undefined ? last?.after : undefined) ??
       given ??
       (yield* defaultCursor(target, snapshot))
-    standings[index] = yield* standingOf(target, after, input, snapshot)
-    return standings[index]
+    positions[index] = yield* positionOf(target, after, input, snapshot)
+    return positions[index]
   })
   return yield* lookUntilAnswered({
     sessionIds: targets.map(({ sessionId }) => sessionId),
@@ -108,7 +108,7 @@ export const waitBoundary: Handler<"wait-boundary", Querying | Changes> = Effect
         input,
         isTimeUp,
       )
-      return chosen && { snapshots: yield* Effect.forEach(chosen, (standing) => describeStanding(standing, snapshot)) }
+      return chosen && { snapshots: yield* Effect.forEach(chosen, (position) => describePosition(position, snapshot)) }
     }),
   })
 })

@@ -3,7 +3,7 @@ import type { Refusal } from "../../../domain/refusal.ts"
 import { commitNamed, type GitPlace, gitLines } from "../../os/git.ts"
 import type { Base } from "./ancestry.ts"
 import { type GitPath, readable } from "./paths.ts"
-import { Note } from "./store.ts"
+import { StoreFile } from "./store.ts"
 import { type Change, changesBetween, type Entry, isNested, mergeTrees, treeOf } from "./trees.ts"
 import type { OpenWorktree, Work } from "./work.ts"
 import { mergedRefOf } from "./worktrees.ts"
@@ -37,7 +37,7 @@ const BRANCHES_NOTED = 100
 const PATHS_SAMPLED = 3
 const SQUASHES_TRIED = 20
 
-export const deliveriesNoteIn = (store: string): Note<Deliveries> => new Note(store, "merged")
+export const deliveriesNoteIn = (store: string): StoreFile<Deliveries> => new StoreFile(store, "merged")
 
 export const tipsNow = Effect.fnUntraced(function* (
   place: GitPlace,

@@ -22,7 +22,7 @@ import { fileAt, gitPathOf, readable } from "./paths.ts"
 import type { Locating } from "./relocation.ts"
 import { locate, worktreeOwnerOf } from "./relocation.ts"
 import { snapshotOf } from "./snapshots.ts"
-import { Note, openObjects, storeFor } from "./store.ts"
+import { openObjects, StoreFile, storeFor } from "./store.ts"
 import { emptyTree, withEntries } from "./trees.ts"
 import { openWorktree, readWork } from "./work.ts"
 
@@ -75,7 +75,7 @@ const spanOfSharedCheckout = Effect.fnUntraced(function* (
   const root = checkout.cwd
   const store = yield* storeFor(session.id)
   const baseline =
-    session.baseline === undefined ? undefined : yield* new Note<Baseline>(store, session.baseline).read()
+    session.baseline === undefined ? undefined : yield* new StoreFile<Baseline>(store, session.baseline).read()
   const leftOut = new Set(baseline?.leftOut)
   const files = yield* snapshotOf(checkout, yield* openObjects(checkout, store), (untracked) =>
     untracked.filter((file) => !leftOut.has(file)),

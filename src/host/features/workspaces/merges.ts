@@ -13,7 +13,7 @@ import { type Deliveries, deliveriesNoteIn, deliveriesOf, tipsNow } from "./deli
 import { nestedIn } from "./nested.ts"
 import { readable } from "./paths.ts"
 import { onFiles } from "./staging.ts"
-import { keepObjects, Note, pinTrees, writeCheckpoint } from "./store.ts"
+import { keepObjects, pinTrees, StoreFile, writeCheckpoint } from "./store.ts"
 import { isNested, objectOf } from "./trees.ts"
 import { type OpenWorktree, openWorktree, readWork, unfinishedIn, type Work } from "./work.ts"
 import { placeOf } from "./worktrees.ts"
@@ -76,7 +76,7 @@ export const workOutMerge = Effect.fnUntraced(function* (
   { checkpoint }: PendingMerge,
 ): Effect.fn.Return<WorkedOutMerge, Refusal, Home | Scope> {
   const open = yield* openWorktree(session)
-  const work = checkpoint && (yield* new Note<Work>(open.store, checkpoint).read())
+  const work = checkpoint && (yield* new StoreFile<Work>(open.store, checkpoint).read())
   if (!work) return yield* refusal("host_stopped", "The host stopped during this merge. Merge again.")
   return { ...(yield* workOut(open, work)), open, work }
 })
@@ -99,7 +99,7 @@ export const writeMerge = Effect.fnUntraced(function* (
 ): Effect.fn.Return<MergeResult, Refusal, Home> {
   const { open, work, checkout, result, changes, standing, destination } = merge
   // It is written before the files, since that needs room, and counts only once they are in place.
-  const draft = new Note<Deliveries>(open.store, "merging")
+  const draft = new StoreFile<Deliveries>(open.store, "merging")
   yield* draft.write(yield* deliveriesAfter(merge))
   const adopt = onFiles(draft.file, () => renameSync(draft.file, deliveriesNoteIn(open.store).file))
   yield* writeTree(

@@ -79,7 +79,7 @@ export const pinTrees = Effect.fnUntraced(function* (
 })
 
 /** A small JSON file of a store. */
-export class Note<Content> {
+export class StoreFile<Content> {
   readonly file: string
 
   constructor(store: string, name: string) {
@@ -106,7 +106,7 @@ export class Note<Content> {
 /** Writes a note that never changes, and gives the name by which an event refers to it. */
 export const writeCheckpoint = (store: string, content: object): Effect.Effect<string, Refusal> => {
   const name = fingerprint(content)
-  return Effect.as(new Note(store, name).write(content), name)
+  return Effect.as(new StoreFile(store, name).write(content), name)
 }
 
 export const storeFor = (sessionId: SessionId): Effect.Effect<string, never, Home> =>

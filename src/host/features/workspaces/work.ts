@@ -12,7 +12,7 @@ import { forkPointsOf } from "./ancestry.ts"
 import { faultOf } from "./location.ts"
 import { type GitPath, statsAt } from "./paths.ts"
 import { type FileSnapshot, snapshotOf } from "./snapshots.ts"
-import { Note, type Objects, openObjects, storeOf } from "./store.ts"
+import { type Objects, openObjects, StoreFile, storeOf } from "./store.ts"
 import { changesBetween, emptyTree } from "./trees.ts"
 import { ownerIdOf, parentWorktreeOf, placeOf, repositoryOf } from "./worktrees.ts"
 
@@ -34,7 +34,7 @@ export interface DiscardedWork extends Work {
   readonly staged: string
 }
 
-export const discardedNoteIn = (store: string): Note<DiscardedWork> => new Note(store, "discarded")
+export const discardedNoteIn = (store: string): StoreFile<DiscardedWork> => new StoreFile(store, "discarded")
 
 /** One of this home's worktrees, present or discarded, ready for git. */
 export interface OpenWorktree {

@@ -13,7 +13,7 @@ import type { Changes } from "../../../core/changes.ts"
 import { type Handler, lineOf } from "../../../core/handler.ts"
 import { newestFirst } from "../../../core/pages.ts"
 import { resolveSession } from "../../../core/resolve.ts"
-import type { Answer, Querying } from "../../../core/snapshot.ts"
+import type { Queried, Querying } from "../../../core/snapshot.ts"
 import { fromSession, type Snapshot } from "../../../core/snapshot.ts"
 import { lookUntilAnswered } from "../../sessions/waits.ts"
 import { manifestOf, readManifest, writeExportText } from "./contents.ts"
@@ -93,7 +93,7 @@ export const exportList: Handler<"export-list", Querying> = (input, caller) =>
     }).pipe(Effect.map(({ records, nextCursor }) => ({ exports: records, nextCursor }))),
   )
 
-const show = (input: InputOf<"export-status">, caller: Caller, detail: Detail): Answer<ExportView> =>
+const show = (input: InputOf<"export-status">, caller: Caller, detail: Detail): Queried<ExportView> =>
   fromSession(caller, input.sessionId, reads, ({ id }, snapshot) =>
     Effect.flatMap(findExport(id, input.exportOperationId), (row) => viewOf(row, detail, snapshot)),
   )

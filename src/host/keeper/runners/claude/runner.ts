@@ -4,7 +4,7 @@ import type { Scope } from "effect/Scope"
 import type { ThinkingLevel } from "../../../../domain/vocabulary.ts"
 import { type RunFailure, runFailure } from "../../run-failure.ts"
 import { asObject, asStrings, asText, type JsonObject } from "../json-values.ts"
-import { furtherFolders, hasHostServer, instructionsOf, type Message, messageOf } from "../native/briefing.ts"
+import { furtherFolders, hasHostServer, instructionsOf, type ModelMessage, messageOf } from "../native/briefing.ts"
 import { openChannel } from "../native/channel.ts"
 import { commandOf, explainingStart, requireVersion } from "../native/installation.ts"
 import { programs } from "../native/programs.ts"
@@ -34,7 +34,7 @@ const serverOf = (server: McpEndpoint): JsonObject =>
     ? { type: "http", url: server.url, headers: server.headers }
     : { type: "stdio", command: server.command[0], args: server.command.slice(1), env: server.env }
 
-const userMessage = (uuid: string, { text, images }: Message): JsonObject => {
+const userMessage = (uuid: string, { text, images }: ModelMessage): JsonObject => {
   const pictures = images.map(({ mediaType, data }) => ({
     type: "image",
     source: { type: "base64", media_type: mediaType, data },

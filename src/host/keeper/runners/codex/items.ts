@@ -31,7 +31,7 @@ interface Call {
   readonly output: () => string
 }
 
-const agentReports = ({ agentsStates }: JsonObject): string =>
+const subAgentResults = ({ agentsStates }: JsonObject): string =>
   asObjects(Object.values(asObject(agentsStates)))
     .map(({ message, status }) => asText(message ?? status))
     .join("\n")
@@ -51,7 +51,7 @@ export const callOf = (item: JsonObject): Call | undefined => {
         output: () => asOptionalText(asObject(item.error).message) ?? outputOf(asObject(item.result).content),
       }
     case "collabAgentToolCall":
-      return { tool: asText(item.tool), input: { prompt: item.prompt }, output: () => agentReports(item) }
+      return { tool: asText(item.tool), input: { prompt: item.prompt }, output: () => subAgentResults(item) }
     case "webSearch":
       return { tool: "web_search", input: { query: item.query }, output: () => asText(item.query) }
     case "imageView":

@@ -3,7 +3,13 @@ import type { Scope } from "effect/Scope"
 import { VERSION } from "../../../../domain/protocol.ts"
 import { type RunFailure, runFailure } from "../../run-failure.ts"
 import { asObject, asText, type JsonObject } from "../json-values.ts"
-import { HOST_SERVER, HOST_TOOL_TIMEOUT_SECONDS, instructionsOf, type Message, messageOf } from "../native/briefing.ts"
+import {
+  HOST_SERVER,
+  HOST_TOOL_TIMEOUT_SECONDS,
+  instructionsOf,
+  type ModelMessage,
+  messageOf,
+} from "../native/briefing.ts"
 import { type Channel, openChannel } from "../native/channel.ts"
 import { commandOf, explainingStart, requireVersion } from "../native/installation.ts"
 import { programs } from "../native/programs.ts"
@@ -73,7 +79,7 @@ const openThread = Effect.fnUntraced(function* (
   return asText(asObject(asObject(opened).thread).id)
 })
 
-const inputOf = ({ text, images }: Message): ReadonlyArray<JsonObject> => [
+const inputOf = ({ text, images }: ModelMessage): ReadonlyArray<JsonObject> => [
   { type: "text", text, text_elements: [] },
   ...images.map(({ mediaType, data }) => ({ type: "image", url: `data:${mediaType};base64,${data}` })),
 ]

@@ -15,14 +15,14 @@ export const hasHostServer = ({ mcpServers }: Launch): boolean => mcpServers.som
 
 const IMAGE_TYPE = /^image\/(png|jpeg|gif|webp)$/
 
-export interface Message {
+export interface ModelMessage {
   readonly text: string
   /** In base64. */
   readonly images: ReadonlyArray<{ readonly mediaType: string; readonly data: string }>
 }
 
 /** Images of the types that models take go into the message. Every attachment is also named by its path. */
-export const messageOf = ({ text, attachments }: Prompt): Effect.Effect<Message, RunFailure> =>
+export const messageOf = ({ text, attachments }: Prompt): Effect.Effect<ModelMessage, RunFailure> =>
   Effect.forEach(
     attachments.filter(({ mediaType }) => IMAGE_TYPE.test(mediaType)),
     ({ mediaType, content }) => Effect.map(content, (bytes) => ({ mediaType, data: bytes.toString("base64") })),

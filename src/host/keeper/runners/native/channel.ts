@@ -7,7 +7,7 @@ import type { AgentProcess } from "../../runtimes/runtime.ts"
 import { readJsonLines, writeJsonLine } from "../json-lines.ts"
 import type { JsonObject } from "../json-values.ts"
 import type { Agent, Answer, Launch } from "../runner.ts"
-import { type Message, messageOf } from "./briefing.ts"
+import { type ModelMessage, messageOf } from "./briefing.ts"
 import type { Signal, Signals, TurnEnding } from "./signals.ts"
 import type { UnreadSteer, UnreadSteers } from "./steers.ts"
 
@@ -37,7 +37,7 @@ export interface Channel {
   ) => Effect.Effect<"completed" | "cancelled", RunFailure>
   /** Makes an agent's `steer` from what hands one over. A steer that the program refuses is left unreported. */
   readonly steering: (
-    handOver: (message: Message, steer: UnreadSteer) => Effect.Effect<"taken" | "handled" | undefined, RunFailure>,
+    handOver: (message: ModelMessage, steer: UnreadSteer) => Effect.Effect<"taken" | "handled" | undefined, RunFailure>,
   ) => NonNullable<Agent["steer"]>
   /** Runs an effect once the turn has begun, unless it is over by then. */
   readonly duringTurn: (effect: () => Effect.Effect<unknown, RunFailure>) => Effect.Effect<void, RunFailure>

@@ -10,10 +10,13 @@ const VERSION_TIMEOUT_MS = 5000
 export const commandOf = ({ definition }: Launch, { program }: Program): ReadonlyArray<string> =>
   definition.command ?? [program]
 
-const versionIn = (report: string): ReturnType<typeof coerce> => coerce(/\d+\.\d+\.\d+/.exec(report)?.[0])
+const versionIn = (printed: string): ReturnType<typeof coerce> => coerce(/\d+\.\d+\.\d+/.exec(printed)?.[0])
 
-const requireRecent = ({ title, oldestVersion, install }: Program, report: string): Effect.Effect<void, RunFailure> => {
-  const found = versionIn(report)
+const requireRecent = (
+  { title, oldestVersion, install }: Program,
+  printed: string,
+): Effect.Effect<void, RunFailure> => {
+  const found = versionIn(printed)
   if (found === null || found.compare(oldestVersion) >= 0) return Effect.void
   const message = `${title} ${found} is too old: Drover needs ${oldestVersion} or later. Update it with: ${install}`
   return runFailure("agent_not_installed", message)
@@ -29,8 +32,8 @@ const printedVersion = (launch: Launch, program: Program): Effect.Effect<string>
 
 /** Checks the version in a program's greeting. Only a program that names none there costs a second process. */
 export const requireVersion = (launch: Launch, program: Program, greeting: string): Effect.Effect<void, RunFailure> =>
-  Effect.flatMap(versionIn(greeting) ? Effect.succeed(greeting) : printedVersion(launch, program), (report) =>
-    requireRecent(program, report),
+  Effect.flatMap(versionIn(greeting) ? Effect.succeed(greeting) : printedVersion(launch, program), (printed) =>
+    requireRecent(program, printed),
   )
 
 /** Says what to install when a program is missing, or when it failed to start and turns out to be old. */

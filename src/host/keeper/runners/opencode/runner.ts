@@ -8,7 +8,7 @@ import {
   HOST_SERVER,
   hasHostServer,
   instructionsOf,
-  type Message,
+  type ModelMessage,
   messageOf,
 } from "../native/briefing.ts"
 import { type Channel, openChannel } from "../native/channel.ts"
@@ -88,7 +88,7 @@ const hostToolCheck = (launch: Launch, config: JsonObject): ((tool: string) => b
     hasHostServer(launch) && tool.startsWith(`${HOST_SERVER}_`) && !others.some((other) => tool.startsWith(other))
 }
 
-const partsOf = (droverInput: string, { text, images }: Message): ReadonlyArray<JsonObject> => [
+const partsOf = (droverInput: string, { text, images }: ModelMessage): ReadonlyArray<JsonObject> => [
   { type: "text", text, metadata: { droverInput } },
   ...images.map(({ mediaType, data }) => ({ type: "file", mime: mediaType, url: `data:${mediaType};base64,${data}` })),
 ]

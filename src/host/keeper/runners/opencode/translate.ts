@@ -19,7 +19,7 @@ export interface State {
   readonly calls: Map<unknown, unknown>
   /** The permissions that were asked before their call's input was known, by call. */
   readonly early: Map<unknown, JsonObject>
-  /** The sub-agents in the background whose reports are still to come. */
+  /** The sub-agents in the background whose results are still to come. */
   readonly background: Set<string>
   /** Whether the conversation has been at work since the last turn ended. */
   isBusy: boolean
@@ -64,7 +64,7 @@ const messageSignals = (state: State, info: JsonObject): Signals => {
   return seen.flatMap((steer) => state.steers.advance(steer, "read"))
 }
 
-/** A user's text part shows which message a steer became, or brings the report of a sub-agent in the background. */
+/** A user's text part shows which message a steer became, or brings the result of a sub-agent in the background. */
 const noteUserText = ({ steers, background }: State, part: JsonObject): void => {
   const steer = steers.find(({ inputId }) => inputId === asObject(part.metadata).droverInput)
   if (steer !== undefined) steer.key = asText(part.messageID)
@@ -141,8 +141,8 @@ const statusSignals = (state: State, { type }: JsonObject): Signals => {
     state.isBusy = true
     return [{ type: "turn.begin" }]
   }
-  const awaitsReports = state.background.size > 0 && state.ending === "completed"
-  if (!state.isBusy || state.writing.size > 0 || awaitsReports) return []
+  const awaitsResults = state.background.size > 0 && state.ending === "completed"
+  if (!state.isBusy || state.writing.size > 0 || awaitsResults) return []
   state.isBusy = false
   state.parts.clear()
   return [{ type: "turn.end", ending: state.ending }]

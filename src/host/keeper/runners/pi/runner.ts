@@ -4,7 +4,13 @@ import type { Scope } from "effect/Scope"
 import type { Variables } from "../../../../domain/values.ts"
 import { type RunFailure, runFailure } from "../../run-failure.ts"
 import { asCount, asObject, asText, type JsonObject } from "../json-values.ts"
-import { HOST_SERVER, HOST_TOOL_TIMEOUT_SECONDS, instructionsOf, type Message, messageOf } from "../native/briefing.ts"
+import {
+  HOST_SERVER,
+  HOST_TOOL_TIMEOUT_SECONDS,
+  instructionsOf,
+  type ModelMessage,
+  messageOf,
+} from "../native/briefing.ts"
 import { openChannel } from "../native/channel.ts"
 import { commandOf, explainingStart, requireVersion } from "../native/installation.ts"
 import { programs } from "../native/programs.ts"
@@ -40,7 +46,7 @@ const flagsOf = (launch: Launch): Effect.Effect<ReadonlyArray<string>, RunFailur
     ],
   )
 
-const inputOf = ({ text, images }: Message): JsonObject => ({
+const inputOf = ({ text, images }: ModelMessage): JsonObject => ({
   message: text,
   images: images.map(({ mediaType, data }) => ({ type: "image", mimeType: mediaType, data })),
 })
@@ -69,7 +75,7 @@ export const open = (launch: Launch): Effect.Effect<Agent, RunFailure, Scope> =>
       return yield* runFailure("not_resumable", `Pi no longer has the conversation ${launch.contextId}.`)
     state.contextId = asText(sessionId)
 
-    const begin = (message: Message): Effect.Effect<void, RunFailure> =>
+    const begin = (message: ModelMessage): Effect.Effect<void, RunFailure> =>
       Effect.gen(function* () {
         const { disposition } = asObject(yield* request("prompt", { ...inputOf(message), streamingBehavior: "steer" }))
         // An extension's command has run by now, and may have started work.

@@ -8,7 +8,7 @@ import { type RunFailure, runFailure } from "../../run-failure.ts"
 import { PIPE_GRACE_MS, type StderrTail } from "../child-process.ts"
 import type { AgentProcess, Place, Site } from "../runtime.ts"
 import { type Lane, type LaneState, makeLane, type NotStarted } from "./lane.ts"
-import { END_PROCESSES, LIST_PROCESSES, type Program } from "./scripts.ts"
+import { END_PROCESSES, type LaneCommand, LIST_PROCESSES } from "./scripts.ts"
 
 /** The agent's own home, which lasts as long as its session. */
 export const AGENT_HOME = "/drover/home"
@@ -45,7 +45,7 @@ export interface Entrance {
   readonly stderr: StderrTail
 }
 
-const requirePassable = ({ command, variables }: Program): Effect.Effect<void, RunFailure> => {
+const requirePassable = ({ command, variables }: LaneCommand): Effect.Effect<void, RunFailure> => {
   const odd = Object.keys(variables).find((name) => !/^[A-Za-z_]\w*$/.test(name))
   if (odd !== undefined) {
     return runFailure(
@@ -62,7 +62,7 @@ const launcher = ({
   label,
   openShell,
   stderr,
-}: Entrance): ((program: Program) => Effect.Effect<AgentProcess, RunFailure>) => {
+}: Entrance): ((program: LaneCommand) => Effect.Effect<AgentProcess, RunFailure>) => {
   const lanes: Record<LaneState, Array<Lane>> = { free: [], held: [], spent: [] }
   const onVacated = (lane: Lane, state: LaneState): void => {
     if (lanes[state].push(lane) > LANES_KEPT[state]) lanes[state].shift()?.close()
@@ -72,7 +72,7 @@ const launcher = ({
       ? runFailure("agent_not_installed", `The program "${name}" is not in ${label}. Add it, or name another image.`)
       : runFailure("runtime_unavailable", `Cannot start ${name} in ${label}. ${stderr.text()}`)
 
-  const launch = Effect.fnUntraced(function* (program: Program): Effect.fn.Return<AgentProcess, RunFailure> {
+  const launch = Effect.fnUntraced(function* (program: LaneCommand): Effect.fn.Return<AgentProcess, RunFailure> {
     const waiting = lanes.free.pop()
     const lane = waiting ?? makeLane(yield* openShell, onVacated)
     return yield* Effect.catchAll(lane.start(program), (reason) =>

@@ -5,8 +5,8 @@ import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import { PIPE_GRACE_MS } from "../child-process.ts"
 import type { AgentProcess, ProcessExit } from "../runtime.ts"
-import { splitReports } from "./reports.ts"
-import { launchScript, type Program } from "./scripts.ts"
+import { type LaneCommand, launchScript } from "./scripts.ts"
+import { splitStatusLines } from "./status-lines.ts"
 
 const SIGNAL_STATUS_BASE = 128
 
@@ -21,7 +21,7 @@ export type LaneState = "free" | "held" | "spent"
  * Asking an engine for a process takes far longer than a short turn, and asking a lane takes one fork.
  */
 export interface Lane {
-  readonly start: (program: Program) => Effect.Effect<AgentProcess, NotStarted>
+  readonly start: (program: LaneCommand) => Effect.Effect<AgentProcess, NotStarted>
   readonly close: () => void
 }
 
@@ -34,7 +34,7 @@ const exitOf = (status: number): ProcessExit => {
 export const makeLane = (shell: AgentProcess, onVacated: (lane: Lane, state: LaneState) => void): Lane => {
   const nonce = randomUUID()
   let output: PassThrough | undefined
-  let hear: (report: ReadonlyArray<string>) => void = () => {}
+  let hear: (statusLine: ReadonlyArray<string>) => void = () => {}
   let isClosed = false
 
   const pass = (bytes: Buffer): void => {
@@ -43,7 +43,7 @@ export const makeLane = (shell: AgentProcess, onVacated: (lane: Lane, state: Lan
   const resume = (): void => void shell.stdout.resume()
   shell.stdout.on(
     "data",
-    splitReports(nonce, pass, (report) => hear(report.split(" "))),
+    splitStatusLines(nonce, pass, (statusLine) => hear(statusLine.split(" "))),
   )
   Effect.runCallback(
     Effect.map(shell.exited, ({ description }) => {
@@ -54,7 +54,7 @@ export const makeLane = (shell: AgentProcess, onVacated: (lane: Lane, state: Lan
   )
 
   const run = (
-    program: Program,
+    program: LaneCommand,
     exit: Deferred.Deferred<ProcessExit>,
     answer: (started: Effect.Effect<AgentProcess, NotStarted>) => void,
   ): void => {

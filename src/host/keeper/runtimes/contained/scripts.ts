@@ -3,30 +3,30 @@ import type { Variables } from "../../../../domain/values.ts"
 
 // What runs inside a container or a sandbox. It is POSIX shell, since that is all that an image is sure to have.
 
-/** Begins a lane's own reports among a program's output. No UTF-8 text holds this byte. */
-export const REPORT_BYTE = 0xff
+/** Begins a lane's own status lines among a program's output. No UTF-8 text holds this byte. */
+export const STATUS_BYTE = 0xff
 
-export interface Program {
+export interface LaneCommand {
   readonly command: ReadonlyArray<string>
   readonly directory: string
   readonly variables: Variables
 }
 
 /**
- * Runs one program on the shell's own streams. It reports `started` or `missing`, and then `exited` with the status and
+ * Runs one program on the shell's own streams. It prints `started` or `missing`, and then `exited` with the status and
  * whether some survivor still holds those streams. It drops all input up to the nonce, so that what the program left
  * unread is never taken for a command. The variables are set by a builtin, and so reach no command line and no file.
  */
-export const launchScript = (nonce: string, { command, directory, variables }: Program): string => {
-  const report = `printf '\\${REPORT_BYTE.toString(8)}${nonce}%s\\n'`
+export const launchScript = (nonce: string, { command, directory, variables }: LaneCommand): string => {
+  const printStatus = `printf '\\${STATUS_BYTE.toString(8)}${nonce}%s\\n'`
   return `{
 (
 cd ${quoted(directory)} || exit
 ${Object.entries(variables)
   .map(([name, value]) => `export ${name}=${quoted(value)}`)
   .join("\n")}
-command -v -- ${quoted(command[0] ?? "")} >/dev/null || { ${report} missing; exit; }
-${report} started
+command -v -- ${quoted(command[0] ?? "")} >/dev/null || { ${printStatus} missing; exit; }
+${printStatus} started
 exec ${command.map(quoted).join(" ")}
 )
 drover_status=$? drover_streams=free
@@ -34,7 +34,7 @@ for drover_fd in /proc/[0-9]*/fd/[012]; do
   case $drover_fd in /proc/$$/*) continue ;; */0) drover_own=0 ;; *) drover_own=1 ;; esac
   [ "$drover_fd" -ef /proc/$$/fd/$drover_own ] && drover_streams=held
 done
-${report} "exited $drover_status $drover_streams"
+${printStatus} "exited $drover_status $drover_streams"
 while IFS= read -r drover_line || exit; [ "$drover_line" != ${nonce} ]; do :; done
 }
 `

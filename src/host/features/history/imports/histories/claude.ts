@@ -6,9 +6,9 @@ import type { HistoryReader } from "../source.ts"
 import {
   asOneMessage,
   attached,
-  type Entries,
   fromBlocks,
   misshapen,
+  type RowEntries,
   said,
   toolEntries,
   toolResult,
@@ -18,7 +18,7 @@ import { inUserHome } from "./places.ts"
 import { rowReader, rowsMatching } from "./row-files.ts"
 
 /** The tool of each call that has no result yet. */
-type Calls = Map<unknown, string>
+type ToolsByCall = Map<unknown, string>
 
 const SESSION_FILE = /^([\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12})\.jsonl$/i
 
@@ -28,7 +28,7 @@ const LOCAL_OUTPUT = /<\/?(?:local-command|bash)-std(?:out|err)>/g
 
 const tagged = (text: string, tag: string): string => new RegExp(`<${tag}>(.*?)</${tag}>`, "s").exec(text)?.[1] ?? ""
 
-const userText = (raw: string): Entries => {
+const userText = (raw: string): RowEntries => {
   const text = raw.replace(INJECTED, "")
   const command = (): string => `${tagged(text, "command-name")} ${tagged(text, "command-args")}`.trim()
   // A command that becomes a prompt starts with its message, and one that Claude Code runs itself with its name.
@@ -39,7 +39,7 @@ const userText = (raw: string): Entries => {
   return said(/^\[Request interrupted by user[ \w]*\]$/.test(text) ? "system" : "user_message", text)
 }
 
-const userBlock = (calls: Calls, block: JsonObject): Entries => {
+const userBlock = (calls: ToolsByCall, block: JsonObject): RowEntries => {
   if (block.type === "text") return typeof block.text === "string" ? userText(block.text) : misshapen
   if (block.type === "image" || block.type === "document") return attached(block.type)
   if (block.type !== "tool_result") return unknown("block", block.type)
@@ -48,7 +48,7 @@ const userBlock = (calls: Calls, block: JsonObject): Entries => {
   return toolResult(block.tool_use_id, tool, outputOf(block.content), block.is_error === true)
 }
 
-const assistantBlock = (calls: Calls, block: JsonObject): Entries => {
+const assistantBlock = (calls: ToolsByCall, block: JsonObject): RowEntries => {
   if (block.type === "text") return said("assistant_message", block.text)
   if (block.type === "thinking") return said("reasoning", block.thinking)
   if (block.type === "redacted_thinking") return []
@@ -64,10 +64,10 @@ const summaryIn = (text: string): string =>
     .replace(INJECTED, "")
     .replace(/\n\nIf you need specific details from before compaction.*/s, "")
 
-const translate = (calls: Calls, row: JsonObject): Entries => {
+const translate = (calls: ToolsByCall, row: JsonObject): RowEntries => {
   if (row.isSidechain === true || row.isMeta === true) return []
   const { content, model } = asObject(row.message)
-  const fromUser = (blocks: unknown): Entries => asOneMessage(fromBlocks(blocks, (block) => userBlock(calls, block)))
+  const fromUser = (blocks: unknown): RowEntries => asOneMessage(fromBlocks(blocks, (block) => userBlock(calls, block)))
   switch (row.type) {
     case "user":
       return row.isCompactSummary === true ? said("summary", summaryIn(outputOf(content))) : fromUser(content)
@@ -112,7 +112,7 @@ export const read: HistoryReader = rowReader({
       : { contextId: SESSION_FILE.exec(basename(file))?.[1] ?? asText(sessionId), directory: asText(cwd) },
   titleOf,
   translator: () => {
-    const calls: Calls = new Map()
+    const calls: ToolsByCall = new Map()
     return (row) => translate(calls, row)
   },
 })

@@ -3,7 +3,16 @@ import { shellLine } from "../../../../../domain/shell-words.ts"
 import { callCompleted, callOf, callStarted } from "../../../../keeper/runners/codex/items.ts"
 import { asObject, asStrings, asText, type JsonObject, parseObject } from "../../../../keeper/runners/json-values.ts"
 import { outputOf, toolStarted } from "../../../../keeper/runners/native/tool-calls.ts"
-import { asOneMessage, attached, type Entries, fromBlocks, said, toolEntries, toolResult, unknown } from "./entries.ts"
+import {
+  asOneMessage,
+  attached,
+  fromBlocks,
+  type RowEntries,
+  said,
+  toolEntries,
+  toolResult,
+  unknown,
+} from "./entries.ts"
 
 // Codex has two ways to save a thread. A paginated one has whole items. A legacy one has events and the model's own calls.
 
@@ -42,12 +51,12 @@ const asSent = (item: JsonObject): JsonObject => ({
 })
 
 /** A skill or a mention is named in the text too. */
-const userBlock = ({ type, text }: JsonObject): Entries => {
+const userBlock = ({ type, text }: JsonObject): RowEntries => {
   if (type === "text") return said("user_message", text)
   return type === "skill" || type === "mention" ? [] : attached(asText(type).replace("local_", ""))
 }
 
-export const itemEntries = (item: JsonObject): Entries => {
+export const itemEntries = (item: JsonObject): RowEntries => {
   if (item.type === "UserMessage") return asOneMessage(fromBlocks(item.content, userBlock))
   if (item.type === "AgentMessage") return fromBlocks(item.content, ({ text }) => said("assistant_message", text))
   if (item.type === "Plan") return said("assistant_message", item.text)
@@ -59,7 +68,7 @@ export const itemEntries = (item: JsonObject): Entries => {
   return SILENT_ITEMS.has(item.type) ? [] : unknown("item", item.type)
 }
 
-export const legacyEventEntries = (event: JsonObject): Entries => {
+export const legacyEventEntries = (event: JsonObject): RowEntries => {
   if (event.type === "agent_message") return said("assistant_message", event.message)
   if (event.type === "agent_reasoning" || event.type === "agent_reasoning_raw_content")
     return said("reasoning", event.text)
@@ -69,12 +78,15 @@ export const legacyEventEntries = (event: JsonObject): Entries => {
 }
 
 /** The tool of each call that has no result yet. */
-export type Calls = Map<unknown, string>
+export type ToolsByCall = Map<unknown, string>
 
 const SHELL_TOOLS: ReadonlySet<unknown> = new Set(["exec_command", "shell", "shell_command"])
 const FAILED_COMMAND = /^(?:.*\n){0,2}(?:Process exited with code|Exit code:) [1-9]/
 
-const legacyCall = (calls: Calls, { call_id, name, namespace, arguments: json, input }: JsonObject): Entries => {
+const legacyCall = (
+  calls: ToolsByCall,
+  { call_id, name, namespace, arguments: json, input }: JsonObject,
+): RowEntries => {
   const given = parseObject(asText(json)) ?? { input: input ?? json }
   const server = asText(namespace).startsWith("mcp__") ? `${asText(namespace).replace(/__$/, "")}__` : ""
   const tool = SHELL_TOOLS.has(name) ? "shell" : `${server}${asText(name)}`
@@ -85,7 +97,7 @@ const legacyCall = (calls: Calls, { call_id, name, namespace, arguments: json, i
 }
 
 /** The messages among the model's items repeat the events, with injected context between them. */
-export const legacyModelEntries = (calls: Calls, item: JsonObject): Entries => {
+export const legacyModelEntries = (calls: ToolsByCall, item: JsonObject): RowEntries => {
   if (item.type === "function_call" || item.type === "custom_tool_call") return legacyCall(calls, item)
   if (item.type === "web_search_call") return itemEntries({ ...asObject(item.action), id: item.id, type: "WebSearch" })
   if (item.type !== "function_call_output" && item.type !== "custom_tool_call_output") return []

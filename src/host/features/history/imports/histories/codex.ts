@@ -3,8 +3,8 @@ import { isRecord } from "effect/Predicate"
 import { asObject, asText, type JsonObject } from "../../../../keeper/runners/json-values.ts"
 import { programs } from "../../../../keeper/runners/native/programs.ts"
 import type { HistoryReader } from "../source.ts"
-import { type Calls, itemEntries, legacyEventEntries, legacyModelEntries } from "./codex-items.ts"
-import { type Entries, misshapen, said, unknown } from "./entries.ts"
+import { itemEntries, legacyEventEntries, legacyModelEntries, type ToolsByCall } from "./codex-items.ts"
+import { misshapen, type RowEntries, said, unknown } from "./entries.ts"
 import { inUserHome } from "./places.ts"
 import { type Heading, type RowFormat, rowReader, rowsMatching } from "./row-files.ts"
 
@@ -21,8 +21,8 @@ const BOOKKEEPING: ReadonlySet<unknown> = new Set([
 
 const SUMMARY_PREFACE = /^Another language model started to solve this problem.*\n/
 
-const translator = (): ((row: JsonObject) => Entries) => {
-  const calls: Calls = new Map()
+const translator = (): ((row: JsonObject) => RowEntries) => {
+  const calls: ToolsByCall = new Map()
   let isPaginated: boolean | undefined
   return ({ type, payload }) => {
     if (BOOKKEEPING.has(type)) return []

@@ -1,6 +1,6 @@
 import { asCount, asObject, asText, type JsonObject } from "../../../../keeper/runners/json-values.ts"
 import { toolStarted } from "../../../../keeper/runners/native/tool-calls.ts"
-import { attached, type Entries, said, toolEntries, toolResult, unknown } from "./entries.ts"
+import { attached, type RowEntries, said, toolEntries, toolResult, unknown } from "./entries.ts"
 
 const BOOKKEEPING: ReadonlySet<unknown> = new Set([
   "agent",
@@ -23,7 +23,7 @@ export const isSettled = ({ type, state, time }: JsonObject): boolean => {
   return (type !== "text" && type !== "reasoning") || asObject(time).end !== undefined
 }
 
-const callEntries = ({ callID, tool }: JsonObject, state: JsonObject): Entries => {
+const callEntries = ({ callID, tool }: JsonObject, state: JsonObject): RowEntries => {
   const failed = state.status === "error" || asCount(asObject(state.metadata).exit) > 0
   return [
     ...toolEntries(toolStarted(asText(callID), asText(tool), state.input)),
@@ -36,7 +36,7 @@ const kindOfText = ({ role, summary }: JsonObject): "user_message" | "assistant_
   return summary === true ? "summary" : "assistant_message"
 }
 
-export const partEntries = (message: JsonObject, part: JsonObject): Entries => {
+export const partEntries = (message: JsonObject, part: JsonObject): RowEntries => {
   switch (part.type) {
     case "text":
       return part.synthetic === true ? [] : said(kindOfText(message), part.text)

@@ -88,7 +88,7 @@ function* itemsIn(
   rows: Iterable<PartRow>,
   latestReply: unknown,
   createdAtMs: number,
-  report: (reason: string) => void,
+  onLoss: (reason: string) => void,
 ): Generator<ReadonlyArray<SourceItem>> {
   let isGrowing = false
   let current: { readonly id: string; readonly data: ReturnType<typeof parseObject> } | undefined
@@ -96,7 +96,7 @@ function* itemsIn(
     if (row.messageId !== current?.id) {
       if (isGrowing) return
       current = { id: row.messageId, data: parseObject(row.message) }
-      if (current.data === undefined) report(`Message ${row.messageId} is not a JSON object.`)
+      if (current.data === undefined) onLoss(`Message ${row.messageId} is not a JSON object.`)
       isGrowing = row.messageId === latestReply && asObject(current.data?.time).completed === undefined
     }
     if (current.data === undefined || row.part === null) continue
@@ -106,7 +106,7 @@ function* itemsIn(
     const entries = part === undefined ? [{ loss: "It is not a JSON object." }] : partEntries(current.data, part)
     const endedAtMs = timeOf(asObject(asObject(part?.state).time).end)
     const startedAtMs = current.data.role === "user" ? messageAtMs : (timeOf(row.partAtMs) ?? messageAtMs)
-    yield itemsOf(entries, startedAtMs, (reason) => report(`Part ${row.partId}: ${reason}`)).map((item) => ({
+    yield itemsOf(entries, startedAtMs, (reason) => onLoss(`Part ${row.partId}: ${reason}`)).map((item) => ({
       leastPosition: messageAtMs * POSITIONS_PER_MS,
       ...item,
       timestampMs: item.kind === "tool_result" ? (endedAtMs ?? startedAtMs) : startedAtMs,
@@ -118,13 +118,13 @@ async function* readItems(
   db: Database,
   sessionId: string,
   createdAtMs: number,
-  report: (reason: string) => void,
+  onLoss: (reason: string) => void,
 ): AsyncGenerator<ReadonlyArray<SourceItem>> {
   let batch: Array<ReadonlyArray<SourceItem>> = []
   try {
     const latestReply = db.prepare(LATEST_REPLY).pluck().get(sessionId)
     const rows = db.prepare<[string], PartRow>(PARTS).iterate(sessionId)
-    for (const items of itemsIn(rows, latestReply, createdAtMs, report)) {
+    for (const items of itemsIn(rows, latestReply, createdAtMs, onLoss)) {
       if (batch.push(items) < PARTS_PER_BATCH) continue
       yield batch.flat()
       batch = []
@@ -132,7 +132,7 @@ async function* readItems(
       await setImmediate()
     }
   } catch (cause) {
-    report(messageOf(cause))
+    onLoss(messageOf(cause))
   }
   yield batch.flat()
 }
@@ -149,13 +149,13 @@ export async function* read({ path, variables, skip }: HistoryRequest): AsyncGen
       const contextId = asText(session.id)
       const directory = asText(session.directory)
       const title = asText(session.title)
-      const report = (reason: string): void => skip({ file, reason: `Session ${contextId}: ${reason}` })
+      const onLoss = (reason: string): void => skip({ file, reason: `Session ${contextId}: ${reason}` })
       const createdAtMs = timeOf(session.createdAtMs) ?? Date.now()
       if (!isLocated(contextId, directory)) {
-        report(UNLOCATED)
+        onLoss(UNLOCATED)
         continue
       }
-      const items = readItems(db, contextId, createdAtMs, report)
+      const items = readItems(db, contextId, createdAtMs, onLoss)
       yield { file, contextId, directory, createdAtMs, title: PLACEHOLDER_TITLE.test(title) ? undefined : title, items }
     }
   } catch (cause) {

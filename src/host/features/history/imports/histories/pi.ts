@@ -15,9 +15,9 @@ import type { HistoryReader } from "../source.ts"
 import {
   asOneMessage,
   attached,
-  type Entries,
   fromBlocks,
   misshapen,
+  type RowEntries,
   said,
   toolEntries,
   toolResult,
@@ -40,13 +40,13 @@ const BOOKKEEPING: ReadonlySet<unknown> = new Set([
 /** Pi puts a skill's whole text in the place of the command that names it. */
 const EXPANDED_SKILL = /^<skill name="([^"]+)" location="[^"]+">\n.*?\n<\/skill>\s*/s
 
-const userBlock = ({ type, text }: JsonObject): Entries => {
+const userBlock = ({ type, text }: JsonObject): RowEntries => {
   if (type === "image") return attached(type)
   if (type !== "text") return unknown("block", type)
   return typeof text === "string" ? said("user_message", text.replace(EXPANDED_SKILL, "/skill:$1 ")) : misshapen
 }
 
-const assistantBlock = (block: JsonObject): Entries => {
+const assistantBlock = (block: JsonObject): RowEntries => {
   if (block.type === "text") return said("assistant_message", block.text)
   if (block.type === "thinking") return said("reasoning", block.thinking)
   if (block.type !== "toolCall") return unknown("block", block.type)
@@ -54,10 +54,10 @@ const assistantBlock = (block: JsonObject): Entries => {
 }
 
 /** An extension's message counts if the user saw it. */
-const extensionMessage = ({ display, content }: JsonObject): Entries =>
+const extensionMessage = ({ display, content }: JsonObject): RowEntries =>
   display === true ? said("system", outputOf(content)) : []
 
-const messageEntries = (rowId: string, message: JsonObject): Entries => {
+const messageEntries = (rowId: string, message: JsonObject): RowEntries => {
   const { role, content } = message
   switch (role) {
     case "user":
@@ -81,7 +81,7 @@ const messageEntries = (rowId: string, message: JsonObject): Entries => {
   }
 }
 
-const translate = (row: JsonObject): Entries => {
+const translate = (row: JsonObject): RowEntries => {
   if (row.type === "message") return messageEntries(asText(row.id), asObject(row.message))
   if (row.type === "compaction" || row.type === "branch_summary") return said("summary", row.summary)
   if (row.type === "custom_message") return extensionMessage(row)

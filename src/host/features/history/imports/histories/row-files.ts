@@ -7,7 +7,7 @@ import { type JsonObject, parseObject } from "../../../../keeper/runners/json-va
 import type { Program } from "../../../../keeper/runners/native/programs.ts"
 import { type Line, linesIn } from "../lines.ts"
 import type { Conversation, HistoryReader, HistoryRequest, SourceItem } from "../source.ts"
-import { type Entries, itemsOf, timeOf } from "./entries.ts"
+import { itemsOf, type RowEntries, timeOf } from "./entries.ts"
 import { isLocated, noHistory, UNLOCATED } from "./places.ts"
 
 const CHUNK_BYTES = 256 * 1024
@@ -29,7 +29,7 @@ export interface RowFormat {
   readonly headingOf: (row: JsonObject, file: string) => Heading | undefined
   readonly titleOf: (file: string, contextId: string) => Promise<string | undefined>
   /** Makes the function that reads one conversation's rows, in order. */
-  readonly translator: () => (row: JsonObject) => Entries
+  readonly translator: () => (row: JsonObject) => RowEntries
 }
 
 const linesOf = (file: string): AsyncIterable<ReadonlyArray<Line>> =>
@@ -89,13 +89,13 @@ const readHeading = async (
   return undefined
 }
 
-const brokenLine = ({ isEnded }: Line): Entries => [
+const brokenLine = ({ isEnded }: Line): RowEntries => [
   { loss: isEnded ? "The line is not a JSON object." : "The last line is cut. Import again once it is written." },
 ]
 
 async function* readItems(
   parts: Parts,
-  translate: (row: JsonObject) => Entries,
+  translate: (row: JsonObject) => RowEntries,
   createdAtMs: number,
   skip: HistoryRequest["skip"],
 ): AsyncGenerator<ReadonlyArray<SourceItem>> {

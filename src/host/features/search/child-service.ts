@@ -12,17 +12,17 @@ type ToChild = { readonly id: number } & (
   | { readonly method: string; readonly input: unknown }
   | { readonly abort: true }
 )
-type Answer = { readonly id: number } & ({ readonly result: unknown } | { readonly error: string })
-type FromChild<Notice> = Answer | { readonly notice: Notice }
+type CallResult = { readonly id: number } & ({ readonly result: unknown } | { readonly error: string })
+type FromChild<Notice> = CallResult | { readonly notice: Notice }
 
 interface Running {
   readonly process: ChildProcess
   /** Each hears an answer, or how the child ended. */
-  readonly waiting: Map<number, (answer: Answer | string) => void>
+  readonly waiting: Map<number, (answer: CallResult | string) => void>
 }
 
 /** A program that is started by the first call, and again by the first call after it has ended. */
-export class Child<Api extends Methods, Notice = never> {
+export class ChildService<Api extends Methods, Notice = never> {
   #running: Running | undefined
   #calls = 0
   #stops = 0
@@ -55,7 +55,7 @@ export class Child<Api extends Methods, Notice = never> {
     if (child?.kill("SIGKILL")) await once(child, "close")
   }
 
-  #send(method: string, input: unknown, signal: AbortSignal | undefined): Promise<Answer | string> {
+  #send(method: string, input: unknown, signal: AbortSignal | undefined): Promise<CallResult | string> {
     this.#running ??= this.#start()
     const { process: child, waiting } = this.#running
     const id = ++this.#calls
