@@ -31,7 +31,7 @@ const TENURES = `SELECT data ->> 'hostInstanceId' AS hostInstanceId, sequence AS
   FROM events AS started WHERE type = 'host.started' AND json_valid(data)`
 
 /** An instance id is the log's own id, a dot, and a random part. */
-const logIdOf = (hostInstanceId: string): string => hostInstanceId.split(".")[0] ?? ""
+const logIdOf = (hostInstanceId: string): string => hostInstanceId.replace(/\..*/s, "")
 
 const make = Effect.fnUntraced(function* (
   randomId: string,

@@ -32,7 +32,7 @@ const make = Effect.gen(function* () {
   const db = yield* LogDatabase
   const statements = new LRUCache({ max: CACHED_STATEMENTS, memoMethod: (text: string) => db.prepare(text) })
   const connections = Context.make(SqlClient.SqlClient, sql).pipe(
-    Context.add(Prepare, (text) => statements.memo(text) as never),
+    Context.add(Prepare, <Row>(text: string) => statements.memo(text) as Statement<Array<unknown>, Row>),
   )
   const selectHead = sql<{ head: number }>`SELECT max(sequence) AS head FROM events`
   const read = <A>(query: Read<A>): Effect.Effect<A, Refusal> =>

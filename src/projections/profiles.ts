@@ -15,7 +15,8 @@ export interface ProfilesService {
 const folded = (before: ReadonlyMap<string, Profile>, events: ReadonlyArray<Event>): ReadonlyMap<string, Profile> => {
   const profiles = new Map(before)
   for (const event of events) {
-    const profile = evolveProfile(profiles.get(event.profile ?? ""), event)
+    if (event.profile === undefined) continue
+    const profile = evolveProfile(profiles.get(event.profile), event)
     if (profile !== undefined) profiles.set(profile.name, profile)
   }
   return profiles

@@ -65,7 +65,7 @@ export const usageTotals: Projection = {
         rows.clear()
         places.clear()
       }
-      for (const { type, sessionId = "", timestamp, data } of events) {
+      for (const { type, sessionId, timestamp, data } of events) {
         if (type === "session.created") place.run(sessionId, data.projectPath, data.agent)
         else if (type === "session.erased") {
           write()

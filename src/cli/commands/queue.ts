@@ -21,7 +21,7 @@ const describeUpdate = (outcome: OutcomeOf<"queue-pause">): Text => [
   pausedQueue(outcome.sessionId, { state: outcome.queueState, pending: outcome.followUpIds.length }),
 ]
 
-const gistOf = ({ heldReason, returnedSteer, text = "" }: FollowUpView): string =>
+const gistOf = ({ heldReason, returnedSteer, text }: FollowUpView): string =>
   [heldReason && `(held: ${heldReason})`, returnedSteer && "(returned steer)", text].filter(Boolean).join(" ")
 
 const list = command({

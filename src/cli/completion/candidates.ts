@@ -34,8 +34,9 @@ const sessions: Action<Offer> = query("ps", {}, "as-found").pipe(
 )
 
 /** `kind` is what the help shows for the value. */
-const valuesOf = (kind: string, choices: ReadonlyArray<string> | undefined): Action<Offer> => {
+const valuesOf = (kind: string | undefined, choices: ReadonlyArray<string> | undefined): Action<Offer> => {
   if (choices !== undefined) return Effect.succeed(choices.map((choice) => [choice]))
+  if (kind === undefined) return Effect.succeed([])
   if (/^(ID|PARENT|SOURCE)$/.test(kind)) return sessions
   if (kind === "AGENT") return Effect.map(clientOptions, agents)
   if (/^(FOLDER|PROJECT)$/.test(kind)) return Effect.succeed(":folders")
@@ -60,7 +61,7 @@ export const complete = (
 
     const offer = yield* Effect.gen(function* () {
       if (awaited !== undefined)
-        return yield* valuesOf(awaited.name === "agent" ? "AGENT" : (awaited.placeholder ?? ""), awaited.choices)
+        return yield* valuesOf(awaited.name === "agent" ? "AGENT" : awaited.placeholder, awaited.choices)
       if (takesFlags && current.startsWith("-"))
         return [...Object.values(flags), { name: "help", description: "Show the help", isRepeatable: false }]
           .filter((flag) => flag.isRepeatable || !typed.flags.has(`--${flag.name}`))
@@ -71,7 +72,7 @@ export const complete = (
       })
       const operands = Object.values((!wantsHelp && command?.operands) || {})
       const operand = operands[typed.operands.length] ?? operands.find(({ usage }) => usage.includes("..."))
-      const kind = name === "agents show" && operand ? "AGENT" : (operand?.usage.replace(/[[\].]/g, "") ?? "")
+      const kind = name === "agents show" && operand ? "AGENT" : operand?.usage.replace(/[[\].]/g, "")
       const values = yield* valuesOf(kind, operand?.choices)
       return typeof values === "string" ? values : [...verbs, ...values]
     })

@@ -4,11 +4,11 @@ export const asTree = <Row>(
   idOf: (row: Row) => string,
   parentOf: (row: Row) => string | undefined,
 ): ReadonlyArray<readonly [Row, string]> => {
-  const byId = new Map(rows.map((row) => [idOf(row), row]))
+  const byId = new Map<string | undefined, Row>(rows.map((row) => [idOf(row), row]))
   const children = new Map<Row | undefined, Set<Row>>()
   // A family goes where its first member would, so a Worker that needs input brings its parent to the top.
   const place = (row: Row): void => {
-    const parent = byId.get(parentOf(row) ?? "")
+    const parent = byId.get(parentOf(row))
     children.set(parent, (children.get(parent) ?? new Set<Row>()).add(row))
     if (parent !== undefined) place(parent)
   }

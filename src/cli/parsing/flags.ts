@@ -61,7 +61,8 @@ const MS_PER_UNIT: Readonly<Record<string, number>> = {
 }
 
 const parseDuration = (text: string): number | undefined => {
-  const [, amount, unit = ""] = /^(\d+(?:\.\d+)?|\.\d+)(ms|s|m|h|d|w)$/.exec(text) ?? []
+  const [, amount, unit] = /^(\d+(?:\.\d+)?|\.\d+)(ms|s|m|h|d|w)$/.exec(text) ?? []
+  if (unit === undefined) return undefined
   const ms = Math.round(Number(amount) * (MS_PER_UNIT[unit] ?? 0))
   return Number.isSafeInteger(ms) ? ms : undefined
 }

@@ -47,7 +47,7 @@ export const commandHelp = (name: string, command: Command, commands: Commands):
 export const wordsUnder = (commands: Commands, group: string): ReadonlyArray<string> => {
   const prefix = group && `${group} `
   const names = Object.keys(commands).filter((name) => name.startsWith(prefix))
-  return [...new Set(names.map((name) => name.slice(prefix.length).split(" ")[0] ?? ""))]
+  return [...new Set(names.map((name) => name.slice(prefix.length).replace(/ .*/, "")))]
 }
 
 export const groupHelp = (commands: Commands, summaries: Readonly<Record<string, string>>, group: string): string => {

@@ -24,7 +24,9 @@ export const usageError = (message: string): Refusal => refusal("invalid_usage",
 /** `--color` alone means `--color always`. */
 const withColorValue = (argv: ReadonlyArray<string>): Array<string> =>
   argv.map((word, index) =>
-    word === "--color" && !/^(auto|always|never)$/.test(argv[index + 1] ?? "") ? "--color=always" : word,
+    word === "--color" && !["auto", "always", "never"].some((value) => value === argv[index + 1])
+      ? "--color=always"
+      : word,
   )
 
 export const splitWords = (argv: ReadonlyArray<string>, flags: Flags): Words => {
@@ -37,10 +39,12 @@ export const splitWords = (argv: ReadonlyArray<string>, flags: Flags): Words => 
   const operands: Array<string> = []
   for (const token of tokens) {
     // The original word is taken, since a task or a value may itself be "--color".
-    if (token.kind === "positional") operands.push(argv[token.index] ?? "")
+    const word = argv[token.index]
+    if (word === undefined) continue
+    if (token.kind === "positional") operands.push(word)
     if (token.kind !== "option") continue
     const value = token.inlineValue === false ? argv[token.index + 1] : token.value
-    const name = token.rawName.startsWith("--") ? token.rawName : (argv[token.index] ?? "")
+    const name = token.rawName.startsWith("--") ? token.rawName : word
     given.set(name, [...(given.get(name) ?? []), value === undefined ? [] : [value]])
   }
   return { flags: given, operands }
@@ -100,7 +104,9 @@ export const parseOperands = (
     for (const [key, { usage, parser }] of Object.entries(operands)) {
       if (rest.length === 0 && !usage.startsWith("["))
         return yield* usageError(`${usage.replace("...", "")} is missing.`)
-      ;[rest, values[key]] = yield* explained(Args.validate(parser(), rest, config), `${usage}: `)
+      const [left, value] = yield* explained(Args.validate(parser(), rest, config), `${usage}: `)
+      rest = left
+      values[key] = value
     }
     const [extra] = rest
     return extra === undefined

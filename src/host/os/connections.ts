@@ -13,7 +13,7 @@ export const keptOf = (variables: Readonly<Record<string, string | undefined>>):
     Object.keys(variables)
       .filter(isKept)
       .sort()
-      .map((name) => [name, variables[name] ?? ""]),
+      .flatMap((name) => (variables[name] === undefined ? [] : [[name, variables[name]]])),
   )
 
 /**

@@ -47,11 +47,9 @@ export const endFamily = Effect.fnUntraced(function* (
   spared: ReadonlyArray<ProcessIdentity> = [],
 ): Effect.fn.Return<void> {
   let asked: ReadonlyArray<ProcessIdentity> = []
-  for (
-    let [waitedMs, pollMs] = [0, 2];
-    waitedMs < POLITE_MS + FORCED_MS;
-    pollMs = Math.min(2 * pollMs, LONGEST_POLL_MS)
-  ) {
+  let waitedMs = 0
+  let pollMs = 2
+  while (waitedMs < POLITE_MS + FORCED_MS) {
     // Those seen before stay known, since a parent's death cuts the tie to its children.
     const left = membersOf({ id: family.id, known: [...family.known, ...asked] }).filter(
       (member) => !spared.some((one) => isSame(one, member)),
@@ -64,6 +62,7 @@ export const endFamily = Effect.fnUntraced(function* (
     asked = left
     yield* Effect.sleep(pollMs)
     waitedMs += pollMs
+    pollMs = Math.min(2 * pollMs, LONGEST_POLL_MS)
   }
   yield* Effect.logWarning(`These processes outlived SIGKILL: ${asked.map(({ pid }) => pid).join(" ")}`)
 })

@@ -55,9 +55,12 @@ export const downloadModel = async (
 
   const listed = new Map<string, ListFileEntry>()
   for await (const entry of listFiles({ ...hub, repo: name, revision, recursive: true })) listed.set(entry.path, entry)
-  const paths = [...TOKENIZER_FILES, WEIGHT_FILES.find((path) => listed.has(path)) ?? ""]
+  const lacking = (): Error => new Error(`it does not have ${MODEL_LAYOUT}`)
+  const weights = WEIGHT_FILES.find((path) => listed.has(path))
+  if (weights === undefined) throw lacking()
+  const paths = [...TOKENIZER_FILES, weights]
   const entries = paths.flatMap((path) => listed.get(path) ?? [])
-  if (entries.length < paths.length) throw new Error(`it does not have ${MODEL_LAYOUT}`)
+  if (entries.length < paths.length) throw lacking()
   const etagOf = ({ lfs, oid = "" }: ListFileEntry): string => lfs?.oid ?? oid
   // These become the names of files.
   if (![revision, ...entries.map(etagOf)].every((hash) => /^[0-9a-f]+$/.test(hash)))

@@ -106,7 +106,8 @@ export const watch: Handler<"watch", Querying | Agents | Changes | Config> = Eff
     const states = yield* SessionStates
     const unknown = input.types?.find((type) => !Object.hasOwn(eventDeclarations, type))
     if (unknown !== undefined) {
-      const akin = Object.keys(eventDeclarations).filter((type) => type.startsWith(unknown.split(".")[0] ?? ""))
+      const family = unknown.replace(/\..*/s, "")
+      const akin = Object.keys(eventDeclarations).filter((type) => type.startsWith(family))
       return yield* refusal(
         "invalid_request",
         `There is no event type "${unknown}".${akin.length > 0 ? ` There are: ${akin.join(", ")}.` : ""}`,

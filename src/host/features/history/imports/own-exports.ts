@@ -69,13 +69,15 @@ export const importExport = (
         projectPath,
         ancestors: ancestorsOf(manifest.sessions, session),
       })
-      const isSafe = known?.runner === "acp" || (known && isLocated(session.contextId ?? "", workspace.path))
+      const { contextId } = session
+      const isSafe =
+        known && contextId !== undefined && (known.runner === "acp" || isLocated(contextId, workspace.path))
       yield* importSession(
         {
           sessionId,
           createdAtMs: session.createdAt,
           blueprint: () => blueprint(title),
-          contextId: isSafe ? session.contextId : undefined,
+          contextId: isSafe ? contextId : undefined,
           items: take(session.itemCount),
           isKeptIfEmpty: true,
           beforeCommit: (items) => {

@@ -78,7 +78,8 @@ const textPartSignals = (state: State, part: JsonObject): Signals => {
     noteUserText(state, part)
     return []
   }
-  const [kind, text] = [part.type === "reasoning" ? "reasoning" : messageKind, asText(part.text)] as const
+  const kind = part.type === "reasoning" ? "reasoning" : messageKind
+  const text = asText(part.text)
   const length = state.parts.get(part.id)?.length ?? 0
   const fresh = textSignals(kind, text.slice(length), asText(part.id))
   state.parts.set(part.id, { kind, length: Math.max(length, text.length) })

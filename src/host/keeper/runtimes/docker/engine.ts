@@ -18,7 +18,7 @@ const CLIENT_VARIABLE =
 
 /** All that it takes to call the same engine again. */
 export interface Engine {
-  readonly command: ReadonlyArray<string>
+  readonly command: readonly [program: string, ...leading: Array<string>]
   readonly variables: Variables
 }
 
@@ -27,8 +27,8 @@ export const findEngine = (
   caller: Readonly<Record<string, string | undefined>>,
 ): Effect.Effect<Engine, RunFailure> => {
   const variables = pickVariables(caller, (name) => CLIENT_VARIABLE.test(name))
-  for (const [name = "", ...args] of containerEngine ? [containerEngine] : [["docker"], ["podman"]]) {
-    const program = findProgram(name, variables.PATH)
+  for (const [name, ...args] of containerEngine ? [containerEngine] : [["docker"], ["podman"]]) {
+    const program = name === undefined ? undefined : findProgram(name, variables.PATH)
     if (program !== undefined) return Effect.succeed({ command: [program, ...args], variables })
   }
   return runFailure(
@@ -41,7 +41,7 @@ export const findEngine = (
 
 export const ask = (engine: Engine, ...args: ReadonlyArray<string>): Effect.Effect<string, RunFailure> =>
   Effect.async((resume, signal) => {
-    const [program = "", ...leading] = engine.command
+    const [program, ...leading] = engine.command
     const options = { cwd: "/", env: engine.variables, signal, timeout: ANSWER_MS, maxBuffer: 16 * MiB }
     execFile(program, [...leading, ...args], { ...options, killSignal: "SIGKILL" }, (error, stdout, stderr) => {
       if (error === null) return resume(Effect.succeed(stdout))

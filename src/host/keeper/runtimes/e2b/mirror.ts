@@ -136,7 +136,8 @@ export const makeMirror = ({ home, sessionId, sandboxId, folders, tell }: Mirror
   }).pipe(Effect.scoped)
 
   const localChanges = Effect.gen(function* () {
-    const [seen, touched] = [new Set<string>(), new Map<string, Stats>()]
+    const seen = new Set<string>()
+    const touched = new Map<string, Stats>()
     let count = 0
     let bytes = 0
     for (const folder of folders) {

@@ -44,7 +44,8 @@ git init -q && git config user.name Drover && git config user.email drover@local
 git add -Af && git commit -q --allow-empty -m "The workspace as it was uploaded"`
 
 const parseListing = (listing: string, folders: ReadonlyArray<string>): ReadonlyMap<string, RemoteFile> => {
-  const [ignored, files] = [new Set<string>(), new Map<string, RemoteFile>()]
+  const ignored = new Set<string>()
+  const files = new Map<string, RemoteFile>()
   const isIgnored = (path: string): boolean =>
     !folders.includes(path) && dirname(path) !== path && (ignored.has(path) || isIgnored(dirname(path)))
   // A binding inside the workspace is wanted, whatever the workspace's repository says of it.
