@@ -51,7 +51,7 @@ export const spawn: Decider<"spawn"> = (parent, command) => {
   })
 
   const briefing = briefingOf(command)
-  if (briefing !== "") recordNote(worker, session.id, { text: briefing }, briefing.length)
+  if (briefing !== "") recordNote(worker, session.id, { text: briefing }, new TextEncoder().encode(briefing).length)
   // Whoever wrote the parent's input has a hand in the Worker's, so revoking them stops it too.
   const { authors, cap } = authorship(parent, run.input)
   const started = startNow(worker, command, run.input)
