@@ -64,12 +64,14 @@ const runCommand = (chosen: Command): Effect.Effect<unknown, Refusal, Output> =>
     const options: ClientOptions = {
       home: homeOf(process.env),
       variables: process.env,
+      umask: process.umask(),
       profile,
       profileCredentialFile,
       programFolder: __dirname,
       mayStartHost: !noStart,
       upgradesHost: true,
       idempotencyKey,
+      memory: { hasReachedHost: false },
     }
     client = { options, refused: undefined }
     return yield* Effect.provideService(chosen.run(values), Client, client)

@@ -43,8 +43,11 @@ export interface EntryTasks {
     readonly result: BackupResult & Replayable
   }
   readonly restore: { readonly input: { readonly file: string } & Keyed; readonly result: RestoreResult & Replayable }
-  /** Uses up the key of a stop that found no host. */
-  readonly stop: { readonly input: { readonly force: boolean } & Keyed; readonly result: StopResult & Replayable }
+  /** A stop that no host answered. It uses up its key, and with `force` ends a frozen host and what a dead one left. */
+  readonly stop: {
+    readonly input: { readonly force: boolean; readonly isFrozen: boolean } & Keyed
+    readonly result: StopResult & Replayable
+  }
   readonly doctor: {
     readonly input: { readonly directory: string }
     readonly result: { readonly checks: ReadonlyArray<Check> }

@@ -72,6 +72,7 @@ export const kindOfCode = {
   export_not_running: "conflict",
   files_changed: "conflict",
   host_running: "conflict",
+  host_stop_called_off: "conflict",
   idempotency_key_reused: "conflict",
   merge_conflict: "conflict",
   merge_denied: "conflict",
@@ -108,6 +109,7 @@ export const kindOfCode = {
   host_not_running: "host_unavailable",
   host_start_failed: "host_unavailable",
   host_stopped: "host_unavailable",
+  host_unresponsive: "host_unavailable",
   outcome_unknown: "host_unavailable",
   runtime_unavailable: "host_unavailable",
   unsupported_platform: "host_unavailable",
@@ -157,4 +159,7 @@ export const asRefusal = (cause: unknown): Refusal =>
 export const attempt = <A>(work: () => A): Effect.Effect<A, Refusal> => Effect.try({ try: work, catch: asRefusal })
 
 export const hostDraining = (): Refusal =>
-  refusal("host_draining", "The host is stopping and takes no new work. Try again when it has exited.")
+  refusal(
+    "host_draining",
+    "The host is stopping and takes no new work. Try again when it has exited, or call the stop off with: drover host start",
+  )

@@ -18,6 +18,7 @@ import { Environments } from "./core/environments.ts"
 import { Lifetime } from "./core/lifetime.ts"
 import { Outbox } from "./core/outbox.ts"
 import { Pipeline } from "./core/pipeline.ts"
+import { Senders } from "./core/senders.ts"
 import { resumePurge } from "./features/history/cleaning/purge.ts"
 import { reactToExports } from "./features/history/exports/reactor.ts"
 import { distrustRestoredLog } from "./features/operator/after-restore.ts"
@@ -47,6 +48,7 @@ type Core =
   | Lifetime
   | Changes
   | Environments
+  | Senders
   | Pipeline
 
 /** All that it takes to decide, commit and query, read from the bottom up. Nothing here causes an effect. */
@@ -55,7 +57,9 @@ export const core = (
   randomId: string,
 ): Layer.Layer<Core, Refusal, Home | LogDatabase> =>
   Pipeline.layer.pipe(
-    Layer.provideMerge(Layer.mergeAll(Authorities.layer, Environments.layer, Changes.layer, Reader.layer)),
+    Layer.provideMerge(
+      Layer.mergeAll(Authorities.layer, Environments.layer, Senders.layer, Changes.layer, Reader.layer),
+    ),
     Layer.provideMerge(Projections.layer(projections)),
     Layer.provideMerge(Lineage.layer(randomId)),
     Layer.provideMerge(

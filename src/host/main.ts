@@ -1,14 +1,15 @@
 import { closeSync, writeSync } from "node:fs"
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
+import { constVoid } from "effect/Function"
 import type { Invocation } from "../domain/maintenance.ts"
 import { STARTUP_DESCRIPTOR, type StartupNotice } from "../domain/protocol.ts"
 import type { Refusal } from "../domain/refusal.ts"
 import { explainFault } from "../eventlog/storage-faults.ts"
 import { Purpose } from "./core/lifetime.ts"
+import { stopAbsentHost } from "./features/operator/absent-host.ts"
 import { backUp, restore } from "./features/operator/backups.ts"
 import { doctor } from "./features/operator/doctor.ts"
-import { stopAbsentHost } from "./features/operator/host-control.ts"
 import { homeAt } from "./os/home.ts"
 import { hostLog } from "./os/host-log.ts"
 import { serve } from "./serve.ts"
@@ -57,7 +58,7 @@ const carryOut = (): Effect.Effect<object, Refusal> => {
     case "restore":
       return restore(home, invocation.file, invocation.key)
     case "stop":
-      return stopAbsentHost(home, invocation.force, invocation.key)
+      return stopAbsentHost(home, invocation, Effect.provideService(serve(home, constVoid), Purpose, "settling"))
     case "doctor":
       return doctor(home, invocation.directory)
   }

@@ -118,6 +118,7 @@ test("a watch and a wait go on through a crash, with no gap and no repeat", asyn
   expect((await failureOf(drover.hostStatus())).code).toBe("host_not_running")
   await eventually(() => !isAlive(pid))
 
+  await drover.hostStart()
   const stale = await failureOf(drover.watch({ after: { hostInstanceId: "host_other", sequence: 1 } }).next())
   expect(stale).toMatchObject({ kind: "resync_required", code: "resync_required" })
 })

@@ -1,4 +1,3 @@
-import { existsSync } from "node:fs"
 import type { Socket } from "node:net"
 import * as Effect from "effect/Effect"
 import { nanoid } from "nanoid/non-secure"
@@ -8,8 +7,10 @@ import { type Refusal, refusal } from "../../domain/refusal.ts"
 import { actsAsOwner, credential as readCredential, requireOwner } from "./credentials.ts"
 import { Disconnected, exchange } from "./exchange.ts"
 import { homeFile } from "./home.ts"
+import { patienceFor, untilFrozen } from "./liveness.ts"
 import { Client, type ClientOptions } from "./service.ts"
-import { dial, startAndDial } from "./socket.ts"
+import { dial, dialRunning, requireNotStopped, startAndDial } from "./socket.ts"
+import { ownAllowance, surroundingsOf } from "./surroundings.ts"
 
 /** So many connections in a row may be lost at once before a command gives up. */
 const ATTEMPTS = 8
@@ -26,8 +27,9 @@ export { Client }
 /**
  * `as-found` starts no host. `until-exit` starts none either, and takes a lost connection for its answer.
  * `unrepeatable` is for an answer that would be printed twice if it were asked for again.
+ * `deliberate` starts a host even after this client has seen one stopped.
  */
-export type Manner = "as-found" | "until-exit" | "unrepeatable"
+export type Manner = "as-found" | "until-exit" | "unrepeatable" | "deliberate"
 
 export interface Call<E, R> {
   readonly operation: OperationName
@@ -37,28 +39,32 @@ export interface Call<E, R> {
   readonly onLines: (lines: ReadonlyArray<string>) => Effect.Effect<void, E, R>
 }
 
-const connectFor = (
-  { manner }: Pick<Call<never, never>, "manner">,
-  { home, mayStartHost }: ClientOptions,
-): Effect.Effect<Socket, Refusal, Client> =>
-  Effect.flatMap(dial(home), (socket) => {
-    if (socket !== undefined) return Effect.succeed(socket)
-    return mayStartHost && manner !== "as-found" && manner !== "until-exit"
-      ? startAndDial
-      : refusal("host_not_running", "The host is not running. Start it with: drover host start")
-  })
+const notRunning = (): Refusal =>
+  refusal("host_not_running", "The host is not running. Start it with: drover host start")
+
+const connectFor = Effect.fnUntraced(function* (
+  manner: Manner | undefined,
+  options: ClientOptions,
+): Effect.fn.Return<Socket, Refusal, Client> {
+  const found = yield* dial(options.home)
+  if (found !== undefined) return found
+  const onlyLooks = manner === "as-found" || manner === "until-exit"
+  if (!onlyLooks && manner !== "deliberate") yield* requireNotStopped(options)
+  if (!onlyLooks && options.mayStartHost) return yield* startAndDial
+  return (yield* dialRunning(options.home)) ?? (yield* notRunning())
+})
 
 const unknownOutcome = (key: string, why: string): Refusal =>
   refusal(
     "outcome_unknown",
-    `${why} The command may or may not have been carried out. To settle it, repeat it with: --idempotency-key ${key}`,
+    `${why}\nThe command may or may not have been carried out. To settle it, repeat it with: --idempotency-key ${key}`,
   )
 
 /** Sends a request until it is answered. A command is sent again under its key, so it still acts once. */
 export const perform = <E, R>(call: Call<E, R>): Effect.Effect<void, E | Refusal, R | Client> =>
   Effect.gen(function* () {
     const client = yield* Client
-    const { home, upgradesHost } = client.options
+    const { home, upgradesHost, mayStartHost, memory } = client.options
     const { operation, idempotencyKey } = call
     let linesHeard = 0
     const onLines: typeof call.onLines = (lines) => {
@@ -67,14 +73,23 @@ export const perform = <E, R>(call: Call<E, R>): Effect.Effect<void, E | Refusal
     }
     if (actsAsOwner(client.options)) yield* requireOwner
     for (let failures = 0; failures < ATTEMPTS; failures += 1) {
-      const socket = yield* Effect.mapError(connectFor(call, client.options), (error) =>
+      const socket = yield* Effect.mapError(connectFor(call.manner, client.options), (error) =>
         failures > 0 && idempotencyKey !== undefined ? unknownOutcome(idempotencyKey, error.message) : error,
       )
+      memory.hasReachedHost = true
       const startedAt = Date.now()
       const credential = yield* Effect.tapError(readCredential, () => Effect.sync(() => socket.destroy()))
-      const result = yield* Effect.either(
-        exchange(socket, { operation, input: call.input(), credential, idempotencyKey, upgradesHost }, onLines),
+      const input = call.input()
+      // Only once, so that a command never goes on replacing hosts.
+      const wouldReplaceHost = upgradesHost && mayStartHost && failures === 0 && "environment" in input
+      const surroundings = { ...surroundingsOf(client.options), ...(wouldReplaceHost && ownAllowance()) }
+      const request = { operation, input, credential, idempotencyKey, upgradesHost, surroundings }
+      const frozen = Effect.mapError(untilFrozen(home, patienceFor(operation, input)), (error) =>
+        idempotencyKey === undefined || call.manner === "until-exit"
+          ? error
+          : unknownOutcome(idempotencyKey, error.message),
       )
+      const result = yield* Effect.either(Effect.raceFirst(exchange(socket, request, onLines), frozen))
       if (result._tag === "Right") return
       if (!(result.left instanceof Disconnected)) {
         client.refused = { operation, idempotencyKey }
@@ -83,9 +98,6 @@ export const perform = <E, R>(call: Call<E, R>): Effect.Effect<void, E | Refusal
       if (call.manner === "until-exit") return
       if (call.manner === "unrepeatable" && linesHeard > 0)
         return yield* refusal("host_stopped", "The host went away, so the output is cut short. Run the command again.")
-      if (idempotencyKey === undefined && call.manner !== "as-found" && existsSync(homeFile(home, "stopped"))) {
-        return yield* refusal("host_stopped", "The host was stopped. Start it again with: drover host start")
-      }
       if (Date.now() - startedAt > HEALTHY_MS || linesHeard > 1) failures = 0
       linesHeard = 0
       yield* Effect.sleep(RETRY_STEP_MS * (failures + 1))

@@ -15,14 +15,16 @@ export interface Exchange {
   readonly credential: string
   readonly idempotencyKey: string | undefined
   readonly upgradesHost: boolean
+  readonly surroundings: Readonly<Record<string, string>>
 }
 
 const send = (
   socket: Socket,
-  { operation, input, credential, idempotencyKey, upgradesHost }: Exchange,
+  { operation, input, credential, idempotencyKey, upgradesHost, surroundings }: Exchange,
 ): Effect.Effect<IncomingMessage, Disconnected> =>
   Effect.async((resume) => {
     const fields = {
+      ...surroundings,
       authorization: `Bearer ${credential}`,
       "content-type": "application/json",
       ...(upgradesHost && { [headers.version]: VERSION }),

@@ -8,6 +8,7 @@ export interface ClientOptions {
   readonly home: string
   /** They may name the caller, and a host that this client starts inherits them. */
   readonly variables: EnvironmentVariables
+  readonly umask: number
   readonly profile: string | undefined
   readonly profileCredentialFile: string | undefined
   /** The folder that holds the host's entry point. */
@@ -16,6 +17,8 @@ export interface ClientOptions {
   /** Tells the host this version, for which an older one steps down. Only the CLI does. */
   readonly upgradesHost: boolean
   readonly idempotencyKey: string | undefined
+  /** Shared by all of a client's calls. One that has reached a host does not undo a later `host stop` by starting another. */
+  readonly memory: { hasReachedHost: boolean }
 }
 
 /** The request that the host answered with a refusal. */

@@ -1,10 +1,10 @@
-import { statSync } from "node:fs"
+import { existsSync, statSync } from "node:fs"
 import { connect, type Socket } from "node:net"
 import * as Effect from "effect/Effect"
 import { type Refusal, refusal } from "../../domain/refusal.ts"
 import { homeFile } from "./home.ts"
 import { runHostEntry } from "./host-process.ts"
-import { type Client, clientOptions } from "./service.ts"
+import { type Client, type ClientOptions, clientOptions } from "./service.ts"
 import { withShortPath } from "./socket-path.ts"
 
 const START_PATIENCE_MS = 60_000
@@ -38,6 +38,23 @@ export const dial = (home: string): Effect.Effect<Socket | undefined, Refusal> =
     }
   })
 
+/** Long enough for a host to put back a socket that was deleted. */
+const SOCKET_PATIENCE_MS = 2000
+
+/** The same, but it waits a little for a host that has recorded itself and has no socket. One that crashed leaves its socket. */
+export const dialRunning = Effect.fnUntraced(function* (home: string): Effect.fn.Return<Socket | undefined, Refusal> {
+  for (let waitedMs = 0; ; waitedMs += POLL_MS) {
+    const isExpected = existsSync(homeFile(home, "hostRecord")) && !existsSync(homeFile(home, "socket"))
+    if (!isExpected || waitedMs >= SOCKET_PATIENCE_MS) return yield* dial(home)
+    yield* Effect.sleep(POLL_MS)
+  }
+})
+
+export const requireNotStopped = ({ home, memory }: ClientOptions): Effect.Effect<void, Refusal> =>
+  memory.hasReachedHost && existsSync(homeFile(home, "stopped"))
+    ? refusal("host_stopped", "The host was stopped. Start it again with: drover host start")
+    : Effect.void
+
 /**
  * Starts a host and connects to it. Of several that start at once, one takes the lock and the others' commands wait for it.
  * The lock's holder may instead be on its way out, so the start is tried again now and then.
@@ -63,6 +80,6 @@ export const startAndDial: Effect.Effect<Socket, Refusal, Client> = Effect.gen(f
   }
   return yield* refusal(
     "host_start_failed",
-    `A host holds the lock ${homeFile(home, "lock")} and does not answer. Its pid is in ${homeFile(home, "hostLog")}.`,
+    `A host holds the lock ${homeFile(home, "lock")} and does not answer. End it with: drover host stop --force`,
   )
 })

@@ -1,9 +1,12 @@
+import type { ChildProcess } from "node:child_process"
+import { existsSync } from "node:fs"
 import * as Effect from "effect/Effect"
 import type { OutcomeOf } from "../../domain/operations/index.ts"
 import { PROTOCOL_REVISION, VERSION } from "../../domain/protocol.ts"
 import { refusal } from "../../domain/refusal.ts"
 import { query, stream } from "../client/client.ts"
 import { requireOwner } from "../client/credentials.ts"
+import { homeFile } from "../client/home.ts"
 import { runHostEntry } from "../client/host-process.ts"
 import { clientOptions } from "../client/service.ts"
 import { note, Output } from "../output/output.ts"
@@ -53,39 +56,53 @@ export const hostStatus = (operation: string): Command =>
       ),
   })
 
+const exitCodeOf = (child: ChildProcess): Effect.Effect<number> =>
+  Effect.async((resume) => {
+    const exited = (): void => resume(Effect.succeed(child.exitCode ?? 1))
+    if (child.exitCode === null && child.signalCode === null) child.once("exit", exited)
+    else exited()
+  })
+
 /** Passes signals on to the host, and exits as it does. */
 const serveInForeground: Action<number> = Effect.gen(function* () {
   yield* requireOwner
   const { child } = yield* runHostEntry("serve", { foreground: true })
   for (const signal of ["SIGTERM", "SIGINT", "SIGHUP"] as const) process.on(signal, () => child.kill(signal))
-  return yield* Effect.async<number>((resume) => void child.once("exit", (code) => resume(Effect.succeed(code ?? 1))))
+  return yield* exitCodeOf(child)
+})
+
+const startInBackground: Action<void> = Effect.gen(function* () {
+  const status = Effect.map(query("host-status", {}, "deliberate"), ({ outcome }) => outcome)
+  // Any other query starts the host, or replaces an older one. The status alone never does.
+  yield* query("ps", { limit: 1 }, "deliberate")
+  const found = yield* status
+  // It is asked for only then, because an older host does not know the operation.
+  if (!found.draining) return yield* printStatus("host-start", found)
+  const { outcome } = yield* query("host-start", {}, "deliberate")
+  if (outcome.calledOff && !(yield* Output).isJson) yield* note("The stop is called off.")
+  yield* printStatus("host-start", yield* status)
 })
 
 const start = command({
-  summary: "Start the host",
+  summary: "Start the host, or call off a stop that is waiting for runs",
   details:
     "Other commands do so by themselves. In the foreground, as under a service manager, it does not exit when idle.",
   flags: { foreground: flag.switch("foreground", "Stay attached, and log to stderr too") },
-  run: ({ foreground }) =>
-    foreground
-      ? serveInForeground
-      : // Any other query starts the host, or replaces an older one. The status alone never does.
-        Effect.zipRight(query("ps", { limit: 1 }), query("host-status", {})).pipe(
-          Effect.flatMap(({ outcome }) => printStatus("host-start", outcome)),
-        ),
+  run: ({ foreground }) => (foreground ? serveInForeground : startInBackground),
 })
 
 const stop = command({
   summary: "Let the active runs finish, then stop the host",
   details: "Queued inputs stay queued.",
   flags: {
-    force: flag.switch("force", "Cancel the active runs"),
+    force: flag.switch("force", "Cancel the active runs, and end a host that does not answer"),
     timeoutMs: flag.count("timeout-ms", "Exit 7 after this many milliseconds"),
     ...keyFlag,
   },
   run: ({ force, timeoutMs, idempotencyKey: key }) =>
     Effect.gen(function* () {
       const { isJson } = yield* Output
+      const { home } = yield* clientOptions
       const accepted = yield* Effect.makeLatch()
       let stopped: OutcomeOf<"host-stop"> | undefined
       const onLines = ([line = ""]: ReadonlyArray<string>): Action<void> => {
@@ -97,16 +114,18 @@ const stop = command({
             : Effect.void
         return Effect.zipRight(waiting, accepted.open)
       }
-      const findingNone = Effect.gen(function* () {
-        if (key === undefined) return
+      const unanswered = Effect.fnUntraced(function* (isFrozen: boolean) {
+        const mayHaveLeftovers = force && existsSync(homeFile(home, "hostRecord"))
+        if (key === undefined && !isFrozen && !mayHaveLeftovers) return
         yield* requireOwner
-        const { result } = yield* runHostEntry("stop", { force, key })
+        const { child, result } = yield* runHostEntry("stop", { force, isFrozen, key })
+        yield* exitCodeOf(child)
         stopped = { ...result, activeRuns: [] }
       })
       const stopping = stream("host-stop", { force }, onLines, "until-exit", key).pipe(
         Effect.catchIf(
-          (error) => error.is("host_not_running"),
-          () => findingNone,
+          (error) => error.is("host_not_running") || (force && error.is("host_unresponsive")),
+          (error) => unanswered(error.is("host_unresponsive")),
         ),
       )
       const giveUp = Effect.zipRight(

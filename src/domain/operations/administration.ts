@@ -114,6 +114,14 @@ export const administrationOperations = {
       activeRuns: Schema.Array(ActiveRun),
     },
   }),
+  "host-start": task({
+    description:
+      "Call off a stop that is waiting for runs. If it is too late for that, the connection is cut when the host has exited.",
+    needs: "owner",
+    stable: true,
+    input: {},
+    outcome: { calledOff: about("There was a stop to call off", Schema.Boolean) },
+  }),
   "host-stop": stream({
     description:
       "Drain the host. One line names the runs left, and the stream is cut when the host has exited. A replay for an earlier host ends after that line.",

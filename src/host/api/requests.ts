@@ -6,10 +6,12 @@ import * as Either from "effect/Either"
 import { ArrayFormatter } from "effect/ParseResult"
 import { isRecord } from "effect/Predicate"
 import * as Schema from "effect/Schema"
+import { type Caller, isOwner } from "../../domain/authority.ts"
 import { formatBytes, limits } from "../../domain/limits.ts"
 import { type InputOf, type OperationName, operations } from "../../domain/operations/index.ts"
 import { headers } from "../../domain/protocol.ts"
 import { messageOf, type Refusal, refusal } from "../../domain/refusal.ts"
+import type { Surroundings } from "../os/sender.ts"
 
 const PROBLEM_CHARACTERS = 300
 
@@ -65,6 +67,20 @@ export const readInput = <Name extends OperationName>(
   request: HttpServerRequest,
 ): Effect.Effect<InputOf<Name>, Refusal> =>
   Effect.flatMap(readJson(toIncomingMessage(request)), (body) => decodeInput(name, body))
+
+export const readSender = (request: HttpServerRequest, caller: Caller): Effect.Effect<Surroundings, Refusal> => {
+  const umask = request.headers[headers.umask]
+  const path = isOwner(caller) ? request.headers[headers.path] : undefined
+  if (umask !== undefined && !/^0?[0-7]{1,3}$/.test(umask))
+    return refusal("invalid_request", "Drover-Umask is an octal number, such as 022.")
+  return Effect.try({
+    try: () => ({
+      path: path && decodeURIComponent(path),
+      umask: umask === undefined ? umask : Number.parseInt(umask, 8),
+    }),
+    catch: () => refusal("invalid_request", "Drover-Path is percent-encoded."),
+  })
+}
 
 /** The header is percent-encoded, so that a key may be any text. */
 export const readIdempotencyKey = (request: HttpServerRequest): Effect.Effect<string | undefined, Refusal> => {

@@ -20,11 +20,12 @@ import type { Lifetime } from "../core/lifetime.ts"
 import { matchesVerifier } from "../core/owner-secret.ts"
 import type { Pipeline } from "../core/pipeline.ts"
 import type { Home } from "../os/home.ts"
+import { Sender } from "../os/sender.ts"
 import type { Serving } from "./handlers.ts"
 import { perform } from "./perform.ts"
-import { readIdempotencyKey, readInput } from "./requests.ts"
+import { readIdempotencyKey, readInput, readSender } from "./requests.ts"
 import { jsonResponse, refusalResponse, sendLines } from "./responses.ts"
-import { checkHome, checkVersions } from "./versions.ts"
+import { checkAllowance, checkHome, checkInstallation, checkVersions } from "./versions.ts"
 
 type Gate = Authorities | Pipeline | Lifetime | Home
 
@@ -41,6 +42,8 @@ const identify = Effect.fnUntraced(function* (
   }
   yield* checkHome(name)
   yield* checkVersions(client, caller, name)
+  yield* checkInstallation(name)
+  yield* checkAllowance(request.headers[headers.allowance], caller)
   return caller
 })
 
@@ -64,10 +67,11 @@ const respond = Effect.fnUntraced(
     if (request.url !== routeOf(name)) return yield* refuseUnknown(request, ownerVerifier)
     const caller = yield* identify(request, ownerVerifier, name)
     const idempotencyKey = (yield* readIdempotencyKey(request)) ?? randomUUID()
-    const result = yield* perform(name, yield* readInput(name, request), caller, idempotencyKey)
+    const asSender = Effect.provideService(Sender, yield* readSender(request, caller))
+    const result = yield* asSender(perform(name, yield* readInput(name, request), caller, idempotencyKey))
     switch (operations[name].kind) {
       case "stream":
-        return yield* sendLines(request, result as Lines<Serving>)
+        return yield* asSender(sendLines(request, result as Lines<Serving>))
       case "command":
         return jsonResponse({ ...(result as Acted<object>), idempotencyKey })
       default:

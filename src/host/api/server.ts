@@ -1,17 +1,23 @@
+import { existsSync } from "node:fs"
 import { createServer, type Server } from "node:http"
 import type { Socket } from "node:net"
 import { withTracerDisabledWhenEffect } from "@effect/platform/HttpMiddleware"
 import * as NodeHttpServer from "@effect/platform-node/NodeHttpServer"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
+import * as Fiber from "effect/Fiber"
 import type { Scope } from "effect/Scope"
 import { homeFiles, routeOf } from "../../domain/protocol.ts"
-import type { Refusal } from "../../domain/refusal.ts"
+import { attempt, type Refusal } from "../../domain/refusal.ts"
 import { explainFault } from "../../eventlog/storage-faults.ts"
+import { Lifetime } from "../core/lifetime.ts"
 import { ensureOwnerSecret } from "../core/owner-secret.ts"
 import { Config } from "../os/config.ts"
 import { sha256 } from "../os/digest.ts"
+import { writeDurably } from "../os/durable-files.ts"
 import { Home } from "../os/home.ts"
+import { makePrivateFolder } from "../os/home-lock.ts"
+import { noteStop } from "../os/host-record.ts"
 import type { Serving } from "./handlers.ts"
 import { beatUntilReply } from "./heartbeat.ts"
 import { httpApp } from "./routes.ts"
@@ -26,11 +32,32 @@ export interface Listener {
 
 const bind = (server: Server, home: string): Effect.Effect<void, Refusal> =>
   Effect.async((resume) => {
-    // A socket's path may have about 100 bytes. From inside the home it is short, however long the home's is.
-    process.chdir(home)
     server.once("error", (cause) => resume(explainFault(home, cause)))
     server.listen({ path: homeFiles.socket, backlog: 4096 }, () => resume(Effect.void))
   })
+
+const MEND_EVERY = "500 millis"
+
+/** Their replies end only with the process, which is how their clients learn of the exit. */
+const routesUntilExit: ReadonlyArray<string | undefined> = [routeOf("host-stop"), routeOf("host-start")]
+
+/** Puts the socket and the secret back if `run/` was deleted, since no other host can take this one's place. */
+const mendRunFolder = Effect.fnUntraced(function* (
+  server: Server,
+  secret: string,
+): Effect.fn.Return<void, Refusal, Home | Lifetime> {
+  const home = yield* Home
+  const hasSocket = existsSync(homeFiles.socket)
+  const isHomeBeingDeleted = !existsSync(homeFiles.lock)
+  if (isHomeBeingDeleted || (hasSocket && existsSync(homeFiles.ownerSecret))) return
+  yield* attempt(() => {
+    makePrivateFolder(homeFiles.run)
+    writeDurably(homeFiles.ownerSecret, secret)
+  })
+  if ((yield* Lifetime).isStopping()) yield* noteStop(home)
+  if (!hasSocket) yield* bind(server.close(), home.path)
+  yield* Effect.logWarning("Files in run/ were deleted, and have been put back.")
+})
 
 /** Serves the API on the home's socket. */
 export const listen: Effect.Effect<Listener, Refusal, Serving | Scope> = Effect.gen(function* () {
@@ -52,8 +79,7 @@ export const listen: Effect.Effect<Listener, Refusal, Serving | Scope> = Effect.
   let quietSince = performance.now()
   // A timeout on idle connections would race with the next request on them.
   const server = createServer({ requireHostHeader: false, keepAliveTimeout: 0 }, (request, response) => {
-    // The reply to a stop ends only with the process, which is how its client learns of the exit.
-    const weight = request.url === routeOf("host-stop") ? 0 : 1
+    const weight = routesUntilExit.includes(request.url) ? 0 : 1
     requests += weight
     response.once("close", () => {
       requests -= weight
@@ -68,8 +94,17 @@ export const listen: Effect.Effect<Listener, Refusal, Serving | Scope> = Effect.
       quietSince = performance.now()
     })
   })
+  // A socket's path may have about 100 bytes. From inside the home it is short, however long the home's is.
+  process.chdir(home.path)
   yield* bind(server, home.path)
-  const close = Effect.sync(() => void (server.listening && server.close()))
+  const mending = yield* mendRunFolder(server, secret).pipe(
+    Effect.ignore,
+    Effect.delay(MEND_EVERY),
+    Effect.forever,
+    Effect.interruptible,
+    Effect.forkScoped,
+  )
+  const close = Effect.map(Fiber.interrupt(mending), () => void (server.listening && server.close()))
   yield* Effect.addFinalizer(() => close)
   return {
     quietMs: () => (connections > 0 ? 0 : performance.now() - quietSince),

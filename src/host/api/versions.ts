@@ -1,8 +1,11 @@
-import { readFileSync, statSync, writeFileSync } from "node:fs"
+import { existsSync, readFileSync, statSync, writeFileSync } from "node:fs"
+import { getPriority } from "node:os"
+import { join } from "node:path"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import compareVersions from "semver/functions/compare.js"
 import isValidVersion from "semver/functions/valid.js"
+import { allowanceOf, exceeds } from "../../domain/allowance.ts"
 import { type Caller, isOwner } from "../../domain/authority.ts"
 import { type OperationName, operations } from "../../domain/operations/index.ts"
 import { PROTOCOL_REVISION, VERSION } from "../../domain/protocol.ts"
@@ -39,6 +42,56 @@ export const checkHome = Effect.fnUntraced(function* (
       )
 })
 
+/** The host starts these again and again: for search, and for agents' tools. */
+const ownPrograms = [process.execPath, join(__dirname, "drover-host.cjs")]
+
+/** A version manager or a package manager may remove the Node or the installation that a host was started from. */
+export const checkInstallation = Effect.fnUntraced(function* (
+  name: OperationName | undefined,
+): Effect.fn.Return<void, Refusal, Pipeline | Lifetime> {
+  const gone = ownPrograms.find((program) => !existsSync(program))
+  if (gone === undefined || neverSupersede.includes(name ?? "")) return
+  const lifetime = yield* Lifetime
+  if (!lifetime.isDraining()) yield* Effect.logWarning(`${gone} is gone, so this host makes way for a new one.`)
+  yield* lifetime.drain("superseded")
+  if ((yield* Pipeline).activeRuns().length === 0 && !lifetime.isHeld())
+    return yield* refusal("host_closing", `${gone} is gone, and the host is making way for a new one.`)
+  if (name === undefined || name === "search" || operations[name].startsWork)
+    return yield* refusal(
+      "host_draining",
+      `The host was started from ${gone}, which is gone. It is replaced once its runs end, or now with: drover host stop --force`,
+    )
+})
+
+/** Has the next host be one that the caller starts, and not one of a watcher that is quicker. */
+const makeWay = Effect.fnUntraced(function* (
+  ...successor: readonly [version: string, allowance?: string]
+): Effect.fn.Return<void, never, Lifetime | Home> {
+  const note = (yield* Home).file("successor")
+  yield* Effect.ignore(Effect.try(() => writeFileSync(note, successor.join("\n"))))
+  yield* (yield* Lifetime).drain("superseded")
+})
+
+/** As it was at the start. What an operator does to a running host is no accident of who started it. */
+const ownAllowance = allowanceOf(
+  getPriority(),
+  Either.getOrUndefined(Either.try(() => readFileSync("/proc/self/limits", "utf8"))),
+)
+
+/** An idle host makes way for an owner whose agent it would hold to a lower priority or tighter limits. A service's are meant. */
+export const checkAllowance = Effect.fnUntraced(function* (
+  allowance: string | undefined,
+  caller: Caller,
+): Effect.fn.Return<void, Refusal, Pipeline | Lifetime | Home> {
+  if (allowance === undefined || !isOwner(caller) || !exceeds(allowance, ownAllowance)) return
+  const lifetime = yield* Lifetime
+  const isBusy = (yield* Pipeline).activeRuns().length > 0 || lifetime.isHeld()
+  if (isBusy || lifetime.purpose !== "on-demand") return
+  yield* Effect.logInfo("A caller has a higher priority or wider limits, so this host makes way for a new one.")
+  yield* makeWay(VERSION, allowance)
+  return yield* refusal("host_closing", "The host is making way for one with your priority and limits.")
+})
+
 /**
  * Lets a request through, or makes way for the newer Drover that sent it.
  * `name` is undefined for an operation that this host does not know.
@@ -54,9 +107,7 @@ export const checkVersions = Effect.fnUntraced(function* (
   const isNewer = isValidVersion(version) !== null && compareVersions(version, VERSION) > 0
   const runs = (yield* Pipeline).activeRuns()
   if (isNewer && runs.length === 0 && isOwner(caller)) {
-    const note = (yield* Home).file("successor")
-    yield* Effect.ignore(Effect.try(() => writeFileSync(note, version)))
-    yield* (yield* Lifetime).drain("superseded")
+    yield* makeWay(version)
     return yield* refusal("host_closing", `The host of Drover ${VERSION} is making way for ${version}.`)
   }
   if (
@@ -75,14 +126,14 @@ export const checkVersions = Effect.fnUntraced(function* (
 
 const SUCCESSOR_PATIENCE_MS = 10_000
 
-/** Refuses to start for a short while after a host made way for a newer version. */
+/** Refuses to start for a short while after a host made way for a newer version, or a freer caller. */
 export const giveWayToSuccessor = (home: HomeService): Effect.Effect<void, Refusal> => {
   const note = home.file("successor")
-  const isAwaited = Either.try(
-    () =>
-      Date.now() - statSync(note).mtimeMs < SUCCESSOR_PATIENCE_MS &&
-      compareVersions(readFileSync(note, "utf8"), VERSION) > 0,
-  )
+  const isAwaited = Either.try(() => {
+    const [version = VERSION, allowance] = readFileSync(note, "utf8").split("\n")
+    const isBetter = allowance === undefined ? compareVersions(version, VERSION) > 0 : exceeds(allowance, ownAllowance)
+    return isBetter && Date.now() - statSync(note).mtimeMs < SUCCESSOR_PATIENCE_MS
+  })
   return Either.getOrElse(isAwaited, () => false)
     ? refusal("host_running", "A newer host is about to start in this home.")
     : Effect.void

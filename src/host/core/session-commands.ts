@@ -18,6 +18,7 @@ import { Config } from "../os/config.ts"
 import { sha256 } from "../os/digest.ts"
 import { resolveLinks } from "../os/folders.ts"
 import type { Home } from "../os/home.ts"
+import { inSurroundingsOf, Sender } from "../os/sender.ts"
 import type { Changes } from "./changes.ts"
 import { type Environment, Environments, type EnvironmentsService } from "./environments.ts"
 import { type Acted, actOnce, requireKeyNotErased } from "./idempotency.ts"
@@ -25,12 +26,14 @@ import { type StagedMessage, stageMessage } from "./messages.ts"
 import type { Outbox } from "./outbox.ts"
 import { Pipeline } from "./pipeline.ts"
 import { type Resolving, resolveSession, resolveWorker } from "./resolve.ts"
+import { Senders } from "./senders.ts"
 import { stopUnrecorded } from "./stops.ts"
 
 // The path of every session command: resolve its names, read what it needs, then decide and commit it under its key.
 // What a command means is left to its decider, and what it reads to its row in a feature's `commands.ts`.
 
-export type Commanding = Resolving | Home | Config | Environments | Pipeline | Writer | Receipts | EventLog | Changes
+export type Commanding =
+  Resolving | Home | Config | Environments | Senders | Pipeline | Writer | Receipts | EventLog | Changes
 
 /** The fields that mean the same in every command that has them. */
 interface CommonInput {
@@ -74,7 +77,7 @@ interface Call<Name extends SessionCommandName, Needs> {
   readonly key: string
   /** The whole ids and real paths, so that two spellings of them are the same command. */
   readonly names: CommonInput
-  readonly environmentOf: (environments: EnvironmentsService) => Environment | undefined
+  readonly environmentOf: (environments: EnvironmentsService, umask: number | undefined) => Environment | undefined
   readonly prepare: (given: Given) => Effect.Effect<CommandOf<Name>, Refusal, Needs>
   /** These two run in the commit. */
   readonly open: (verdict: Verdict, command: CommandOf<Name>) => Decision
@@ -92,9 +95,11 @@ const prepareCommit = Effect.fnUntraced(function* <Name extends SessionCommandNa
   const { name, caller, key } = call
   const pipeline = yield* Pipeline
   const environments = yield* Environments
+  const senders = yield* Senders
+  const sender = yield* Sender
   const staged = staging && (yield* staging)
   if (operations[name].startsWork) yield* (yield* Config).refresh
-  const environment = yield* attempt(() => call.environmentOf(environments))
+  const environment = yield* attempt(() => call.environmentOf(environments, sender.umask))
   const message = staging ?? Effect.dieMessage(`${name} has no message.`)
   const command = yield* call.prepare({ caller, message, environment })
 
@@ -106,6 +111,7 @@ const prepareCommit = Effect.fnUntraced(function* <Name extends SessionCommandNa
     staged?.keep()
     const { sessionId, inputId }: { readonly sessionId: SessionId; readonly inputId?: InputId } = outcome
     if (environment !== undefined) environments.remember(sessionId, inputId ? [inputId] : [], environment)
+    senders.note(sessionId, sender)
     pipeline.commit(verdict)
     return { outcome, pending: verdict.pending }
   }
@@ -142,8 +148,8 @@ export const onNewSession =
       caller,
       key,
       names: { directory: resolveLinks(input.directory) },
-      environmentOf: (environments) => source && environments.resolve(source),
-      prepare: (given) => prepare(input, given),
+      environmentOf: (environments, umask) => source && environments.resolve({ umask, ...source }),
+      prepare: (given) => inSurroundingsOf(given.environment?.kept)(prepare(input, given)),
       open: (verdict, { blueprint }) => verdict.create(blueprint),
     })
   }
@@ -197,9 +203,9 @@ export const onSession = <Name extends NameOnSession, Needs>(
       caller,
       key,
       names: { sessionId: session.id, delegationId: undefined, targetId: target?.id },
-      environmentOf: (environments) =>
-        environmentOf?.(environments, sent, session) ?? (sent && environments.resolve(sent)),
-      prepare: (given) => prepare(input, { ...given, session, target }),
+      environmentOf: (environments, umask) =>
+        environmentOf?.(environments, sent, session) ?? (sent && environments.resolve({ umask, ...sent })),
+      prepare: (given) => inSurroundingsOf(session.environment)(prepare(input, { ...given, session, target })),
       open: (verdict) => reopen(verdict, session),
       handOver,
       urgency,

@@ -1,8 +1,11 @@
 import { type ChildProcess, spawn } from "node:child_process"
+import { delimiter, isAbsolute } from "node:path"
 import * as Effect from "effect/Effect"
 import { formatBytes, limits } from "../../domain/limits.ts"
 import { type Refusal, refusal } from "../../domain/refusal.ts"
 import type { Variables } from "../../domain/values.ts"
+import { findProgram } from "./programs.ts"
+import { Sender, type Surroundings, withUmask } from "./sender.ts"
 
 /** Where git runs, and with which further variables, settings and input. */
 export interface GitPlace {
@@ -42,6 +45,17 @@ const USER_SETUP =
 const inherited = (): NodeJS.ProcessEnv =>
   Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith("GIT_") || USER_SETUP.test(name)))
 
+/**
+ * The sender's PATH, or the host's for a sender that has no git.
+ * A relative folder is left out, because it would be looked for in a worktree, where an agent writes.
+ */
+const searchPath = (sent: string | undefined): string | undefined => {
+  const absolute = (path: string | undefined): string | undefined =>
+    path?.split(delimiter).filter(isAbsolute).join(delimiter)
+  const path = absolute(sent)
+  return path && findProgram("git", path) !== undefined ? path : absolute(process.env.PATH)
+}
+
 export interface GitResult {
   readonly status: number | null
   readonly stdout: Buffer
@@ -56,15 +70,22 @@ const cutShort = (child: ChildProcess): Effect.Effect<void> =>
     process.kill(-child.pid, "SIGTERM")
   })
 
-/** Runs git in a session of its own, so that one which a crash leaves behind can be ended alone. */
-export const runGit = (
+const runGitFor = (
+  { path, umask }: Surroundings,
   { cwd, env, settings = [], input, outputBytes = limits.recordBytes }: GitPlace,
   args: ReadonlyArray<string>,
 ): Effect.Effect<GitResult, Refusal> =>
   Effect.async((resume) => {
-    const variables = { ...inherited(), LC_ALL: "C", GIT_TERMINAL_PROMPT: "0", GIT_OPTIONAL_LOCKS: "0", ...env }
+    const variables = {
+      ...inherited(),
+      PATH: searchPath(path),
+      LC_ALL: "C",
+      GIT_TERMINAL_PROMPT: "0",
+      GIT_OPTIONAL_LOCKS: "0",
+      ...env,
+    }
     const options = [...SAFELY, ...settings].flatMap((setting) => ["-c", setting])
-    const child = spawn("git", [...options, ...args], { cwd, env: variables, detached: true })
+    const child = withUmask(umask, () => spawn("git", [...options, ...args], { cwd, env: variables, detached: true }))
     // If git ends without reading its input, its status says why.
     child.stdin.on("error", () => {}).end(input)
     const chunks: Array<Buffer> = []
@@ -90,6 +111,10 @@ export const runGit = (
     )
     return cutShort(child)
   })
+
+/** Runs git as the `Sender` would, in a session of its own, so that one which a crash leaves behind can be ended alone. */
+export const runGit = (place: GitPlace, args: ReadonlyArray<string>): Effect.Effect<GitResult, Refusal> =>
+  Effect.flatMap(Sender, (sender) => runGitFor(sender, place, args))
 
 /** Git gives the system's reason for some failed writes, and none for others. */
 const NO_ROOM = /No space left on device|Disk quota exceeded|Out of diskspace|unable to write file/

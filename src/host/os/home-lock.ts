@@ -34,7 +34,7 @@ export const requireLocalDisk = (path: string, fileSystemType: number): void => 
 }
 
 /** Takes away what others may do with a folder, and leaves the owner's own choice, such as read-only, alone. */
-const makePrivateFolder = (path: string): void => {
+export const makePrivateFolder = (path: string): void => {
   mkdirSync(path, { recursive: true, mode: PRIVATE })
   const { mode } = statSync(path)
   if ((mode & 0o077) !== 0) chmodSync(path, mode & PRIVATE)

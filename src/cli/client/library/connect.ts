@@ -24,12 +24,14 @@ const clientOptionsOf = (given: ConnectOptions): ClientOptions => {
   return {
     home: home === undefined ? homeOf(env) : resolve(home),
     variables: { ...env },
+    umask: process.umask(),
     profile,
     profileCredentialFile: credentialFile && resolve(credentialFile),
     programFolder: dirname(fileURLToPath(import.meta.url)),
     mayStartHost: start,
     upgradesHost: false,
     idempotencyKey: undefined,
+    memory: { hasReachedHost: false },
   }
 }
 

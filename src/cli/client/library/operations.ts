@@ -18,8 +18,12 @@ interface Given extends ProgressOptions<object> {
 
 type Request = Omit<Call<never, never>, "onLines">
 
-/** Asking after the host, or telling it to stop, must not start one. */
-const manners: Partial<Record<OperationName, Manner>> = { "host-status": "as-found", "host-stop": "until-exit" }
+/** Asking after the host, or telling it to stop, must not start one. Only `host-start` undoes a stop. */
+const manners: Partial<Record<OperationName, Manner>> = {
+  "host-status": "as-found",
+  "host-start": "deliberate",
+  "host-stop": "until-exit",
+}
 
 const requestOf = (bridge: Bridge, traits: MethodTraits, given: Given): Request => {
   const { operation, style, takesEnvironment, keepsReceipt } = traits

@@ -1,4 +1,4 @@
-import { hostStatus, hostStop } from "./host-control.ts"
+import { hostStart, hostStatus, hostStop } from "./host-control.ts"
 import { projectionsRebuild, projectionsStatus, projectionsVerify } from "./projection-control.ts"
 
 export const operatorHandlers = {
@@ -6,5 +6,6 @@ export const operatorHandlers = {
   "projections-rebuild": projectionsRebuild,
   "projections-verify": projectionsVerify,
   "host-status": hostStatus,
+  "host-start": hostStart,
   "host-stop": hostStop,
 }

@@ -1,8 +1,7 @@
-import { mkdirSync } from "node:fs"
 import * as Effect from "effect/Effect"
-import type { Replayable, StopResult } from "../../../domain/maintenance.ts"
+import type { StopResult } from "../../../domain/maintenance.ts"
 import { PROTOCOL_REVISION, VERSION } from "../../../domain/protocol.ts"
-import { attempt, type Refusal } from "../../../domain/refusal.ts"
+import { attempt, type Refusal, refusal } from "../../../domain/refusal.ts"
 import { Lineage } from "../../../eventlog/lineage.ts"
 import { type Handler, lineOf } from "../../core/handler.ts"
 import { Lifetime } from "../../core/lifetime.ts"
@@ -11,7 +10,7 @@ import { Pipeline } from "../../core/pipeline.ts"
 import type { Querying } from "../../core/snapshot.ts"
 import { fromSnapshot } from "../../core/snapshot.ts"
 import { Home, type HomeService } from "../../os/home.ts"
-import { noteStop } from "../../os/host-record.ts"
+import { forgetStop, noteStop } from "../../os/host-record.ts"
 import { type HomeReceipt, homeReceipt } from "./home-receipts.ts"
 
 export const hostStatus: Handler<"host-status", Querying | Lifetime | Pipeline> = Effect.fnUntraced(function* () {
@@ -51,16 +50,19 @@ interface Stop extends StopResult {
   readonly hostInstanceId?: string
 }
 
-const receiptOfStop = (home: HomeService, key: string | undefined, force: boolean): HomeReceipt<Stop> =>
+export const receiptOfStop = (home: HomeService, key: string | undefined, force: boolean): HomeReceipt<Stop> =>
   homeReceipt(home, key, ["host-stop", force])
 
 /** No fault of the receipts' file may keep a host from stopping. */
-const unlessUnusable = <A>(use: () => A): Effect.Effect<A | undefined, Refusal> =>
+export const unlessUnusable = <A>(use: () => A): Effect.Effect<A | undefined, Refusal> =>
   Effect.catchIf(
     attempt(use),
     (error) => !error.is("idempotency_key_reused"),
     ({ message }) => Effect.as(Effect.logWarning(`A stop goes without its receipt: ${message}`), undefined),
   )
+
+const calledOff = (): Refusal =>
+  refusal("host_stop_called_off", "The stop was called off by drover host start, and the host goes on.")
 
 export const hostStop: Handler<"host-stop", Stopping | Lineage> = Effect.fnUntraced(function* (
   { force = false },
@@ -69,29 +71,25 @@ export const hostStop: Handler<"host-stop", Stopping | Lineage> = Effect.fnUntra
 ) {
   const home = yield* Home
   const pipeline = yield* Pipeline
+  const lifetime = yield* Lifetime
   const { hostInstanceId } = yield* Lineage
   const receipt = receiptOfStop(home, key, force)
   const earlier = yield* unlessUnusable(receipt.earlier)
   if (earlier !== undefined && earlier.hostInstanceId !== hostInstanceId)
     return (write) => write(lineOf({ pid: earlier.pid, activeRuns: [], replayed: true }))
+  if (earlier !== undefined && !lifetime.isStopping()) return yield* calledOff()
   if (earlier === undefined) yield* unlessUnusable(() => receipt.store({ pid: process.pid, hostInstanceId }))
   yield* stopHost(force)
   const line = lineOf({ pid: process.pid, activeRuns: pipeline.activeRuns(), replayed: earlier !== undefined })
-  return (write) => Effect.zipRight(write(line), Effect.never)
+  return (write) => write(line).pipe(Effect.zipRight(lifetime.serving), Effect.zipRight(calledOff()))
 })
 
-/** A stop that finds no host still uses up its key, so that a repeat does not stop a later one. */
-export const stopAbsentHost = Effect.fnUntraced(function* (
-  home: HomeService,
-  force: boolean,
-  key: string | undefined,
-): Effect.fn.Return<StopResult & Replayable, Refusal> {
-  const receipt = receiptOfStop(home, key, force)
-  const earlier = yield* unlessUnusable(receipt.earlier)
-  if (earlier !== undefined) return { pid: earlier.pid, replayed: true }
-  yield* unlessUnusable(() => {
-    mkdirSync(home.path, { recursive: true, mode: 0o700 })
-    receipt.store({ pid: null })
-  })
-  return { pid: null, replayed: false }
+export const hostStart: Handler<"host-start", Home | Lifetime> = Effect.fnUntraced(function* () {
+  const lifetime = yield* Lifetime
+  if (!lifetime.isStopping()) return { calledOff: false }
+  // Losing the connection is what tells the client to start the next host.
+  if (!(yield* lifetime.callOffStop)) return yield* Effect.never
+  yield* forgetStop(yield* Home)
+  yield* Effect.logInfo("The stop was called off.")
+  return { calledOff: true }
 })

@@ -14,6 +14,7 @@ import { resolveSession } from "../../core/resolve.ts"
 import { isFolder } from "../../os/folders.ts"
 import { commitNamed, DIFF_TREES, type GitPlace, git, gitBytes, records } from "../../os/git.ts"
 import type { Home } from "../../os/home.ts"
+import { inSurroundingsOf } from "../../os/sender.ts"
 import { baseOf } from "./ancestry.ts"
 import { type Baseline, isTouchedSince, sharedCheckoutOf } from "./baseline.ts"
 import { discardedOrigin, reachOrigin } from "./comparison.ts"
@@ -116,7 +117,8 @@ const noteOn = (path: string): string =>
 export const diff: Handler<"diff", Resolving | Locating> = Effect.fnUntraced(function* ({ sessionId, stat }, caller) {
   const session = yield* locate(yield* resolveSession(caller, sessionId))
   const { id, setup } = session
-  const span = ownsWorktree(session) ? yield* spanOfWorktree(session) : yield* spanOfSharedCheckout(session)
+  const asSender = inSurroundingsOf(session.environment)
+  const span = yield* asSender(ownsWorktree(session) ? spanOfWorktree(session) : spanOfSharedCheckout(session))
   const { place, root, baseCommit = null, includesEarlierChanges } = span
   // A caller whose scope is a folder inside the checkout sees no more than that folder.
   const isConfined =
@@ -131,12 +133,12 @@ export const diff: Handler<"diff", Resolving | Locating> = Effect.fnUntraced(fun
   ]
   const unshown = span.unshown.filter((path) => isInside(visible, join(root, path)))
   const files = [
-    ...records(yield* git(place, ...DIFF_TREES, "--numstat", "-z", ...range)).map(changedFile),
+    ...records(yield* asSender(git(place, ...DIFF_TREES, "--numstat", "-z", ...range))).map(changedFile),
     ...unshown.map((path) => ({ path, added: null, removed: null })),
   ]
   const outcome = { sessionId: id, baseCommit, files, includesEarlierChanges }
   if (stat) return outcome
-  const changes = yield* gitBytes(place, ...DIFF_TREES, "--patch", "--binary", ...range)
+  const changes = yield* asSender(gitBytes(place, ...DIFF_TREES, "--patch", "--binary", ...range))
   const patch = Buffer.concat([Buffer.from(unshown.map(noteOn).join("")), changes])
   return { ...outcome, ...(isUtf8(patch) ? { patch: patch.toString() } : { patchBase64: patch.toString("base64") }) }
 }, Effect.scoped)

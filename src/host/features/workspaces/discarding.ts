@@ -1,4 +1,4 @@
-import { mkdirSync, renameSync, rmSync } from "node:fs"
+import { renameSync, rmSync } from "node:fs"
 import { join } from "node:path"
 import * as Effect from "effect/Effect"
 import type { Scope } from "effect/Scope"
@@ -11,7 +11,7 @@ import type { Home } from "../../os/home.ts"
 import { pointRecordAt } from "./location.ts"
 import { branchersOf, type Locating } from "./relocation.ts"
 import { snapshotOf, withIndexCopy } from "./snapshots.ts"
-import { onFiles } from "./staging.ts"
+import { ensureFolder, onFiles } from "./staging.ts"
 import { pinTrees } from "./store.ts"
 import { commitOf, treeOf } from "./trees.ts"
 import { beyondGit } from "./unsaved-work.ts"
@@ -171,10 +171,8 @@ export const restoreWorktree = Effect.fnUntraced(function* (
       return yield* refusal("workspace_unavailable", `The files of the discarded worktree are missing from ${store}.`)
     yield* Effect.tapError(rebuild(open, work), () => Effect.ignore(removeCheckout(worktree)))
   }
-  yield* onFiles(worktree.path, () => {
-    rmSync(transitFolderOf(worktree), { recursive: true, force: true })
-    mkdirSync(session.setup.workspace.path, { recursive: true })
-  })
+  yield* onFiles(worktree.path, () => rmSync(transitFolderOf(worktree), { recursive: true, force: true }))
+  yield* ensureFolder(session.setup.workspace.path)
   yield* note.remove()
   yield* git(repositoryOf(worktree), "update-ref", "-d", discardedRefOf(worktree))
 }, Effect.scoped)

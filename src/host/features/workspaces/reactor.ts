@@ -16,6 +16,7 @@ import { sessionsWithUnsettled } from "../../../projections/unsettled.ts"
 import { Agents } from "../../core/agents.ts"
 import { Lifetime } from "../../core/lifetime.ts"
 import { Outbox } from "../../core/outbox.ts"
+import { Senders } from "../../core/senders.ts"
 import { namesIn } from "../../os/folders.ts"
 import { git } from "../../os/git.ts"
 import { Home } from "../../os/home.ts"
@@ -28,7 +29,7 @@ import { followMovedHome, type Locating, sharersOf } from "./relocation.ts"
 import { settleTransactions } from "./swaps.ts"
 import { createWorktree, removeWorktree } from "./worktrees.ts"
 
-type Needs = Locating | Agents | Outbox | Lifetime
+type Needs = Locating | Agents | Outbox | Lifetime | Senders
 
 /** A merge writes into the parent's checkout, so it is put to the parent's run like any edit that the agent made itself. */
 const askForMerge = Effect.fnUntraced(function* (
@@ -86,6 +87,7 @@ export const reactToWorkspaces: Effect.Effect<void, never, Needs | EventLog | Sc
   const states = yield* SessionStates
   const outbox = yield* Outbox
   const lifetime = yield* Lifetime
+  const senders = yield* Senders
   const fork = yield* FiberSet.makeRuntime<Needs>()
   // Git's own locks fail rather than wait, so each repository does one thing at a time.
   const turnsOf = yield* Effect.cachedFunction((_gitDirectory: string) => Effect.makeSemaphore(1))
@@ -97,7 +99,7 @@ export const reactToWorkspaces: Effect.Effect<void, never, Needs | EventLog | Sc
     work: Effect.Effect<A, Refusal, Needs>,
     bulletinOf: (result: Either.Either<A, RefusalBody>) => Bulletin,
   ): void => {
-    const reporting = work.pipe(
+    const reporting = senders.onBehalfOf(session, work).pipe(
       Effect.matchCause({
         onSuccess: Either.right,
         onFailure: (cause) => Either.left(asRefusal(Cause.squash(cause)).body),

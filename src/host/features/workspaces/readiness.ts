@@ -12,6 +12,7 @@ import { Pipeline } from "../../core/pipeline.ts"
 import { type RunFailure, runFailure } from "../../keeper/run-failure.ts"
 import { isFolder } from "../../os/folders.ts"
 import { Home } from "../../os/home.ts"
+import { inSurroundingsOf } from "../../os/sender.ts"
 import { sharedCheckoutOf, takeBaseline } from "./baseline.ts"
 import { foreignAdvice, isForeign } from "./location.ts"
 import { type Locating, locate, worktreeOwnerOf } from "./relocation.ts"
@@ -80,5 +81,6 @@ export const recordBaseline = Effect.fnUntraced(
     yield* (yield* Pipeline).post(session.id, [{ type: "checkpoint.take", runId, checkpoint }])
   },
   Effect.scoped,
+  (work, { environment }) => inSurroundingsOf(environment)(work),
   (work, { id }) => Effect.catchAll(work, ({ _tag }) => Effect.logWarning(`${id} has no checkpoint: ${_tag}`)),
 )

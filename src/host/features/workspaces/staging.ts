@@ -6,10 +6,17 @@ import type { Scope } from "effect/Scope"
 import type { Refusal } from "../../../domain/refusal.ts"
 import { explainFault } from "../../../eventlog/storage-faults.ts"
 import { Home } from "../../os/home.ts"
+import { Sender, withUmask } from "../../os/sender.ts"
 
 /** Work on files, whose failure names `place` and the way out. */
 export const onFiles = <A>(place: string, work: () => A | Promise<A>): Effect.Effect<A, Refusal> =>
   Effect.uninterruptible(Effect.tryPromise({ try: async () => work(), catch: (cause) => explainFault(place, cause) }))
+
+/** Makes a folder of the user's, as the sender would. */
+export const ensureFolder = (folder: string): Effect.Effect<void, Refusal> =>
+  Effect.flatMap(Sender, ({ umask }) =>
+    onFiles(folder, () => withUmask(umask, () => void mkdirSync(folder, { recursive: true }))),
+  )
 
 /** An empty folder that goes when the scope closes. */
 export const stagingFolder: Effect.Effect<string, Refusal, Home | Scope> = Effect.acquireRelease(

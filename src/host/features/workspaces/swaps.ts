@@ -10,6 +10,7 @@ import { messageOf, type Refusal, refusal } from "../../../domain/refusal.ts"
 import { syncToDisk, writeDurably } from "../../os/durable-files.ts"
 import { isFolder, namesIn } from "../../os/folders.ts"
 import { Home } from "../../os/home.ts"
+import { Sender, withUmask } from "../../os/sender.ts"
 import { fileAt, foldersAbove, type GitPath, readable, statsAt, statsInside } from "./paths.ts"
 import { onFiles } from "./staging.ts"
 
@@ -114,6 +115,7 @@ export interface Transaction {
 export const beginTransaction = Effect.fnUntraced(function* (
   root: string,
 ): Effect.fn.Return<Transaction, Refusal, Home | Scope> {
+  const { umask } = yield* Sender
   const id = randomUUID()
   const folder = join((yield* Home).file("journals"), id)
   const bench = `.drover-${id}`
@@ -125,7 +127,7 @@ export const beginTransaction = Effect.fnUntraced(function* (
   })
   const commit = async (journal: Journal): Promise<void> => {
     writeDurably(join(folder, "swaps"), JSON.stringify(journal))
-    await inTurns(journal.swaps.entries(), ([step, swap]) => take(journal, swap, step))
+    await inTurns(journal.swaps.entries(), ([step, swap]) => withUmask(umask, () => take(journal, swap, step)))
     await syncFolders(journal)
     rmSync(join(folder, "swaps"))
     syncToDisk(folder)

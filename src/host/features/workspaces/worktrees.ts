@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, renameSync, rmSync } from "node:fs"
+import { existsSync, renameSync, rmSync } from "node:fs"
 import { rm } from "node:fs/promises"
 import { basename, dirname, join, relative } from "node:path"
 import * as Effect from "effect/Effect"
@@ -10,7 +10,7 @@ import { fingerprint } from "../../os/digest.ts"
 import { checkoutOf, isCheckout, resolveLinks } from "../../os/folders.ts"
 import { commitNamed, type GitPlace, git, runGit } from "../../os/git.ts"
 import type { HomeService } from "../../os/home.ts"
-import { onFiles } from "./staging.ts"
+import { ensureFolder, onFiles } from "./staging.ts"
 
 export const branchOf = (sessionId: SessionId): string => `drover/${sessionId}`
 
@@ -150,6 +150,6 @@ export const createWorktree = (worktree: Worktree, { workspace }: SessionSetup):
     branchOf(ownerIdOf(worktree)),
   ).pipe(
     // The folder that the session was started from may hold nothing that is tracked.
-    Effect.tap(() => onFiles(workspace.path, () => mkdirSync(workspace.path, { recursive: true }))),
+    Effect.tap(() => ensureFolder(workspace.path)),
     Effect.tapError(() => Effect.ignore(removeWorktree(worktree, true))),
   )

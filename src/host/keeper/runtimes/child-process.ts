@@ -4,6 +4,7 @@ import * as Effect from "effect/Effect"
 import { KiB } from "../../../domain/limits.ts"
 import { messageOf } from "../../../domain/refusal.ts"
 import type { Variables } from "../../../domain/values.ts"
+import { withUmask } from "../../os/sender.ts"
 import { type RunFailure, runFailure } from "../run-failure.ts"
 import type { AgentProcess, ProcessExit } from "./runtime.ts"
 
@@ -69,12 +70,13 @@ export const startChild = (
   cwd: string,
   env: Variables,
   stderr: StderrTail,
+  umask?: number,
 ): Effect.Effect<Child, RunFailure> =>
   Effect.flatMap(Deferred.make<ProcessExit>(), (exit) =>
     Effect.async<Child, RunFailure>((resume) => {
       const [program = "", ...args] = command
       try {
-        const process = spawn(program, args, { cwd, env, detached: true })
+        const process = withUmask(umask, () => spawn(program, args, { cwd, env, detached: true }))
         process.on("error", (cause) => resume(startFailure(program, cause)))
         if (process.pid !== undefined) resume(Effect.succeed(observe(process, exit, stderr)))
       } catch (cause) {

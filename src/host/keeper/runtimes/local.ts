@@ -27,7 +27,7 @@ const hasSurvivors = (groupId: number): boolean => Either.isRight(Either.try(() 
 
 const open = Effect.fnUntraced(function* (
   home: HomeService,
-  { session, environment }: Site,
+  { session, environment, caller }: Site,
 ): Effect.fn.Return<Place, RunFailure, Scope> {
   const id = `${notePrefix(home)}${randomUUID()}`
   const note = join(home.file("processes"), id)
@@ -82,6 +82,7 @@ const open = Effect.fnUntraced(function* (
         session.setup.workspace.path,
         { ...environment, ...variables, [PROCESS_FAMILY_VARIABLE]: id },
         stderr,
+        caller.umask,
       ).pipe(Effect.tap(adopt), Effect.uninterruptible),
     provide: (name, content) => writeScratchFile(scratchFolder(home, session.id), name, content),
     stderr: stderr.text,
