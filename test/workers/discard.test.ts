@@ -51,10 +51,31 @@ test("a discarded worktree can be merged, and clean takes an unmerged one only b
 
   const { protected: kept } = await home.ok("clean", "--older-than", "0s", "--include-sessions")
   expect(kept).toContainEqual({ id: abandoned, reason: expect.stringContaining("name it with --session") })
+  expect((await home.cli("clean", "--session", abandoned)).stdout).toContain(
+    `The unmerged changes of ${abandoned} go with it.`,
+  )
   expect((await home.ok("clean", "--session", abandoned, "--apply")).removed.sessionIds).toEqual([abandoned])
   expect(home.git("for-each-ref", "--format=%(refname)", `refs/*/*/${abandoned}`)).toBe(
     `refs/heads/drover/${abandoned}\n`,
   )
+})
+
+test("what git cannot hold comes back too: filtered content, line endings, permissions and empty folders", async () => {
+  home.git("config", "filter.strip.clean", "sed /^OUT/d")
+  home.write(".gitattributes", "*.nb filter=strip\n*.txt text=auto\n")
+  home.write("book.nb", "code\n")
+  home.commit()
+  const id = await home.worked(
+    "echo OUT 0.9 >> book.nb; printf 'x\\r\\n' > c.txt; chmod 600 a.txt; chmod 640 c.txt; mkdir -p -m 700 empty/inner",
+  )
+  const look = "cat book.nb c.txt; stat -c '%n %a' * empty/*"
+  const before = (await home.cli("resume", id, look, "--yolo")).stdout
+  expect(before).toContain("OUT 0.9")
+  await home.ok("discard", id)
+  expect((await home.cli("resume", id, look, "--yolo")).stdout).toBe(before)
+
+  home.git("worktree", "lock", home.worktreeOf(id))
+  expect((await home.json("discard", id, "--force")).error.message).toContain("locked")
 })
 
 test("ignored files are work: clean and discard name them, and only --force deletes them", async () => {

@@ -27,6 +27,21 @@ describe("git's ancestry", () => {
     expect([home.read("a.txt"), home.read("b.txt")]).toEqual([SHOUTED, "bee\n"])
   })
 
+  test("nor is one that the trunk has dropped since", async () => {
+    const id = await home.worked(`${SHOUT}; git commit -qam shout`)
+    home.write("bad.txt", "bad\n")
+    home.commit()
+    await home.again(id, "git rebase -q trunk")
+    home.git("reset", "--hard", "HEAD~1")
+    expect([await changed(id), (await merge(id)).merged_files]).toEqual([["a.txt"], 1])
+
+    home.backOut()
+    home.git("merge", "--ff-only", `drover/${id}`)
+    home.git("reset", "--hard", "HEAD~2")
+    await merge(id)
+    expect(home.read("a.txt")).toBe(SHOUTED)
+  })
+
   test("a merge in the worktree is refused until it is finished, and then its settlement counts", async () => {
     const id = await home.worked("echo theirs > b.txt; git commit -qam theirs")
     home.write("b.txt", "ours\n")
@@ -150,6 +165,41 @@ describe("what was merged before", () => {
     expect([home.read("better.txt").endsWith("20\n21\n"), existsSync(join(home.work, "c.txt"))]).toEqual([true, false])
   })
 
+  test.each([
+    ["git restore", () => home.git("restore", "."), () => {}],
+    ["a reset", () => home.backOut(), () => home.commit()],
+    ["a revert", () => [home.commit(), home.git("revert", "--no-edit", "HEAD")], () => home.commit()],
+  ])("and backed out by %s conflicts with a later edit beside it", async (_, backOut, afterwards) => {
+    const id = await home.worked("echo theirs >> b.txt")
+    await merge(id)
+    backOut()
+    home.write("b.txt", "bee\nmine\n")
+    afterwards()
+    expect((await home.json("merge", id)).error.code).toBe("merge_conflict")
+    expect(await keptFor(id)).toMatch(/not merged|may have been backed out/)
+  })
+
+  test("and backed out has the rest brought again where one of its changes was retyped", async () => {
+    const id = await home.worked(`${SHOUT}; sed -i s/five/FIVE/ a.txt`)
+    await merge(id)
+    home.backOut()
+    home.write("a.txt", SHOUTED)
+    expect((await merge(id)).brought_again).toEqual(["a.txt"])
+    expect(home.read("a.txt")).toBe(lines("ONE", "two", "three", "four", "FIVE"))
+  })
+
+  test("is kept by clean where nothing tells an edit from a back-out, and a file that is merely alike is no rename", async () => {
+    const id = await home.worked("echo theirs > c.txt; (seq 20; echo theirs) > d.txt")
+    await merge(id)
+    home.git("clean", "-fq")
+    home.write("c.txt", "mine\n")
+    home.write("alike.txt", lines(...Array.from({ length: 20 }, (_, at) => at + 1)))
+    home.commit()
+    expect(await merge(id)).toMatchObject({ brought_again: ["d.txt"], left_as_edited: ["c.txt"] })
+    expect(await keptFor(id)).toContain("little of that is left in c.txt")
+    expect((await home.ok("clean", "--worktrees", "--session", id)).eligible.worktrees).toBe(1)
+  })
+
   test("in two steps has only its second step brought again", async () => {
     const id = await home.worked(SHOUT)
     await merge(id)
@@ -190,6 +240,17 @@ describe("what was merged before", () => {
     expect(await merge(id)).toMatchObject({ brought_again: ["c.txt"], left_as_edited: ["a.txt"] })
   })
 
+  test("by 0.1.0 after a rebase, and then backed out, is brought again", async () => {
+    const id = await home.worked(`${SHOUT}; git commit -qam shout`)
+    const began = home.git("rev-parse", "HEAD").trim()
+    home.write("a.txt", lines("one", "two", "three", "four", "FIVE"))
+    home.commit()
+    await home.again(id, "git rebase -q trunk")
+    const merged = home.git("commit-tree", "-p", began, "-m", "merged", `drover/${id}^{tree}`).trim()
+    home.git("update-ref", `refs/drover/merged/${id}`, merged)
+    expect((await merge(id)).brought_again).toEqual(["a.txt"])
+  })
+
   test("is still known after a rebase and git gc, and a repeated key gives the same names", async () => {
     const id = await home.worked(`${SHOUT}; git commit -qam shout`)
     await merge(id)
@@ -227,8 +288,12 @@ describe("the files", () => {
     home.write("tool", "#!/bin/sh\n")
     home.commit()
     for (const path of ["a.txt", "b.txt", "tool"]) chmodSync(join(home.work, path), 0o600)
-    await merge(await home.worked(`${SHOUT}; mv b.txt moved; chmod +x tool; echo x > open; umask 77; echo y > key`))
-    expect(["a.txt", "moved", "tool", "key"].map(modeOf)).toEqual([0o600, 0o600, 0o700, 0o600])
+    await merge(
+      await home.worked(
+        `${SHOUT}; mv b.txt moved; chmod +x tool; echo x > open; umask 77; mkdir keys; echo y > keys/k`,
+      ),
+    )
+    expect(["a.txt", "moved", "tool", "keys", "keys/k"].map(modeOf)).toEqual([0o600, 0o600, 0o700, 0o700, 0o600])
     expect(modeOf("open")).toBe(modeOf(".gitignore"))
   })
 

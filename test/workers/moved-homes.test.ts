@@ -1,4 +1,4 @@
-import { cpSync, existsSync, renameSync } from "node:fs"
+import { cpSync, existsSync, renameSync, symlinkSync } from "node:fs"
 import { join } from "node:path"
 import { expect, test } from "vitest"
 import { RepositoryHome } from "./repository.ts"
@@ -76,6 +76,15 @@ test.each(["stopped", "running"])("a home that is moved while its host is %s goe
   await home.ok("merge", id)
   expect([home.read("c.txt"), existsSync(old)]).toEqual(["work\n", false])
   expect((await home.ok("projections", "verify")).ok).toBe(true)
+})
+
+test("a home that is moved, with a link left in its place, goes on working", async () => {
+  const home = await started()
+  const id = await home.worked("echo work > c.txt")
+  await home.ok("host", "stop")
+  renameSync(home.path, `${home.path}-moved`)
+  symlinkSync(`${home.path}-moved`, home.path)
+  expect((await home.ok("merge", id)).merged_files).toBe(1)
 })
 
 test("a moved repository's worktrees are kept, and work again after git worktree repair", async () => {

@@ -54,7 +54,9 @@ const diff = command({
 })
 
 const namesUnder = (heading: string, names: ReadonlyArray<string> = []): Text =>
-  names.length === 0 ? "" : [`\n${heading}`, names.map((name) => `\n  ${name}`)]
+  names.length === 0
+    ? ""
+    : [`\n${heading}`, names.map((name) => `\n  ${/\p{Cc}/u.test(name) ? JSON.stringify(name) : name}`)]
 
 /** What a merge found of earlier ones. */
 export const describeEarlierMerges = ({ broughtAgain, leftAsEdited }: TextOf<"merge.completed">): Text => [

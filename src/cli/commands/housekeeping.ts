@@ -83,12 +83,14 @@ const describeClean = ({
   removed,
   protected: kept,
   copies,
+  unmergedIds = [],
   titles = {},
   replayed,
 }: OutcomeOf<"clean">): Text => [
   replayed ? DONE_EARLIER : "",
   headline(removed ?? eligible, removed !== undefined),
   someOf(((removed ?? eligible).discardedIds ?? (removed ?? eligible).sessionIds).map((id) => withTitles(id, titles))),
+  unmergedIds.map((id) => styled("yellow", `\nThe unmerged changes of ${id} go with it. Its branch stays.`)),
   kept.length > 0 ? ["\nKept:", someOf(kept.map(({ id, reason }) => `${withTitles(id, titles)}  ${reason}`))] : "",
   copies.length > 0 ? ["\nCopies that stay:", copies.map((copy) => `\n  ${withTitles(copy, titles)}`)] : "",
   removed === undefined && eligible.sessions + eligible.bytes + eligible.containers + eligible.sandboxes > 0

@@ -226,6 +226,10 @@ export const portabilityOperations = {
         "What is kept, and why",
         Schema.Array(Schema.Struct({ id: Schema.String, reason: Schema.String })),
       ),
+      unmergedIds: about(
+        "Those whose discarded worktree has unmerged changes, which go with them",
+        Schema.optional(Strings),
+      ),
       removed: Schema.optional(Amounts),
       copies: about("Copies of the text that stay: outside the home, or in other sessions", Strings),
       titles: about(

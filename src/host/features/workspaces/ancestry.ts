@@ -7,6 +7,7 @@ import { commitOf, emptyTree, mergeCommits, treeOf } from "./trees.ts"
 
 /** The entries of a worktree's reflog that stand for a commit made there. */
 const MADE_HERE = String.raw`^(commit|cherry-pick|revert|am)\b|\((pick|continue|reword|squash|fixup|edit)\):`
+const CAUGHT_UP = String.raw`\(start\):|: Fast-forward$`
 const OWN_COMMITS_READ = 50
 
 /** The newest commits that `heads` have in common with any of `others`. */
@@ -35,6 +36,27 @@ export const tipsOfBase = Effect.fnUntraced(function* (
   return yield* gitLines(place, "for-each-ref", "--format=%(objectname)", ...without, baseBranch, ...upstream)
 })
 
+/** The commit that a worktree was last rebased on, if its base branch once had it. That branch may have dropped it since. */
+const rebasedOn = Effect.fnUntraced(function* (
+  place: GitPlace,
+  baseBranch: string,
+  ownCommits: ReadonlyArray<string>,
+): Effect.fn.Return<ReadonlyArray<string>, Refusal> {
+  const forkPoint = (yield* runGit(place, ["merge-base", "--fork-point", baseBranch, "HEAD"])).stdout.toString().trim()
+  const caughtUpTo = yield* gitLines(
+    place,
+    "rev-list",
+    "--walk-reflogs",
+    "-E",
+    `--grep-reflog=${CAUGHT_UP}`,
+    "HEAD",
+    "--",
+  )
+  if (!caughtUpTo.includes(forkPoint)) return []
+  const beyond = ownCommits.length === 0 ? [] : yield* gitLines(place, "rev-list", ...ownCommits, `^${forkPoint}`, "--")
+  return ownCommits.every((commit) => beyond.includes(commit)) ? [forkPoint] : []
+})
+
 /** The newest commits of a worktree's history that its base commit, or the branch that it began from, has too. */
 export const forkPointsOf = Effect.fnUntraced(function* (
   place: GitPlace,
@@ -46,7 +68,10 @@ export const forkPointsOf = Effect.fnUntraced(function* (
   if (heads.length === 1 && heads[0] === baseCommit) return heads
   const madeHere = ["--walk-reflogs", "-E", `--grep-reflog=${MADE_HERE}`, `--max-count=${OWN_COMMITS_READ}`]
   const ownCommits = heads.length === 0 ? [] : yield* gitLines(place, "rev-list", ...madeHere, "HEAD", "--")
-  const tips = (yield* branchAt(place)) === baseBranch ? [] : yield* tipsOfBase(place, baseBranch, ownCommits)
+  const isApart = baseBranch !== undefined && heads.length > 0 && (yield* branchAt(place)) !== baseBranch
+  const tips = isApart
+    ? [...(yield* tipsOfBase(place, baseBranch, ownCommits)), ...(yield* rebasedOn(place, baseBranch, ownCommits))]
+    : []
   // After a rebase on both sides, `git gc` may have taken the base commit.
   const began = yield* gitLines(
     place,

@@ -15,7 +15,8 @@ import { originOf } from "./worktrees.ts"
 
 // What a worktree has that a checkout lacks. It is worked out between trees, where nothing can be half done.
 
-export const NESTED = "a merge cannot carry a submodule or a nested repository"
+export const NESTED =
+  "a merge cannot carry a submodule or a nested repository (one that is only behind needs git submodule update)"
 
 export const conflict = (what: string, names: ReadonlyArray<string>): Refusal =>
   refusal(
@@ -43,7 +44,7 @@ const compareGiven = Effect.fnUntraced(function* (
   deliveries: Deliveries,
 ): Effect.fn.Return<Comparison, Refusal, Home | Scope> {
   const { place, tree: ours } = destination
-  const standing = yield* standingIn(destination, base.tree, deliveries)
+  const standing = yield* standingIn(destination, base, deliveries)
   const made = yield* changesBetween(place, standing.start, work.tree)
   // To merge two commits of a submodule git opens it, and may fetch with a command from its config.
   const moved = new Set(made.filter(isNested).map(({ path }) => path))
@@ -132,6 +133,6 @@ export const compareWithOrigin = Effect.fnUntraced(function* (
     ...untracked.filter((path) => concerned.has(path) || path.endsWith(".gitattributes")),
     ...brought,
   ])
-  const destination = { place: checkout.place, tree: checkout.tree, head, branch }
+  const destination = { place: checkout.place, tree: checkout.tree, head, branch, checkout: origin }
   return { ...(yield* compare(work, base, destination, deliveries)), checkout, destination }
 })

@@ -20,7 +20,8 @@ export interface Delivery {
   readonly to: Entry | undefined
   /** The file in the checkout, where the merge changed it there. */
   readonly landed?: Pick<Change, "before" | "after"> | undefined
-  /** Its place in `Deliveries.tips`. */
+  readonly identity?: string | undefined
+  /** Its place in `Deliveries.merges`. */
   readonly merge?: number | undefined
 }
 
@@ -30,7 +31,7 @@ export type Tips = ReadonlyArray<readonly [ref: string, commit: string]>
 export interface Deliveries {
   /** For each file, the oldest first. */
   readonly files: ReadonlyArray<readonly [GitPath, ReadonlyArray<Delivery>]>
-  readonly tips: ReadonlyArray<Tips>
+  readonly merges: ReadonlyArray<{ readonly atMs: number; readonly tips: Tips }>
 }
 
 const BRANCHES_NOTED = 100
@@ -65,7 +66,7 @@ const deliveriesOfChain = Effect.fnUntraced(function* ({
       if (!isNested(change)) files.set(change.path, [...earlier, { base, from: change.before, to: change.after }])
     }
   }
-  return { files: [...files], tips: [] }
+  return { files: [...files], merges: [] }
 })
 
 export const readDeliveries = (open: OpenWorktree): Effect.Effect<Deliveries, Refusal> =>

@@ -9,12 +9,14 @@ import { isFolder } from "../../os/folders.ts"
 import { branchAt, commitNamed, git, gitLines, shortName, withVariables } from "../../os/git.ts"
 import type { Home } from "../../os/home.ts"
 import { pointRecordAt } from "./location.ts"
+import { dropParticulars, keepParticulars, NO_PARTICULARS, restoreParticulars } from "./particulars.ts"
 import { branchersOf, type Locating } from "./relocation.ts"
 import { snapshotOf, withIndexCopy } from "./snapshots.ts"
 import { ensureFolder, onFiles } from "./staging.ts"
 import { pinTrees } from "./store.ts"
 import { commitOf, treeOf } from "./trees.ts"
 import { beyondGit } from "./unsaved-work.ts"
+import type { ReadWork } from "./work.ts"
 import {
   type DiscardedWork,
   discardedNoteIn,
@@ -23,12 +25,12 @@ import {
   openWorktree,
   readWork,
   unfinishedIn,
-  type Work,
 } from "./work.ts"
 import {
   addCheckout,
   branchOf,
   discardedRefOf,
+  isLocked,
   ownerIdOf,
   placeOf,
   removeCheckout,
@@ -59,7 +61,12 @@ export const requireNoBranchers = Effect.fnUntraced(function* (
 export const readDiscardable = Effect.fnUntraced(function* (
   open: OpenWorktree,
   force: boolean,
-): Effect.fn.Return<Work, Refusal, Home | Scope> {
+): Effect.fn.Return<ReadWork, Refusal, Home | Scope> {
+  if (isLocked(open.worktree))
+    return yield* refusal(
+      "worktree_in_use",
+      `The worktree is locked. Unlock it with: git worktree unlock ${open.worktree.path}`,
+    )
   const unfinished = yield* unfinishedIn(placeOf(open.worktree))
   if (unfinished !== undefined) return yield* refusal("worktree_in_use", `${unfinished}. Finish or abort that first.`)
   const { work, files } = yield* readWork(open)
@@ -69,7 +76,7 @@ export const readDiscardable = Effect.fnUntraced(function* (
       `${open.worktree.path} is on a branch that has no commit yet. Commit there first.`,
     )
   const beyond = files === undefined || force ? undefined : yield* beyondGit(open, files)
-  if (beyond === undefined) return work
+  if (beyond === undefined) return { work, files }
   return yield* refusal(
     "unsaved_work",
     `Nothing was discarded, because the worktree has ${beyond}. To delete those with it, add --force.`,
@@ -90,14 +97,15 @@ const presentWork = Effect.fnUntraced(function* (
   open: OpenWorktree,
   force: boolean,
 ): Effect.fn.Return<DiscardedWork, Refusal, Home | Scope> {
-  const work = yield* readDiscardable(open, force)
+  const { work, files } = yield* readDiscardable(open, force)
   const place = placeOf(open.worktree)
   // What is staged is in the repository already, so that is where its tree goes too.
   const index = yield* git(yield* withIndexCopy(place), "write-tree")
   const isStaged = index !== (yield* treeOf(place, "HEAD"))
   const staged = isStaged ? yield* commitOf(place, index, ...work.heads) : yield* git(place, "rev-parse", "HEAD")
   yield* pinTrees(open.repository, open.store, yield* treeOf(place, "HEAD"), work.tree)
-  return { ...work, branch: yield* branchAt(place), staged }
+  const particulars = files ? yield* keepParticulars(files, open.store) : NO_PARTICULARS
+  return { ...work, branch: yield* branchAt(place), staged, particulars }
 })
 
 /** Of a worktree that someone deleted, its last commit is all that is left. */
@@ -106,7 +114,15 @@ const deletedWork = Effect.fnUntraced(function* (open: OpenWorktree): Effect.fn.
   const branch = `refs/heads/${branchOf(ownerIdOf(worktree))}`
   const forkPoints = baseCommit === undefined ? [] : [baseCommit]
   const head = (yield* lastHeadOf(open)) ?? (yield* commitNamed(repository, branch)) ?? baseCommit ?? "HEAD"
-  return { tree: yield* treeOf(repository, head), heads: [head], forkPoints, privateFiles: [], branch, staged: head }
+  return {
+    tree: yield* treeOf(repository, head),
+    heads: [head],
+    forkPoints,
+    permissions: [],
+    branch,
+    staged: head,
+    particulars: NO_PARTICULARS,
+  }
 })
 
 export const discardWorktree = Effect.fnUntraced(function* (
@@ -144,7 +160,7 @@ const checkOutHead = Effect.fnUntraced(function* (
 
 const rebuild = Effect.fnUntraced(function* (
   open: OpenWorktree,
-  { tree, heads, branch, staged, privateFiles }: DiscardedWork,
+  { tree, heads, branch, staged, particulars }: DiscardedWork,
 ): Effect.fn.Return<void, Refusal, Home | Scope> {
   const { worktree, objects, store } = open
   const [head = staged] = heads
@@ -153,7 +169,8 @@ const rebuild = Effect.fnUntraced(function* (
   const place = { ...withVariables(placeOf(worktree), { GIT_WORK_TREE: path }), cwd: path }
   yield* removeCheckout(worktree)
   yield* checkOutHead(open, path, branch, head)
-  yield* writeTree({ from: yield* snapshotOf(place, objects), to: tree, store, privateFiles })
+  yield* writeTree({ from: yield* snapshotOf(place, objects), to: tree, store })
+  yield* restoreParticulars(path, store, particulars)
   if (staged !== head) yield* git(place, "read-tree", "-m", "-i", staged)
   yield* pointRecordAt(worktree)
   yield* onFiles(worktree.path, () => renameSync(path, worktree.path))
@@ -174,5 +191,6 @@ export const restoreWorktree = Effect.fnUntraced(function* (
   yield* onFiles(worktree.path, () => rmSync(transitFolderOf(worktree), { recursive: true, force: true }))
   yield* ensureFolder(session.setup.workspace.path)
   yield* note.remove()
+  yield* dropParticulars(store)
   yield* git(repositoryOf(worktree), "update-ref", "-d", discardedRefOf(worktree))
 }, Effect.scoped)

@@ -6,7 +6,7 @@ import type { Finding } from "../../../domain/maintenance.ts"
 import type { Refusal } from "../../../domain/refusal.ts"
 import type { Worktree } from "../../../domain/values.ts"
 import type { Move } from "../../../domain/worktree.ts"
-import { isFolder, namesIn, pointedToBy } from "../../os/folders.ts"
+import { isFolder, namesIn, pointedToBy, resolveLinks } from "../../os/folders.ts"
 import type { HomeService } from "../../os/home.ts"
 import { onFiles } from "./staging.ts"
 import { adminFolderOf, ownerIdOf, worktreesFolderOf } from "./worktrees.ts"
@@ -31,7 +31,7 @@ export const isForeign = (home: HomeService, worktree: Worktree): boolean => {
 export const foreignAdvice = ({ path }: Worktree): string => `The worktree ${path} belongs to another home.`
 
 const repairAdvice = (folder: string): string =>
-  `The repository of the worktree ${folder} has moved or is gone. If it has moved, run there: git worktree repair ${folder}`
+  `The repository of the worktree ${folder} has moved or is gone. If it is gone, copy what you need and delete that folder. If it has moved, run there: git worktree repair ${folder}`
 
 /** Why git cannot be used on a worktree, if it cannot. */
 export const faultOf = (home: HomeService, worktree: Worktree): string | undefined => {
@@ -46,6 +46,7 @@ export const faultOf = (home: HomeService, worktree: Worktree): string | undefin
 export const homeMoveOf = (home: HomeService, worktree: Worktree, hasKeptFiles: boolean): Move | undefined => {
   const move = { from: dirname(worktree.path), to: worktreesFolderOf(home) }
   if (move.from === move.to) return undefined
+  if (resolveLinks(move.from) === move.to) return move
   const hasArrived = isFolder(join(move.to, ownerIdOf(worktree)))
     ? !existsSync(worktree.path)
     : hasKeptFiles && !existsSync(move.from)

@@ -1,4 +1,5 @@
 import { renameSync } from "node:fs"
+import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import type { Scope } from "effect/Scope"
 import type { MergePlan } from "../../../domain/decisions/command.ts"
@@ -11,6 +12,7 @@ import { baseOf } from "./ancestry.ts"
 import { type CheckoutComparison, compareWithOrigin, conflict, NESTED, reachOrigin } from "./comparison.ts"
 import { type Deliveries, deliveriesNoteIn, deliveriesOf, tipsNow } from "./deliveries.ts"
 import { nestedIn } from "./nested.ts"
+import type { GitPath } from "./paths.ts"
 import { readable } from "./paths.ts"
 import { onFiles } from "./staging.ts"
 import { keepObjects, pinTrees, StoreFile, writeCheckpoint } from "./store.ts"
@@ -81,17 +83,24 @@ export const workOutMerge = Effect.fnUntraced(function* (
   return { ...(yield* workOut(open, work)), open, work }
 })
 
-const deliveriesAfter = Effect.fnUntraced(function* (merge: WorkedOutMerge): Effect.fn.Return<Deliveries, Refusal> {
+const deliveriesAfter = Effect.fnUntraced(function* (
+  merge: WorkedOutMerge,
+  identityOf: (path: GitPath) => string | undefined,
+): Effect.fn.Return<Deliveries, Refusal> {
   const { open, deliveries, standing, made, changes, destination } = merge
   const files = new Map(standing.files)
   for (const [path, delivery] of deliveriesOf(made, changes)) {
     const earlier = standing.files.get(path)
     const base = earlier ? standing.base.get(path) : delivery.base
-    files.set(path, [...(earlier ?? []), { ...delivery, base, merge: deliveries.tips.length }])
+    files.set(path, [
+      ...(earlier ?? []),
+      { ...delivery, base, identity: identityOf(path), merge: deliveries.merges.length },
+    ])
   }
   const entries = [...files.values()].flat().flatMap(({ base, from, to }) => [base, from, to])
   yield* keepObjects(open.repository, open.store, entries.filter((entry) => entry !== undefined).map(objectOf))
-  return { files: [...files], tips: [...deliveries.tips, yield* tipsNow(open.repository, destination.head)] }
+  const tips = yield* tipsNow(open.repository, destination.head)
+  return { files: [...files], merges: [...deliveries.merges, { atMs: yield* Clock.currentTimeMillis, tips }] }
 })
 
 export const writeMerge = Effect.fnUntraced(function* (
@@ -100,12 +109,15 @@ export const writeMerge = Effect.fnUntraced(function* (
   const { open, work, checkout, result, changes, standing, destination } = merge
   // It is written before the files, since that needs room, and counts only once they are in place.
   const draft = new StoreFile<Deliveries>(open.store, "merging")
-  yield* draft.write(yield* deliveriesAfter(merge))
   const adopt = onFiles(draft.file, () => renameSync(draft.file, deliveriesNoteIn(open.store).file))
-  yield* writeTree(
-    { from: checkout, to: result, store: open.store, privateFiles: work.privateFiles },
-    Effect.ignore(adopt),
-  )
+  yield* writeTree({
+    from: checkout,
+    to: result,
+    store: open.store,
+    permissions: new Map(work.permissions),
+    beforeSwaps: (identityOf) => Effect.flatMap(deliveriesAfter(merge, identityOf), (after) => draft.write(after)),
+    afterSwaps: Effect.ignore(adopt),
+  })
   return {
     mergedFiles: changes.length,
     branch: destination.branch && shortName(destination.branch),

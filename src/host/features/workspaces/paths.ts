@@ -23,6 +23,14 @@ export const foldersAbove = (path: GitPath): ReadonlyArray<GitPath> =>
 export const statsInside = (root: string, path: GitPath): BigIntStats | undefined =>
   foldersAbove(path).every((folder) => statsAt(root, folder)?.isDirectory()) ? statsAt(root, path) : undefined
 
+export const permissionsAt = (root: string, path: GitPath): number => Number(statsAt(root, path)?.mode) & 0o777
+
+/** Stays the same for as long as a file is only written into or renamed. A disk that keeps no time of birth gives none. */
+export const identityAt = (root: string, path: GitPath): string | undefined => {
+  const stats = statsAt(root, path)
+  return stats?.birthtimeNs ? `${stats.ino}:${stats.birthtimeNs}` : undefined
+}
+
 /** Names for a message, which must stay short however many there are. */
 export const listed = (names: ReadonlyArray<string>): string => {
   const more = names.length > PATHS_SHOWN ? ` and ${names.length - PATHS_SHOWN} more` : ""

@@ -3,7 +3,10 @@ import type { Scope } from "effect/Scope"
 import type { Refusal } from "../../../domain/refusal.ts"
 import type { GitPlace } from "../../os/git.ts"
 import type { Home } from "../../os/home.ts"
+import type { Base } from "./ancestry.ts"
 import type { Deliveries, Delivery } from "./deliveries.ts"
+import type { Fate, Traces } from "./fates.ts"
+import { fateOfChangedFile } from "./fates.ts"
 import type { GitPath } from "./paths.ts"
 import {
   type Entry,
@@ -21,6 +24,8 @@ export interface Destination {
   readonly tree: string
   readonly head: string | undefined
   readonly branch: string | undefined
+  /** The checkout with its own index, where the files are a checkout's. */
+  readonly checkout?: GitPlace
 }
 
 /** What is left in a checkout of earlier merges. */
@@ -33,55 +38,70 @@ export interface Standing {
   readonly backedOut: ReadonlySet<GitPath>
   /** The files in which the very lines that were brought have been changed since. */
   readonly edited: ReadonlyArray<GitPath>
+  /** Those of them that may instead have been backed out, and then written anew. */
+  readonly inDoubt: ReadonlyArray<GitPath>
 }
 
 type Files = ReadonlyMap<GitPath, Entry>
-type Fate = "stands" | "edited" | "backed out"
 
 const threeWays = (...entries: ReadonlyArray<Entry | undefined>): ThreeWays<Entry> | undefined => {
   const [base, ours, theirs] = entries.map((entry) => (entry?.startsWith(GITLINK_MODE) ? undefined : entry))
   return base && ours && theirs ? { base, ours, theirs } : undefined
 }
 
-/** The destination's files, with one that was merged and then renamed also under its old name. */
-const followRenames = Effect.fnUntraced(function* (
+/** What the destination has under a new name, for each file that was merged and that it lacks. */
+const renamedIn = Effect.fnUntraced(function* (
   { place, tree }: Destination,
+  files: Files,
   base: string,
   delivered: ReadonlyMap<GitPath, Entry | undefined>,
 ): Effect.fn.Return<Files, Refusal, Home | Scope> {
-  const files = new Map(yield* entriesOf(place, tree))
-  if (![...delivered].some(([path, entry]) => entry !== undefined && !files.has(path))) return files
+  const renamed = new Map<GitPath, Entry>()
+  if (![...delivered].some(([path, entry]) => entry !== undefined && !files.has(path))) return renamed
   for (const [from, to] of yield* renamesBetween(place, yield* withEntries(place, base, delivered), tree)) {
     // A rename to a name that the worktree took away is that change backed out.
     const entry = delivered.has(to) ? undefined : files.get(to)
-    if (entry !== undefined) files.set(from, entry)
+    if (entry !== undefined) renamed.set(from, entry)
   }
-  return files
+  return renamed
 })
 
-/** The fate of one delivery for each file. `earlier` gives the trees that were there to go back to at the time of a merge. */
+interface Evidence extends Traces {
+  readonly files: Files
+  readonly renamed: Files
+  readonly merges: Deliveries["merges"]
+  /** The trees that there were to go back to at the time of a merge, and today's base. */
+  readonly earlier: (merge: number | undefined) => Effect.Effect<ReadonlyArray<Files>>
+}
+
+/** The fate of one delivery for each file. */
 const fatesOf = Effect.fnUntraced(function* (
-  place: GitPlace,
   deliveries: ReadonlyMap<GitPath, Delivery>,
-  files: Files,
-  earlier: (merge: number | undefined) => Effect.Effect<ReadonlyArray<Files>>,
+  evidence: Evidence,
 ): Effect.fn.Return<ReadonlyMap<GitPath, Fate>, Refusal> {
+  const { place, files, renamed, merges, earlier } = evidence
+  const nowAt = (path: GitPath): Entry | undefined => files.get(path) ?? renamed.get(path)
   const fates = new Map<GitPath, Fate>()
   const reversals = new Map<GitPath, ThreeWays<Entry>>()
   for (const [path, { from, to, landed, merge }] of deliveries) {
-    const now = files.get(path)
+    const now = nowAt(path)
+    const reversal = threeWays(to, now, from)
     if (now === to || (landed && now === landed.after)) fates.set(path, "stands")
     else if (now === from || (landed && now === landed.before)) fates.set(path, "backed out")
     else if ((yield* earlier(merge)).some((tree) => tree.get(path) === now)) fates.set(path, "backed out")
-    else {
-      fates.set(path, "edited")
-      const reversal = threeWays(to, now, from)
-      if (reversal !== undefined) reversals.set(path, reversal)
-    }
+    else if (reversal !== undefined) reversals.set(path, reversal)
   }
   // A file that has other edits too has lost the change if taking the change back does nothing to it.
   for (const [path, reversed] of yield* mergeFiles(place, reversals))
-    fates.set(path, reversed === files.get(path) ? "backed out" : "stands")
+    if (reversed === nowAt(path)) fates.set(path, "backed out")
+  for (const [path, delivery] of deliveries) {
+    if (fates.has(path)) continue
+    const atMs = delivery.merge === undefined ? undefined : merges[delivery.merge]?.atMs
+    const fate = yield* fateOfChangedFile(evidence, path, delivery, nowAt(path), atMs)
+    // Git takes any file that is half alike for a rename.
+    const isMerelyAlike = renamed.has(path) && delivery.from === undefined && fate !== "stands"
+    fates.set(path, isMerelyAlike ? "backed out" : fate)
+  }
   return fates
 })
 
@@ -119,26 +139,31 @@ const latestOf = (
 /** Judges earlier merges by what the destination holds now. For each file, the latest that has not been backed out stands. */
 export const standingIn = Effect.fnUntraced(function* (
   destination: Destination,
-  baseTree: string,
-  deliveries: Deliveries,
+  { tree: baseTree, commits }: Base,
+  { files: delivered, merges }: Deliveries,
 ): Effect.fn.Return<Standing, Refusal, Home | Scope> {
-  const { place, branch } = destination
-  const stacks = new Map(deliveries.files.map(([path, stack]) => [path, [...stack]]))
+  const { place, head, branch, checkout } = destination
+  const stacks = new Map(delivered.map(([path, stack]) => [path, [...stack]]))
   const backedOut = new Set<GitPath>()
-  if (stacks.size === 0) return { start: baseTree, files: stacks, base: new Map(), backedOut, edited: [] }
+  if (stacks.size === 0) return { start: baseTree, files: stacks, base: new Map(), backedOut, edited: [], inDoubt: [] }
 
-  const delivered = new Map(Array.from(latestOf(stacks), ([path, { to }]) => [path, to]))
-  const files = yield* followRenames(destination, baseTree, delivered)
-  const earlier = yield* Effect.cachedFunction((merge: number | undefined) => {
-    const tips = merge === undefined ? [] : (deliveries.tips[merge] ?? [])
-    const commits = new Set(tips.flatMap(([ref, commit]) => (ref === "HEAD" || ref === branch ? commit : [])))
-    return Effect.allSuccesses(Array.from(commits, (commit) => entriesOf(place, commit)))
+  const [base, files] = yield* Effect.all([entriesOf(place, baseTree), entriesOf(place, destination.tree)], {
+    concurrency: 2,
   })
-  const edited: Array<GitPath> = []
+  const latest = new Map(Array.from(latestOf(stacks), ([path, { to }]) => [path, to]))
+  const renamed = yield* renamedIn(destination, files, baseTree, latest)
+  const earlier = yield* Effect.cachedFunction((merge: number | undefined) => {
+    const tips = merge === undefined ? [] : (merges[merge]?.tips ?? [])
+    const then = new Set(tips.flatMap(([ref, commit]) => (ref === "HEAD" || ref === branch ? commit : [])))
+    return Effect.allSuccesses([Effect.succeed(base), ...Array.from(then, (commit) => entriesOf(place, commit))])
+  })
+  const history = head === undefined ? undefined : [head, "--not", ...commits]
+  const evidence = { place, checkout, history, files, renamed, merges, earlier }
+  const fates = new Map<GitPath, Fate>()
   for (let open = latestOf(stacks); open.size > 0; ) {
     const gone: Array<GitPath> = []
-    for (const [path, fate] of yield* fatesOf(place, open, files, earlier)) {
-      if (fate === "edited") edited.push(path)
+    for (const [path, fate] of yield* fatesOf(open, evidence)) {
+      fates.set(path, fate)
       if (fate !== "backed out") continue
       gone.push(path)
       backedOut.add(path)
@@ -147,13 +172,14 @@ export const standingIn = Effect.fnUntraced(function* (
     open = latestOf(stacks, gone)
   }
 
-  const base = yield* entriesOf(place, baseTree)
   const entries = yield* onTopOfBase(place, latestOf(stacks), base)
+  const standing = [...entries.keys()]
   return {
     start: yield* withEntries(place, baseTree, entries),
     files: new Map([...stacks].filter(([path]) => entries.has(path))),
     base,
     backedOut,
-    edited: edited.filter((path) => entries.has(path)),
+    edited: standing.filter((path) => fates.get(path) !== "stands"),
+    inDoubt: standing.filter((path) => fates.get(path) === "in doubt"),
   }
 })

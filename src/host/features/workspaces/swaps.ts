@@ -29,7 +29,7 @@ export const stampAt = (root: string, path: GitPath): Stamp | undefined => {
 
 export type Swap = { readonly path: GitPath } & (
   | { readonly kind: "remove"; readonly old: Stamp }
-  | { readonly kind: "make folder" }
+  | { readonly kind: "make folder"; readonly permissions: number | undefined }
   | { readonly kind: "put"; readonly old: Stamp | undefined; readonly fresh: Stamp }
 )
 
@@ -52,7 +52,7 @@ const take = ({ root, bench }: Journal, swap: Swap, step: number): void => {
   if (!isReachable || stampAt(root, swap.path) !== ("old" in swap ? swap.old : undefined))
     throw changedMeanwhile(readable(swap.path))
   if (swap.kind === "remove") renameSync(target, fileAt(root, oldFile(bench, step)))
-  else if (swap.kind === "make folder") mkdirSync(target)
+  else if (swap.kind === "make folder") mkdirSync(target, swap.permissions)
   else renameSync(fileAt(root, `${freshFolder(bench)}/${swap.path}`), target)
 }
 

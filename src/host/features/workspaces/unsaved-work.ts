@@ -10,11 +10,12 @@ import { baseOf, tipsOfBase } from "./ancestry.ts"
 import { bringsNothing, compareWith, compareWithOrigin, discardedOrigin } from "./comparison.ts"
 import { readDeliveries } from "./deliveries.ts"
 import { nestedIn, unpushedIn } from "./nested.ts"
+import type { GitPath } from "./paths.ts"
 import { listed, readable } from "./paths.ts"
 import { type FileSnapshot, ignoredIn, withIndexCopy } from "./snapshots.ts"
 import { changesBetween, isNested, treeOf } from "./trees.ts"
 import { discardedNoteIn, lastHeadOf, type OpenWorktree, readWork, unfinishedIn, type Work } from "./work.ts"
-import { branchOf, ownerIdOf, placeOf } from "./worktrees.ts"
+import { branchOf, isLocked, ownerIdOf, placeOf } from "./worktrees.ts"
 
 // Before anything of a worktree is deleted, it is looked for elsewhere, as things stand now.
 
@@ -44,18 +45,18 @@ export const beyondGit = Effect.fnUntraced(function* (
     return Effect.map(ignoredIn(snapshot), (paths) => paths.map((path) => (folder ? `${folder}/${path}` : path)))
   })
   const kinds = {
-    "uncommitted or unpushed work in a submodule or nested repository": repositories,
+    "a submodule or nested repository with uncommitted or unpushed work, or at another commit": repositories,
     "ignored files": summarized(ignored.flat()),
   }
   const found = Object.entries(kinds).flatMap(([kind, names]) => (names.length > 0 ? `${kind}: ${listed(names)}` : []))
   return found.length > 0 ? found.join("; and ") : undefined
 })
 
-/** Whether a merge would bring nothing: to the checkout that the worktree came from, or to the branch that it began from. */
-export const isMerged = Effect.fnUntraced(function* (
+/** Gives something where a merge would bring nothing: to the checkout that the worktree came from, or to the branch that it began from. */
+export const mergedStateOf = Effect.fnUntraced(function* (
   open: OpenWorktree,
   work: Work,
-): Effect.fn.Return<boolean, Refusal, Home | Scope> {
+): Effect.fn.Return<{ readonly inDoubt: ReadonlyArray<GitPath> } | undefined, Refusal, Home | Scope> {
   const { repository: place, worktree } = open
   const discarded = yield* discardedOrigin(open)
   const comparisons = [
@@ -66,7 +67,11 @@ export const isMerged = Effect.fnUntraced(function* (
       ),
     ),
   ]
-  return yield* Effect.exists(comparisons, Effect.match({ onSuccess: bringsNothing, onFailure: () => false }))
+  const merged = comparisons.map((comparison) => Effect.filterOrFail(comparison, bringsNothing))
+  return yield* Effect.orElseSucceed(
+    Effect.map(Effect.firstSuccessOf(merged), ({ standing }) => standing),
+    () => undefined,
+  )
 })
 
 /** Whether a commit has ancestors that neither the base nor a branch or tag of the user's has. */
@@ -99,10 +104,13 @@ const unsavedIn = Effect.fnUntraced(function* (
     return "Its worktree has uncommitted changes that are staged, and are not in its files."
   const isDirty = work.tree !== (yield* treeOf(repository, head))
   if (!isDirty && !(yield* isOnlyHere(open, head))) return undefined
-  if (!(yield* isMerged(open, work))) return isDirty ? UNCOMMITTED : UNMERGED
+  const merged = yield* mergedStateOf(open, work)
+  if (merged === undefined) return isDirty ? UNCOMMITTED : UNMERGED
+  if (merged.inDoubt.length > 0)
+    return `Its worktree was merged, but little of that is left in ${listed(merged.inDoubt.map(readable))}. It may have been backed out.`
   // Commits whose changes were all taken back again bring nothing either, and yet nobody merged them.
   const isEmpty = work.tree === (yield* baseOf(repository, work, undefined)).tree
-  const wasNeverMerged = isEmpty && (yield* readDeliveries(open)).tips.length === 0
+  const wasNeverMerged = isEmpty && (yield* readDeliveries(open)).merges.length === 0
   return wasNeverMerged && (yield* isOnlyHere(open, head)) ? UNMERGED : undefined
 })
 
@@ -120,6 +128,7 @@ export const unsavedWork = Effect.fnUntraced(function* (
       commit === undefined ? Effect.succeed(false) : isOnlyHere(open, commit, ...judged),
     )
 
+  if (isLocked(worktree)) return "Its worktree is locked."
   const discarded = isFolder(worktree.path) ? undefined : yield* discardedNoteIn(store).read()
   if (!isFolder(worktree.path) && discarded === undefined)
     return (yield* hasStrayCommits([tip, yield* lastHeadOf(open)], [])) ? UNMERGED : undefined

@@ -10,7 +10,9 @@ import { commitNamed, type GitPlace, git, gitLines, withVariables } from "../../
 import { Home } from "../../os/home.ts"
 import { forkPointsOf } from "./ancestry.ts"
 import { faultOf } from "./location.ts"
-import { type GitPath, statsAt } from "./paths.ts"
+import type { Particulars } from "./particulars.ts"
+import type { GitPath } from "./paths.ts"
+import { foldersAbove, permissionsAt } from "./paths.ts"
 import { type FileSnapshot, snapshotOf } from "./snapshots.ts"
 import { type Objects, openObjects, StoreFile, storeOf } from "./store.ts"
 import { changesBetween, emptyTree } from "./trees.ts"
@@ -23,8 +25,8 @@ export interface Work {
   readonly heads: ReadonlyArray<string>
   /** The newest commits in its history that are not the session's own. */
   readonly forkPoints: ReadonlyArray<string>
-  /** The files that it added, and that only their owner may read. */
-  readonly privateFiles: ReadonlyArray<GitPath>
+  /** Of the files that it added and their folders, those that not everyone may read. */
+  readonly permissions: ReadonlyArray<readonly [GitPath, number]>
 }
 
 export interface DiscardedWork extends Work {
@@ -32,6 +34,7 @@ export interface DiscardedWork extends Work {
   readonly branch: string | undefined
   /** Its index, as a commit on top of `HEAD`. It is `HEAD` itself where nothing was staged. */
   readonly staged: string
+  readonly particulars: Particulars
 }
 
 export const discardedNoteIn = (store: string): StoreFile<DiscardedWork> => new StoreFile(store, "discarded")
@@ -79,9 +82,13 @@ const readFolder = Effect.fnUntraced(function* ({
   const files = yield* snapshotOf(placeOf(worktree), objects)
   const forkPoints = yield* forkPointsOf(place, heads, baseCommit, worktree.baseBranch)
   const changes = yield* changesBetween(place, forkPoints[0] ?? (yield* emptyTree(place)), files.tree)
-  const isPrivate = (path: GitPath): boolean => (Number(statsAt(worktree.path, path)?.mode) & 0o077) === 0
-  const privateFiles = changes.flatMap(({ path, before }) => (before === undefined && isPrivate(path) ? path : []))
-  return { work: { tree: files.tree, heads, forkPoints, privateFiles }, files }
+  const added = new Set(
+    changes.flatMap(({ path, before }) => (before === undefined ? [...foldersAbove(path), path] : [])),
+  )
+  const permissions = Array.from(added, (path) => [path, permissionsAt(worktree.path, path)] as const).filter(
+    ([, mode]) => (mode & 0o044) !== 0o044,
+  )
+  return { work: { tree: files.tree, heads, forkPoints, permissions }, files }
 })
 
 /** What a worktree holds now, or held when it was discarded. Where its folder exists, that is the truth. */

@@ -38,6 +38,8 @@ const marked = ({ path }: Worktree): Record<string, string> => ({
 export const adminFolderOf = ({ path, gitDirectory }: Worktree): string =>
   join(gitDirectory, "worktrees", basename(path))
 
+export const isLocked = (worktree: Worktree): boolean => existsSync(join(adminFolderOf(worktree), "locked"))
+
 export const repositoryOf = (worktree: Worktree): GitPlace => ({
   cwd: worktree.gitDirectory,
   env: { ...marked(worktree), GIT_DIR: worktree.gitDirectory },

@@ -7,7 +7,7 @@ import type { Scope } from "effect/Scope"
 import type { Refusal } from "../../../domain/refusal.ts"
 import { feeding, git, gitRecords, withVariables } from "../../os/git.ts"
 import type { Home } from "../../os/home.ts"
-import { fileAt, foldersAbove, type GitPath, listed, readable, statsAt, statsInside } from "./paths.ts"
+import { fileAt, foldersAbove, type GitPath, identityAt, listed, readable, statsAt, statsInside } from "./paths.ts"
 import type { FileSnapshot } from "./snapshots.ts"
 import { onFiles } from "./staging.ts"
 import { pinTrees } from "./store.ts"
@@ -18,7 +18,6 @@ import { type Change, changesBetween, isNested, modeOf, objectOf, withIndexOf } 
 // happens on a bench beside them. Only then are the files swapped.
 
 const FILES_AT_ONCE = 16
-const OWNER_ONLY = 0o700
 
 export interface TreeWrite {
   /** The checkout as it was read. A file that has changed since is never overwritten. */
@@ -26,8 +25,12 @@ export interface TreeWrite {
   readonly to: string
   /** Where both trees are pinned first. */
   readonly store: string
-  /** The new files that only their owner may read. Git knows no such mode. */
-  readonly privateFiles: ReadonlyArray<GitPath>
+  /** The most that these new files and folders may permit. Git knows no such thing. */
+  readonly permissions?: ReadonlyMap<GitPath, number>
+  /** Runs when the new files are ready, and may still refuse. */
+  readonly beforeSwaps?: (identityOf: (path: GitPath) => string | undefined) => Effect.Effect<void, Refusal>
+  /** Follows the last swap at once, and cannot be interrupted. */
+  readonly afterSwaps?: Effect.Effect<void>
 }
 
 const holdsOnly = (root: string, folder: GitPath, files: ReadonlySet<GitPath>): boolean =>
@@ -72,25 +75,24 @@ const checkOut = Effect.fnUntraced(function* (
     : git(place, "checkout-index", `--prefix=${folder}/`, "-z", "--stdin")
 })
 
-const permissionsAt = (root: string, path: GitPath): number | undefined => {
+const permissionsOfFile = (root: string, path: GitPath): number | undefined => {
   const stats = statsInside(root, path)
   return stats?.isFile() ? Number(stats.mode) & 0o777 : undefined
 }
 
 /** A file keeps its permissions, also under a new name, but for a change of the executable bit. */
 const permissionRules = (
-  { from, privateFiles }: TreeWrite,
+  { from, permissions }: TreeWrite,
   changes: ReadonlyArray<Change>,
 ): ((change: Change, fromGit: number) => number) => {
   const root = from.place.cwd
-  const secret = new Set(privateFiles)
   const removed = new Map(
     changes.flatMap((change) => (change.before && !change.after ? [[objectOf(change.before), change]] : [])),
   )
   return (change, fromGit) => {
     const source = change.before || !change.after ? change : removed.get(objectOf(change.after))
-    const kept = source && permissionsAt(root, source.path)
-    if (kept === undefined) return secret.has(change.path) ? fromGit & OWNER_ONLY : fromGit
+    const kept = source && permissionsOfFile(root, source.path)
+    if (kept === undefined) return fromGit & (permissions?.get(change.path) ?? 0o777)
     if (source?.before && change.after && modeOf(source.before) === modeOf(change.after)) return kept
     const isExecutable = (fromGit & 0o100) !== 0
     return isExecutable ? kept | ((kept & 0o444) >> 2) : kept & ~0o111
@@ -112,11 +114,12 @@ const backUp = async (root: string, path: GitPath, copyPath: GitPath): Promise<v
 
 /** Removals come first, since a file may give way to a folder, or a folder to a file. */
 const planSwaps = (
-  root: string,
+  { from, permissions }: TreeWrite,
   bench: GitPath,
   changes: ReadonlyArray<Change>,
   stamps: ReadonlyMap<GitPath, Stamp | undefined>,
 ): ReadonlyArray<Swap> => {
+  const root = from.place.cwd
   const removals: Array<Swap> = []
   const emptied: Array<Swap> = []
   const folders = new Set<GitPath>()
@@ -134,7 +137,12 @@ const planSwaps = (
     if (fresh === undefined) throw changedMeanwhile(readable(path))
     puts.push({ kind: "put", path, old: isFolder ? undefined : old, fresh })
   }
-  return [...removals, ...emptied, ...Array.from(folders, (path): Swap => ({ kind: "make folder", path })), ...puts]
+  return [
+    ...removals,
+    ...emptied,
+    ...Array.from(folders, (path): Swap => ({ kind: "make folder", path, permissions: permissions?.get(path) })),
+    ...puts,
+  ]
 }
 
 /** Git removes a folder with its last file. */
@@ -144,18 +152,16 @@ const removeEmptyFolders = (root: string, changes: ReadonlyArray<Change>): void 
     if (stampAt(root, folder) === "folder") Either.try(() => rmdirSync(fileAt(root, folder)))
 }
 
-/**
- * Turns a checkout's files from one tree into another, or leaves every byte as it was. Its index and its submodules are left alone.
- * `then` follows the last swap at once, and cannot be interrupted.
- */
-export const writeTree = Effect.fnUntraced(function* (
-  write: TreeWrite,
-  then: Effect.Effect<void> = Effect.void,
-): Effect.fn.Return<void, Refusal, Home | Scope> {
-  const { from, to, store } = write
+/** Turns a checkout's files from one tree into another, or leaves every byte as it was. Its index and its submodules are left alone. */
+export const writeTree = Effect.fnUntraced(function* (write: TreeWrite): Effect.fn.Return<void, Refusal, Home | Scope> {
+  const { from, to, store, beforeSwaps = () => Effect.void, afterSwaps = Effect.void } = write
   const root = from.place.cwd
   const changes = (yield* changesBetween(from.place, from.tree, to)).filter((change) => !isNested(change))
-  if (changes.length === 0) return yield* then
+  if (changes.length === 0)
+    return yield* Effect.zipRight(
+      beforeSwaps(() => undefined),
+      afterSwaps,
+    )
   const stamps = new Map(changes.map(({ path }) => [path, stampAt(root, path)]))
   yield* requireUnchanged(from, changes)
   yield* pinTrees(from.place, store, from.tree, to)
@@ -165,13 +171,13 @@ export const writeTree = Effect.fnUntraced(function* (
   const permissionsFor = permissionRules(write, changes)
   const finish = async (change: Change): Promise<void> => {
     const path = `${freshFolder(bench)}/${change.path}`
-    const fromGit = permissionsAt(root, path)
+    const fromGit = permissionsOfFile(root, path)
     if (fromGit === undefined) return
     await syncFile(fileAt(root, path))
     await chmod(fileAt(root, path), permissionsFor(change, fromGit))
   }
   yield* Effect.forEach(changes, (change) => onFiles(root, () => finish(change)), { concurrency: FILES_AT_ONCE })
-  const swaps = yield* onFiles(root, () => planSwaps(root, bench, changes, stamps))
+  const swaps = yield* onFiles(root, () => planSwaps(write, bench, changes, stamps))
   yield* Effect.forEach(
     swaps,
     (swap, step) =>
@@ -180,6 +186,7 @@ export const writeTree = Effect.fnUntraced(function* (
         : Effect.void,
     { concurrency: FILES_AT_ONCE },
   )
-  yield* Effect.uninterruptible(Effect.zipRight(commit(swaps), then))
+  yield* beforeSwaps((path) => identityAt(root, `${freshFolder(bench)}/${path}`))
+  yield* Effect.uninterruptible(Effect.zipRight(commit(swaps), afterSwaps))
   removeEmptyFolders(root, changes)
 }, Effect.scoped)

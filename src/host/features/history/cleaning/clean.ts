@@ -91,7 +91,8 @@ const survey = Effect.fnUntraced(function* (
   const eligible = amountsOf(plan)
   const copies = yield* copiesOf(plan.doomed)
   const titles = yield* titlesOf([...eligible.sessionIds, ...plan.protected.map(({ id }) => id), ...copies])
-  return { plan, preview: { mode: "preview", eligible, protected: plan.protected, copies, titles } }
+  const unmergedIds = plan.doomed.flatMap(({ id, isUnmerged }) => (isUnmerged ? id : []))
+  return { plan, preview: { mode: "preview", eligible, unmergedIds, protected: plan.protected, copies, titles } }
 })
 
 /** What a key is bound to, so that a repeat after a crash erases nothing that has become eligible since. */

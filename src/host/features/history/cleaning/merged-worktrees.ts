@@ -19,7 +19,7 @@ import { readDiscardable, requireNoBranchers } from "../../workspaces/discarding
 import { idleWorktreeOf, workspaceHandlers } from "../../workspaces/handlers.ts"
 import type { Locating } from "../../workspaces/relocation.ts"
 import { sharersOf } from "../../workspaces/relocation.ts"
-import { isMerged } from "../../workspaces/unsaved-work.ts"
+import { mergedStateOf } from "../../workspaces/unsaved-work.ts"
 import { openWorktree } from "../../workspaces/work.ts"
 import { type CleanRequest, sizeOf } from "./plan.ts"
 import type { Judging } from "./selection.ts"
@@ -44,7 +44,8 @@ const reasonToKeep = Effect.fnUntraced(
     if (user !== undefined) return `Its worktree is in use by ${user}.`
     yield* requireNoBranchers(session, leaving)
     const open = yield* openWorktree(session)
-    return (yield* isMerged(open, yield* readDiscardable(open, false))) ? undefined : "Its worktree has unmerged work."
+    const { work } = yield* readDiscardable(open, false)
+    return (yield* mergedStateOf(open, work)) ? undefined : "Its worktree has unmerged work."
   },
   Effect.scoped,
   Effect.catchAll(({ message }) => Effect.succeed(message)),

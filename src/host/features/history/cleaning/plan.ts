@@ -33,6 +33,8 @@ export interface Doomed {
   /** It is undefined for a session that is quarantined. */
   readonly session: Session | undefined
   readonly hasWorktree: boolean
+  /** Its discarded worktree has work that is nowhere else. */
+  readonly isUnmerged: boolean
   readonly bytes: number
 }
 
@@ -89,6 +91,7 @@ export const makePlan = Effect.fnUntraced(function* (
         id,
         session,
         hasWorktree,
+        isUnmerged: fitness?.removes === "worktree",
         bytes: sizes.reduce((sum, size) => sum + size, textBytesOf(db, id)),
       })
       leaving.add(id)
