@@ -52,11 +52,19 @@ describe("a host that was stopped on purpose", () => {
   test("is not started again by ps --watch", async () => {
     const home = new TestHome()
     await sleeper(home)
+    // This job delays the exit a little, so the redraw for the cancelled run finds no socket while the watch is still open.
+    await home.wait(
+      await home.launch("shell", "(trap 'sleep 0.1; exit' TERM; sleep 300 & wait) >/dev/null 2>&1 &", "--yolo"),
+    )
     const watchers = Array.from({ length: 3 }, () => home.start("ps", "--watch", "--json"))
     await Promise.all(watchers.map((watcher) => watcher.until(({ lines }) => lines.length > 0)))
     await home.ok("host", "stop", "--force")
-    for (const watcher of watchers) await watcher.until(({ code }) => code !== undefined || hostsServed(home) > 1)
-    expect([watchers.map(({ code }) => code), hostsServed(home)]).toEqual([[8, 8, 8], 1])
+    await eventually(() => watchers.every(({ code }) => code !== undefined) || hostsServed(home) > 1)
+    // A host that one of them had spawned would be there before this one, which would then exit 6.
+    const next = home.start("host", "start", "--foreground")
+    await next.until(({ stderr }) => stderr.includes("is serving"))
+    await next.kill("SIGTERM")
+    expect([watchers.map(({ code }) => code), hostsServed(home)]).toEqual([[8, 8, 8], 2])
   })
 
   test("is not started again by a merge that was waiting, whose key settles it later", async () => {

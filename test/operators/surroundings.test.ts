@@ -17,6 +17,9 @@ const from = async (home, line, ...args) => {
   return stdout.trim()
 }
 
+const launchFrom = async (home, line, ...args) =>
+  JSON.parse(await from(home, line, "run", "shell", ...args, "--detach", "--json")).session_id
+
 const umask = (mask) => `umask ${mask}; exec "$@"`
 const modeOf = (...path) => (statSync(join(...path)).mode & 0o777).toString(8)
 
@@ -24,7 +27,7 @@ describe("the umask", () => {
   test("an agent and its Worker have their sender's, and a session keeps it through a restart", async () => {
     const home = new RepositoryHome()
     await from(home, umask("000"), "host", "start")
-    const id = await from(home, umask("027"), "run", "shell", "umask", "--yolo", "--detach")
+    const id = await launchFrom(home, umask("027"), "umask", "--yolo")
     expect((await home.wait(id)).final.trim()).toBe("0027")
     expect(await from(home, umask("077"), "run", "shell", "umask", "--yolo")).toBe("0077")
 
@@ -41,8 +44,8 @@ describe("the umask", () => {
   test("a new worktree and a merge make files and folders with their sender's", async () => {
     const home = new RepositoryHome()
     await from(home, umask("077"), "host", "start")
-    const task = ["mkdir new; echo x > new/file", "--workspace", "new-worktree", "--yolo", "--detach"]
-    const id = await from(home, umask("002"), "run", "shell", ...task)
+    const task = ["mkdir new; echo x > new/file", "--workspace", "new-worktree", "--yolo"]
+    const id = await launchFrom(home, umask("002"), ...task)
     await home.wait(id)
     expect([modeOf(home.worktreeOf(id)), modeOf(home.worktreeOf(id), "a.txt")]).toEqual(["775", "664"])
     await from(home, umask("027"), "merge", id)
@@ -176,12 +179,12 @@ describe("a host whose programs are removed", () => {
   test("finishes its runs first, and says why it takes no new ones", async () => {
     const home = new TestHome()
     const { folder, line } = oldInstallation(home)
-    const id = await from(home, line, "run", "shell", "echo allowed", "--detach")
+    const id = await launchFrom(home, line, "echo allowed")
     const pid = await home.hostPid()
     rmSync(folder, { recursive: true })
-    expect((await home.json("run", "shell", "true", "--yolo")).error).toMatchObject({
-      code: "host_draining",
-      message: expect.stringContaining(folder),
+    expect(await home.cli("run", "shell", "true", "--yolo")).toMatchObject({
+      code: 8,
+      stderr: expect.stringContaining(folder),
     })
     await home.ok("answer", id, (await home.wait(id)).pending_requests[0].id, "allow")
     await eventually(() => !isAlive(pid))
