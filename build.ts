@@ -35,6 +35,7 @@ const programs = [
   { launcher: "drover.cjs", bundle: "cli.bundle.js", entry: "src/cli/main.ts" },
   { launcher: "drover-mcp.cjs", bundle: "mcp.bundle.js", entry: "src/cli/mcp/main.ts" },
   { launcher: "drover-host.cjs", bundle: "host.bundle.js", entry: "src/host/main.ts" },
+  { launcher: "drover-keeper.cjs", bundle: "keeper.bundle.js", entry: "src/host/keeper/main.ts" },
   { launcher: "drover-indexer.cjs", bundle: "indexer.bundle.js", entry: "src/host/features/search/indexer-main.ts" },
 ]
 

@@ -19,6 +19,8 @@ export const limits = {
   itemBytes: 4 * MiB,
   toolOutputBytes: 4 * MiB,
   finalReplyBytes: 32 * MiB,
+  /** So much of an agent's output waits in its keeper for a host. Past that, the agent waits. */
+  unacknowledgedBytes: 32 * MiB,
   agentLineBytes: 128 * MiB,
   /** JSON can spell one byte of an input with six. */
   requestBodyBytes: 26 * MiB,

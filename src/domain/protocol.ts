@@ -73,6 +73,7 @@ export const homeFiles = {
   stopped: "run/stopped",
   /** Holds the version that an older host made way for, so that its watchers do not start the old one again. */
   successor: "run/successor",
+  keepers: "run/keepers",
   processes: "run/processes",
   staging: "run/staging",
 } as const

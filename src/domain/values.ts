@@ -60,8 +60,6 @@ export type Worktree = typeof Worktree.Type
 export const Binding = Schema.Struct({ name: Schema.String, path: Schema.String })
 export type Binding = typeof Binding.Type
 
-export const variableOf = ({ name }: Binding): string => `DROVER_BIND_${name.toUpperCase().replace(/\W/g, "_")}`
-
 export const Attachment = Schema.Struct({
   name: Schema.String,
   mediaType: Schema.String,

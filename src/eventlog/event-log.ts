@@ -1,8 +1,8 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
-import type { Event, EventType, TextOf } from "../domain/events/index.ts"
-import type { SessionId } from "../domain/ids.ts"
+import type { Event, EventOf, EventType, TextOf } from "../domain/events/index.ts"
+import type { RequestId, SessionId } from "../domain/ids.ts"
 import { COLUMNS, currentVersion, decodeValues, encodeJson, PROFILE_MARK, requireValid, type Values } from "./codec.ts"
 import { LogDatabase } from "./database.ts"
 import { type SessionEvents, sessionEventsIn } from "./session-events.ts"
@@ -14,6 +14,8 @@ export interface Scan {
   /** The types whose free text is read too. */
   readonly withTextOf: ReadonlyArray<EventType>
 }
+
+type Resolved = EventOf<"request.closed" | "request.decided">
 
 export interface EventLogService extends SessionEvents {
   /** The last sequence that is on disk. */
@@ -30,6 +32,8 @@ export interface EventLogService extends SessionEvents {
   /** The text stored under a sequence, unless it has been erased. */
   readonly text: <Type extends EventType>(textAt: number) => TextOf<Type> | undefined
   readonly hadRequest: (sessionId: SessionId, prefix: string) => boolean
+  /** The event that resolved a request, with its text. */
+  readonly resolutionOf: (sessionId: SessionId, requestId: RequestId) => Resolved | undefined
 }
 
 const listOf = (types: ReadonlyArray<EventType>): string => types.map((type) => `'${type}'`).join(", ")
@@ -44,6 +48,13 @@ const make = Effect.gen(function* () {
     `SELECT 1 FROM events INDEXED BY events_by_session
      WHERE sessionId = ? AND type IN ('request.opened', 'request.decided') AND instr(data ->> 'requestId', ?) = 1`,
   )
+
+  const selectResolution = db
+    .prepare<[string, string], Values>(
+      `SELECT ${COLUMNS}, (SELECT body FROM texts WHERE texts.sequence = events.textAt) FROM events INDEXED BY events_by_session
+       WHERE sessionId = ? AND type IN ('request.closed', 'request.decided') AND data ->> 'requestId' = ? ORDER BY sequence DESC LIMIT 1`,
+    )
+    .raw()
 
   const listeners: Array<(events: ReadonlyArray<Event>) => void> = []
   let head = Number(db.prepare("SELECT max(sequence) FROM events").pluck().get())
@@ -101,6 +112,11 @@ const make = Effect.gen(function* () {
     text: (textAt) => {
       const body = selectText.get(textAt)
       return body === undefined ? undefined : JSON.parse(body)
+    },
+    resolutionOf: (sessionId, requestId) => {
+      const values = selectResolution.get(sessionId, requestId)
+      const event = values && decodeValues(values)
+      return event?.type === "request.closed" || event?.type === "request.decided" ? event : undefined
     },
     hadRequest: (sessionId, prefix) => selectRequest.get(sessionId, prefix) !== undefined,
   })

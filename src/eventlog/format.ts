@@ -45,7 +45,8 @@ export const migrations: ReadonlyArray<string> = [
   // Format 2 has events that 0.1.0 cannot read, and grants that it would take for wider ones.
   // The stored session states are made again under another name, and erasure lists the items that came from other sessions.
   `DROP TABLE IF EXISTS session_checkpoints;
-   CREATE INDEX events_quotations ON events (sequence) WHERE instr(data, '"fromSessionId":');`,
+   CREATE INDEX events_quotations ON events (sequence) WHERE instr(data, '"fromSessionId":');
+   CREATE TABLE keeper_positions (sessionId TEXT PRIMARY KEY, keeperId TEXT NOT NULL, position INTEGER NOT NULL) STRICT, WITHOUT ROWID;`,
 ]
 
 /** Every format keeps this query working, so that any Drover can name the one that a log needs. */

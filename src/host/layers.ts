@@ -4,6 +4,7 @@ import type { Refusal } from "../domain/refusal.ts"
 import type { LogDatabase } from "../eventlog/database.ts"
 import { EventLog } from "../eventlog/event-log.ts"
 import { Lineage } from "../eventlog/lineage.ts"
+import { Positions } from "../eventlog/positions.ts"
 import { Reader } from "../eventlog/reader.ts"
 import { Receipts } from "../eventlog/receipts.ts"
 import { Writer } from "../eventlog/writer.ts"
@@ -22,8 +23,9 @@ import { Senders } from "./core/senders.ts"
 import { resumePurge } from "./features/history/cleaning/purge.ts"
 import { reactToExports } from "./features/history/exports/reactor.ts"
 import { distrustRestoredLog } from "./features/operator/after-restore.ts"
-import { AgentPool } from "./features/runs/agent-pool.ts"
-import { reactToRuns, settleCrash } from "./features/runs/reactor.ts"
+import type { KeeperProcesses } from "./features/runs/keeper-processes.ts"
+import { Keepers } from "./features/runs/keepers.ts"
+import { reactToRuns } from "./features/runs/reactor.ts"
 import { Search } from "./features/search/search.ts"
 import { reactToWorkspaces } from "./features/workspaces/reactor.ts"
 import type { Runners } from "./keeper/runners/runner.ts"
@@ -32,12 +34,13 @@ import { Config } from "./os/config.ts"
 import type { Home } from "./os/home.ts"
 
 /** What a host stands on. A simulation supplies its own. */
-export type Foundations = Home | LogDatabase | Runners | Runtimes
+export type Foundations = Home | LogDatabase | Runners | Runtimes | KeeperProcesses
 
 type Core =
   | Writer
   | EventLog
   | Receipts
+  | Positions
   | Reader
   | Lineage
   | Projections
@@ -63,21 +66,28 @@ export const core = (
     Layer.provideMerge(Projections.layer(projections)),
     Layer.provideMerge(Lineage.layer(randomId)),
     Layer.provideMerge(
-      Layer.mergeAll(SessionStates.layer, Profiles.layer, Receipts.layer, Config.layer, Lifetime.layer),
+      Layer.mergeAll(
+        SessionStates.layer,
+        Profiles.layer,
+        Receipts.layer,
+        Positions.layer,
+        Config.layer,
+        Lifetime.layer,
+      ),
     ),
     Layer.provideMerge(EventLog.layer),
     Layer.provideMerge(Writer.layer),
   )
 
-/** A whole host but for its socket. Once it is built, what a crash left has been settled. */
+/** A whole host but for its socket. Once it is built, what the last host left has been taken up or settled. */
 export const services = (
   projections: ReadonlyArray<Projection>,
   randomId: string,
   search = Search.layer,
-): Layer.Layer<Core | Outbox | AgentPool | Agents | Search, Refusal, Foundations> =>
+): Layer.Layer<Core | Outbox | Keepers | Agents | Search, Refusal, Foundations> =>
   Layer.scopedDiscard(Effect.all([reactToRuns, reactToWorkspaces, reactToExports, resumePurge])).pipe(
-    Layer.provideMerge(Layer.effectDiscard(Effect.zipRight(distrustRestoredLog, settleCrash))),
-    Layer.provideMerge(AgentPool.layer),
+    Layer.provideMerge(Layer.effectDiscard(distrustRestoredLog)),
+    Layer.provideMerge(Keepers.layer),
     Layer.provideMerge(Outbox.layer),
     Layer.provideMerge(search),
     Layer.provideMerge(core(projections, randomId)),

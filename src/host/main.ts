@@ -46,12 +46,19 @@ const fail = (cause: Cause.Cause<unknown>): Effect.Effect<number> => {
   return Effect.as(error.kind === "conflict" ? Effect.void : Effect.logError(error.message, cause), 1)
 }
 
+/** `EX_TEMPFAIL`, on which a service manager starts the host again. */
+const EXIT_TO_BE_RESTARTED = 75
+let exitCode = 0
+
 const carryOut = (): Effect.Effect<object, Refusal> => {
   switch (invocation.task) {
     case "serve":
       return serve(home, () => announce({ done: {} })).pipe(
         Effect.provideService(Purpose, invocation.foreground ? "service" : "on-demand"),
-        Effect.as({}),
+        Effect.map((reason) => {
+          if (reason === "restarted" && invocation.foreground) exitCode = EXIT_TO_BE_RESTARTED
+          return {}
+        }),
       )
     case "backup":
       return backUp(home, invocation.file, invocation.overwrite, invocation.key)
@@ -66,7 +73,7 @@ const carryOut = (): Effect.Effect<object, Refusal> => {
 
 carryOut().pipe(
   Effect.map((done) => announce({ done })),
-  Effect.matchCauseEffect({ onSuccess: () => Effect.succeed(0), onFailure: fail }),
+  Effect.matchCauseEffect({ onSuccess: () => Effect.succeed(exitCode), onFailure: fail }),
   Effect.map((code) => process.exit(code)),
   Effect.provide(logger),
   Effect.withTracerEnabled(false),

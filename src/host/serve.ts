@@ -17,16 +17,19 @@ import type { Serving } from "./api/handlers.ts"
 import { type Listener, listen } from "./api/server.ts"
 import { giveWayToSuccessor } from "./api/versions.ts"
 import { Changes } from "./core/changes.ts"
-import { Lifetime } from "./core/lifetime.ts"
+import type { ExitReason } from "./core/lifetime.ts"
+import { isHandover, Lifetime } from "./core/lifetime.ts"
 import { Outbox } from "./core/outbox.ts"
 import { Pipeline } from "./core/pipeline.ts"
 import { type Stopping, stopHost } from "./features/operator/host-control.ts"
-import { AgentPool } from "./features/runs/agent-pool.ts"
+import { KeeperProcesses } from "./features/runs/keeper-processes.ts"
+import { Keepers } from "./features/runs/keepers.ts"
 import { Search } from "./features/search/search.ts"
+import { livingKeepers } from "./keeper/registry.ts"
 import { runnerCatalog } from "./keeper/runners/catalog.ts"
 import { Runners } from "./keeper/runners/runner.ts"
 import { runtimeCatalog } from "./keeper/runtimes/catalog.ts"
-import { Runtimes } from "./keeper/runtimes/runtime.ts"
+import { Runtimes, reapAll } from "./keeper/runtimes/runtime.ts"
 import { services } from "./layers.ts"
 import { Config } from "./os/config.ts"
 import { Home, type HomeService } from "./os/home.ts"
@@ -86,11 +89,11 @@ const stuckAfterForce: Effect.Effect<void, never, Lifetime | Outbox> = Effect.ge
 
 const serveUntilDrained = Effect.fnUntraced(function* (
   onReady: () => void,
-): Effect.fn.Return<void, Refusal, Serving | AgentPool | Scope> {
+): Effect.fn.Return<ExitReason, Refusal, Serving | Keepers | Scope> {
   const home = yield* Home
   const lifetime = yield* Lifetime
   const changes = yield* Changes
-  const pool = yield* AgentPool
+  const keepers = yield* Keepers
   const writer = yield* Writer
   rmSync(home.file("successor"), { recursive: true, force: true })
   yield* lifetime.purpose === "settling" ? stopHost(true) : forgetStop(home)
@@ -109,7 +112,7 @@ const serveUntilDrained = Effect.fnUntraced(function* (
     Effect.raceFirst(Effect.zipRight(runsEnded, lifetime.released), stuckAfterForce),
   )
   yield* listener.close
-  yield* pool.discardAll
+  yield* isHandover(reason) ? keepers.leaveAll : keepers.dismissAll
   // What the agents said as they ended is committed before the watchers are let go.
   yield* Effect.ignore(writer.transact(() => undefined))
   yield* changes.close
@@ -117,10 +120,11 @@ const serveUntilDrained = Effect.fnUntraced(function* (
     yield* Effect.sleep(FAREWELL_POLL_MS)
   }
   yield* Effect.logInfo(`The host is exiting: ${reason}.`)
+  return reason
 })
 
 /** A host's whole life. What it does with it depends on its `Purpose`. */
-export const serve = (home: HomeService, onReady: () => void): Effect.Effect<void, Refusal> =>
+export const serve = (home: HomeService, onReady: () => void): Effect.Effect<ExitReason, Refusal> =>
   Effect.gen(function* () {
     yield* lockHome(home)
     yield* giveWayToSuccessor(home)
@@ -128,7 +132,7 @@ export const serve = (home: HomeService, onReady: () => void): Effect.Effect<voi
     const reserve = reserveBeside(home.file("log"))
     const runtimes = runtimeCatalog(home)
     const foundations = Layer.mergeAll(
-      Layer.succeed(Home, home),
+      Layer.provideMerge(KeeperProcesses.layer, Layer.succeed(Home, home)),
       LogDatabase.layer(home.file("log")),
       Layer.succeed(Runners, runnerCatalog),
       Layer.succeed(Runtimes, runtimes),
@@ -144,13 +148,16 @@ export const serve = (home: HomeService, onReady: () => void): Effect.Effect<voi
       const host = Layer.provideMerge(services(allProjections, newId("host")), foundations)
       return Effect.provide(Effect.scoped(serving), host)
     })
-    // What a dead host left running may be what fills the disk, so it is ended before the reserve is let go.
-    const liveOnReserve = Effect.forEach(Object.values(runtimes), ({ reap }) => reap).pipe(
+    // What a dead keeper left running may be what fills the disk, so it is ended before the reserve is let go.
+    const liveOnReserve = Effect.suspend(() => {
+      const living = livingKeepers(home)
+      return reapAll(runtimes, (keeperId) => !living.some((note) => note.keeperId === keeperId))
+    }).pipe(
       Effect.zipRight(Effect.sync(reserve.release)),
       Effect.zipRight(live),
       Effect.ensuring(Effect.sync(() => hasServed || reserve.refill())),
     )
-    yield* Effect.catchAllCause(live, (cause) =>
+    return yield* Effect.catchAllCause(live, (cause) =>
       !hasServed && isDiskFull(Cause.squash(cause)) ? liveOnReserve : Effect.failCause(cause),
     )
   }).pipe(Effect.scoped)

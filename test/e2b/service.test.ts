@@ -53,7 +53,15 @@ test("leftovers come from every page, through rate limits, and only once the hom
     service.add({ "drover.home": labelOf(home), "drover.session": `dr_${name}` }),
   )
   const others = [service.add({}), service.add({ "drover.home": "another" })]
-  expect([await Effect.runPromise(Effect.zipRight(reap, leftovers)), service.requests]).toEqual([[], []])
+  expect([
+    await Effect.runPromise(
+      Effect.zipRight(
+        reap(() => true),
+        leftovers,
+      ),
+    ),
+    service.requests,
+  ]).toEqual([[], []])
 
   await Effect.runPromise(ledger(home, "e2b-accounts").add({ apiUrl: service.variables.E2B_API_URL }))
   await Effect.runPromise(writeRecord(join(home.file("scratch"), "dr_e/kept/sandbox.json"), own[4].sandboxID))

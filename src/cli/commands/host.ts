@@ -1,5 +1,5 @@
 import type { ChildProcess } from "node:child_process"
-import { existsSync } from "node:fs"
+import { existsSync, readdirSync } from "node:fs"
 import * as Effect from "effect/Effect"
 import type { OutcomeOf } from "../../domain/operations/index.ts"
 import { PROTOCOL_REVISION, VERSION } from "../../domain/protocol.ts"
@@ -71,10 +71,16 @@ const serveInForeground: Action<number> = Effect.gen(function* () {
   return yield* exitCodeOf(child)
 })
 
+/** Any other query starts the host, or replaces an older one. The status alone never does. */
+const ensureHost: Action<unknown> = query("ps", { limit: 1 }, "deliberate")
+
+const status: Action<OutcomeOf<"host-status">> = Effect.map(
+  query("host-status", {}, "deliberate"),
+  ({ outcome }) => outcome,
+)
+
 const startInBackground: Action<void> = Effect.gen(function* () {
-  const status = Effect.map(query("host-status", {}, "deliberate"), ({ outcome }) => outcome)
-  // Any other query starts the host, or replaces an older one. The status alone never does.
-  yield* query("ps", { limit: 1 }, "deliberate")
+  yield* ensureHost
   const found = yield* status
   // It is asked for only then, because an older host does not know the operation.
   if (!found.draining) return yield* printStatus("host-start", found)
@@ -90,6 +96,25 @@ const start = command({
   flags: { foreground: flag.switch("foreground", "Stay attached, and log to stderr too") },
   run: ({ foreground }) => (foreground ? serveInForeground : startInBackground),
 })
+
+const restart = command({
+  summary: "Replace the host with a new one, and interrupt no run",
+  flags: keyFlag,
+  run: ({ idempotencyKey: key }) =>
+    stream("host-restart", {}, () => Effect.void, "until-exit", key).pipe(
+      Effect.catchIf(
+        (error) => error.is("host_not_running"),
+        () => Effect.void,
+      ),
+      Effect.zipRight(ensureHost),
+      Effect.zipRight(status),
+      Effect.flatMap((found) => printStatus("host-restart", found)),
+    ),
+})
+
+/** They would bring a dead host back, so a stop has to reach them through one. */
+const hasKeepers = (home: string): boolean =>
+  existsSync(homeFile(home, "keepers")) && readdirSync(homeFile(home, "keepers")).some((name) => name.endsWith(".json"))
 
 const stop = command({
   summary: "Let the active runs finish, then stop the host",
@@ -122,7 +147,12 @@ const stop = command({
         yield* exitCodeOf(child)
         stopped = { ...result, activeRuns: [] }
       })
-      const stopping = stream("host-stop", { force }, onLines, "until-exit", key).pipe(
+      const asking = stream("host-stop", { force }, onLines, "until-exit", key)
+      const stopping = asking.pipe(
+        Effect.catchIf(
+          (error) => error.is("host_not_running") && hasKeepers(home),
+          () => Effect.zipRight(ensureHost, asking),
+        ),
         Effect.catchIf(
           (error) => error.is("host_not_running") || (force && error.is("host_unresponsive")),
           (error) => unanswered(error.is("host_unresponsive")),
@@ -150,6 +180,7 @@ const stop = command({
 
 export const hostCommands: Commands = {
   "host start": start,
+  "host restart": restart,
   "host stop": stop,
   "host status": hostStatus("host-status"),
 }

@@ -44,7 +44,7 @@ export const replace: Decider<"replace"> = (decision, command) => {
 const timeLimitReached: RunError = { code: "time_limit_reached", message: "The run reached its --max-time." }
 const hostLost: RunError = {
   code: "host_lost",
-  message: "The host died during this run. Its output is kept, but for the last second.",
+  message: "The process that kept this run's agent died. Its output is kept, but for the last second.",
 }
 
 /** A stop that was acknowledged wins over whatever the agent did meanwhile. */
@@ -101,7 +101,7 @@ export const endRun = (decision: Decision, run: Run, told: Ending): void => {
   }
 }
 
-/** Settles a run that an earlier host left active. */
+/** Settles a run whose keeper is gone. */
 export const endLostRun = (decision: Decision, run: Run): void => {
   cancelRequests(decision)
   if (!run.delivered) {

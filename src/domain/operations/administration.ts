@@ -114,6 +114,14 @@ export const administrationOperations = {
       activeRuns: Schema.Array(ActiveRun),
     },
   }),
+  "host-restart": stream({
+    description:
+      "Have the host exit at once, and leave its runs to the next. One line names it, and the stream is cut when it has exited.",
+    needs: "owner",
+    stable: true,
+    input: {},
+    outcome: Schema.Struct({ pid: Count, replayed: Schema.Boolean }),
+  }),
   "host-start": task({
     description:
       "Call off a stop that is waiting for runs. If it is too late for that, the connection is cut when the host has exited.",

@@ -39,7 +39,11 @@ const bind = (server: Server, home: string): Effect.Effect<void, Refusal> =>
 const MEND_EVERY = "500 millis"
 
 /** Their replies end only with the process, which is how their clients learn of the exit. */
-const routesUntilExit: ReadonlyArray<string | undefined> = [routeOf("host-stop"), routeOf("host-start")]
+const routesUntilExit: ReadonlyArray<string | undefined> = [
+  routeOf("host-stop"),
+  routeOf("host-start"),
+  routeOf("host-restart"),
+]
 
 /** Puts the socket and the secret back if `run/` was deleted, since no other host can take this one's place. */
 const mendRunFolder = Effect.fnUntraced(function* (

@@ -10,9 +10,10 @@ import { type Caller, isOwner } from "../../domain/authority.ts"
 import { type OperationName, operations } from "../../domain/operations/index.ts"
 import { PROTOCOL_REVISION, VERSION } from "../../domain/protocol.ts"
 import { type Refusal, refusal } from "../../domain/refusal.ts"
-import { Lifetime } from "../core/lifetime.ts"
+import { Lifetime, Purpose } from "../core/lifetime.ts"
 import { Pipeline } from "../core/pipeline.ts"
 import { Home, type HomeService } from "../os/home.ts"
+import { SERVICE_SUCCESSOR } from "../os/host-record.ts"
 
 /** What a client says of itself. One that says nothing, such as curl, is taken to match the host. */
 export interface ClientVersion {
@@ -32,7 +33,7 @@ export const checkHome = Effect.fnUntraced(function* (
 ): Effect.fn.Return<void, Refusal, Pipeline | Lifetime | Home> {
   const home = yield* Home
   if (statSync(home.path, { throwIfNoEntry: false })?.ino === statSync(".").ino) return
-  yield* (yield* Lifetime).drain("superseded")
+  yield* (yield* Lifetime).drain("moved")
   if (name !== undefined && (neverSupersede.includes(name) || operations[name].stable)) return
   return yield* (yield* Pipeline).activeRuns().length === 0
     ? refusal("host_closing", "The home has moved, and its host is making way for a new one.")
@@ -53,14 +54,9 @@ export const checkInstallation = Effect.fnUntraced(function* (
   if (gone === undefined || neverSupersede.includes(name ?? "")) return
   const lifetime = yield* Lifetime
   if (!lifetime.isDraining()) yield* Effect.logWarning(`${gone} is gone, so this host makes way for a new one.`)
-  yield* lifetime.drain("superseded")
-  if ((yield* Pipeline).activeRuns().length === 0 && !lifetime.isHeld())
+  yield* lifetime.drain("replaced")
+  if (!lifetime.isDraining())
     return yield* refusal("host_closing", `${gone} is gone, and the host is making way for a new one.`)
-  if (name === undefined || name === "search" || operations[name].startsWork)
-    return yield* refusal(
-      "host_draining",
-      `The host was started from ${gone}, which is gone. It is replaced once its runs end, or now with: drover host stop --force`,
-    )
 })
 
 /** Has the next host be one that the caller starts, and not one of a watcher that is quicker. */
@@ -69,7 +65,7 @@ const makeWay = Effect.fnUntraced(function* (
 ): Effect.fn.Return<void, never, Lifetime | Home> {
   const note = (yield* Home).file("successor")
   yield* Effect.ignore(Effect.try(() => writeFileSync(note, successor.join("\n"))))
-  yield* (yield* Lifetime).drain("superseded")
+  yield* (yield* Lifetime).drain("replaced")
 })
 
 /** As it was at the start. What an operator does to a running host is no accident of who started it. */
@@ -78,15 +74,14 @@ const ownAllowance = allowanceOf(
   Either.getOrUndefined(Either.try(() => readFileSync("/proc/self/limits", "utf8"))),
 )
 
-/** An idle host makes way for an owner whose agent it would hold to a lower priority or tighter limits. A service's are meant. */
+/** A host makes way for an owner whose agent it would hold to a lower priority or tighter limits. A service's are meant. */
 export const checkAllowance = Effect.fnUntraced(function* (
   allowance: string | undefined,
   caller: Caller,
 ): Effect.fn.Return<void, Refusal, Pipeline | Lifetime | Home> {
   if (allowance === undefined || !isOwner(caller) || !exceeds(allowance, ownAllowance)) return
   const lifetime = yield* Lifetime
-  const isBusy = (yield* Pipeline).activeRuns().length > 0 || lifetime.isHeld()
-  if (isBusy || lifetime.purpose !== "on-demand") return
+  if (lifetime.isHeld() || lifetime.isDraining() || lifetime.purpose !== "on-demand") return
   yield* Effect.logInfo("A caller has a higher priority or wider limits, so this host makes way for a new one.")
   yield* makeWay(VERSION, allowance)
   return yield* refusal("host_closing", "The host is making way for one with your priority and limits.")
@@ -106,7 +101,7 @@ export const checkVersions = Effect.fnUntraced(function* (
   if ((version === VERSION && isSameProtocol) || neverSupersede.includes(name ?? "")) return
   const isNewer = isValidVersion(version) !== null && compareVersions(version, VERSION) > 0
   const runs = (yield* Pipeline).activeRuns()
-  if (isNewer && runs.length === 0 && isOwner(caller)) {
+  if (isNewer && isOwner(caller) && (runs.length === 0 || !(yield* Lifetime).isDraining())) {
     yield* makeWay(version)
     return yield* refusal("host_closing", `The host of Drover ${VERSION} is making way for ${version}.`)
   }
@@ -115,7 +110,7 @@ export const checkVersions = Effect.fnUntraced(function* (
     (operations[name].stable || (isSameProtocol && !(isNewer && needOwnVersion.includes(name))))
   )
     return
-  const busy = isOwner(caller) ? `, and is busy with ${runs.map(({ runId }) => runId).join(", ")}` : ""
+  const busy = isOwner(caller) ? `, and is stopping after ${runs.map(({ runId }) => runId).join(", ")}` : ""
   return yield* refusal(
     "version_mismatch",
     isNewer
@@ -126,15 +121,18 @@ export const checkVersions = Effect.fnUntraced(function* (
 
 const SUCCESSOR_PATIENCE_MS = 10_000
 
-/** Refuses to start for a short while after a host made way for a newer version, or a freer caller. */
-export const giveWayToSuccessor = (home: HomeService): Effect.Effect<void, Refusal> => {
+/** Refuses to start for a short while after a host made way for a newer version, a freer caller, or its own service manager. */
+export const giveWayToSuccessor = Effect.fnUntraced(function* (home: HomeService): Effect.fn.Return<void, Refusal> {
   const note = home.file("successor")
-  const isAwaited = Either.try(() => {
-    const [version = VERSION, allowance] = readFileSync(note, "utf8").split("\n")
-    const isBetter = allowance === undefined ? compareVersions(version, VERSION) > 0 : exceeds(allowance, ownAllowance)
-    return isBetter && Date.now() - statSync(note).mtimeMs < SUCCESSOR_PATIENCE_MS
-  })
-  return Either.getOrElse(isAwaited, () => false)
-    ? refusal("host_running", "A newer host is about to start in this home.")
-    : Effect.void
-}
+  const purpose = yield* Purpose
+  const isBetter = ([version = VERSION, allowance]: ReadonlyArray<string>): boolean => {
+    if (version === SERVICE_SUCCESSOR) return purpose !== "service"
+    return allowance === undefined ? compareVersions(version, VERSION) > 0 : exceeds(allowance, ownAllowance)
+  }
+  const isAwaited = Either.try(
+    () =>
+      isBetter(readFileSync(note, "utf8").split("\n")) && Date.now() - statSync(note).mtimeMs < SUCCESSOR_PATIENCE_MS,
+  )
+  if (Either.getOrElse(isAwaited, () => false))
+    return yield* refusal("host_running", "A newer host is about to start in this home.")
+})

@@ -1,11 +1,11 @@
 import * as Context from "effect/Context"
 import type * as Effect from "effect/Effect"
-import type { SessionId } from "../../domain/ids.ts"
+import type { RequestId, SessionId } from "../../domain/ids.ts"
 import type { AgentRequest, Answer } from "../keeper/runners/runner.ts"
 
 export interface AgentsService {
-  /** Raises a request in a session's run, as if its agent had. */
-  readonly ask: (sessionId: SessionId, request: AgentRequest) => Effect.Effect<Answer>
+  /** Raises a request in a session's run, as if its agent had. Asked again under its id, it is still one request. */
+  readonly ask: (sessionId: SessionId, requestId: RequestId, request: AgentRequest) => Effect.Effect<Answer>
   /** Ends the agent, and returns once its whole process tree is gone. */
   readonly dismiss: (sessionId: SessionId) => Effect.Effect<void>
   /** Stores what the agents of some sessions have streamed so far. */

@@ -16,11 +16,16 @@ import { sha256 } from "../os/digest.ts"
 import { holderOfSession, hostedCaller } from "./hosted-callers.ts"
 import { matchesVerifier } from "./owner-secret.ts"
 
+export interface Hosting {
+  readonly newCredential: string
+  readonly accept: (credential: string) => void
+}
+
 export interface AuthoritiesService {
   /** The caller that a credential other than the owner's stands for. */
   readonly identify: (credential: string) => Effect.Effect<Caller, Refusal>
-  /** A credential for a session's agent. It is kept in memory alone, and works until the scope closes. */
-  readonly issue: (sessionId: SessionId) => Effect.Effect<string, never, Scope>
+  /** Lets a session's agent call with one credential, until the scope closes. Only memory has it: this host's, and its keeper's. */
+  readonly host: (sessionId: SessionId) => Effect.Effect<Hosting, never, Scope>
   /** Why a caller's authority no longer holds, if it does not. */
   readonly lapse: (caller: Caller) => Refusal | undefined
   /** Fails as soon as it no longer holds. */
@@ -72,15 +77,17 @@ const make = Effect.gen(function* () {
       if (session !== undefined) return Effect.succeed(hostedCaller(session, (author) => profileOf(author)?.policy))
       return isGenuine && profile?.state === "active" ? Effect.succeed(callerOf(profile)) : invalidCredential()
     },
-    issue: (sessionId) =>
-      Effect.acquireRelease(
-        Effect.sync(() => {
-          const credential = credentialFor(holderOfSession(sessionId), randomBytes(32).toString("base64url"))
-          hosted.set(holderOfSession(sessionId), { sessionId, verifier: sha256(credential) })
-          return credential
-        }),
-        () => Effect.sync(() => hosted.delete(holderOfSession(sessionId))),
-      ),
+    host: (sessionId) => {
+      const holder = holderOfSession(sessionId)
+      const entry = { sessionId, verifier: NOBODY }
+      const hosting: Hosting = {
+        newCredential: credentialFor(holder, randomBytes(32).toString("base64url")),
+        accept: (credential) => void hosted.set(holder, Object.assign(entry, { verifier: sha256(credential) })),
+      }
+      return Effect.acquireRelease(Effect.succeed(hosting), () =>
+        Effect.sync(() => hosted.get(holder) === entry && hosted.delete(holder)),
+      )
+    },
     lapse,
     untilLapsed: (caller) =>
       Effect.async<never, Refusal>((resume) => {

@@ -8,6 +8,7 @@ import type { Session } from "../../domain/session.ts"
 import type { KeptEnvironment } from "../../domain/values.ts"
 import { EventLog } from "../../eventlog/event-log.ts"
 import { Writer } from "../../eventlog/writer.ts"
+import type { EnvironmentShelf } from "../keeper/held-environments.ts"
 import type { RunEnvironment } from "../keeper/run-environment.ts"
 import { Config } from "../os/config.ts"
 import { keptOf, readConnection } from "../os/connections.ts"
@@ -28,6 +29,9 @@ export interface EnvironmentsService {
   readonly amend: (inputIds: ReadonlyArray<InputId>, environment: Environment) => void
   /** The environment that an input was sent with, if the host still has it. */
   readonly ofInput: (inputId: InputId | undefined) => RunEnvironment | undefined
+  readonly lastOf: (sessionId: SessionId) => RunEnvironment | undefined
+  /** Takes back what a keeper held through the end of a host. What this host has been sent since stands. */
+  readonly recall: (shelf: EnvironmentShelf) => void
   /** The session's last environment or, once that is forgotten, what the log kept with the connection read again. */
   readonly ofSession: (session: Session) => RunEnvironment
 }
@@ -85,6 +89,13 @@ const make = Effect.gen(function* () {
       }
     },
     ofInput: (inputId) => (inputId === undefined ? undefined : ofInputs.get(inputId)),
+    lastOf: (sessionId) => ofSessions.peek(sessionId),
+    recall: ({ inputs, sessions }) => {
+      for (const [inputId, environment] of inputs)
+        if (environment && !ofInputs.has(inputId)) ofInputs.set(inputId, environment)
+      for (const [sessionId, environment] of sessions)
+        if (!ofSessions.has(sessionId)) ofSessions.set(sessionId, environment)
+    },
     // Leave to use the host's engine is for one input, so it never passes on to a profile's.
     ofSession: ({ id, environment }) => {
       const last = ofSessions.get(id)

@@ -2,9 +2,14 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 
-/** After `stopped`, watchers give up. After the others, they start the next host and carry on. The first outranks the rest. */
-const exitReasons = ["stopped", "superseded", "idle"] as const
+/**
+ * After `stopped`, watchers give up. After the others, they start the next host and carry on. The first outranks the rest.
+ * A host that is `replaced` by a better one or `restarted` exits at once, and leaves its runs to their keepers.
+ */
+const exitReasons = ["stopped", "moved", "restarted", "replaced", "idle"] as const
 export type ExitReason = (typeof exitReasons)[number]
+
+export const isHandover = (reason: ExitReason | undefined): boolean => reason === "restarted" || reason === "replaced"
 
 /**
  * Why this host was started. One `on-demand` exits when idle, and a `service` does not.
@@ -50,6 +55,8 @@ const make = Effect.map(Purpose, (purpose): LifetimeService => {
     opening.unsafeOpen()
   }
 
+  const topReason = (): ExitReason | undefined => exitReasons.find((one) => reasons.has(one))
+
   let holds = 0
   const free = Effect.unsafeMakeLatch(true)
   const count = (change: number): Effect.Effect<void> =>
@@ -60,7 +67,7 @@ const make = Effect.map(Purpose, (purpose): LifetimeService => {
 
   return {
     purpose,
-    isDraining: () => reasons.size > 0,
+    isDraining: () => reasons.size > 0 && !isHandover(topReason()),
     isStopping: () => reasons.has("stopped"),
     drain: (reason) =>
       Effect.sync(() => {
@@ -76,8 +83,9 @@ const make = Effect.map(Purpose, (purpose): LifetimeService => {
     drained: Effect.fnUntraced(function* (quiet) {
       while (true) {
         yield* draining.await
-        const isQuiet = yield* Effect.raceFirst(Effect.as(quiet, true), Effect.as(serving.await, false))
-        const reason = exitReasons.find((one) => reasons.has(one))
+        const isQuiet =
+          isHandover(topReason()) || (yield* Effect.raceFirst(Effect.as(quiet, true), Effect.as(serving.await, false)))
+        const reason = topReason()
         if (!isQuiet || reason === undefined) continue
         isFinal = true
         return reason

@@ -8,7 +8,8 @@ import type { Bulletin } from "../../domain/decisions/bulletins.ts"
 import type { RunId, SessionId } from "../../domain/ids.ts"
 import { MiB } from "../../domain/limits.ts"
 import type { Delta } from "../../domain/operations/views.ts"
-import { type Refusal, refusal } from "../../domain/refusal.ts"
+import type { Refusal } from "../../domain/refusal.ts"
+import type { Urgency } from "../../eventlog/writer.ts"
 import { Writer } from "../../eventlog/writer.ts"
 import { SessionStates } from "../../projections/session-states.ts"
 import { Changes } from "./changes.ts"
@@ -20,15 +21,22 @@ const RETRY_MS = 250
 /** So much of a run's waiting output may go into the reserve with its end. */
 const OUTPUT_FROM_RESERVE_CHARACTERS = MiB / 4
 
+/** How far a keeper's frames have come. It is stored in the commit of the bulletins before it. */
+export interface Progress {
+  readonly store: () => void
+  readonly acknowledge: () => void
+}
+
+type Posting = Bulletin | ({ readonly type: "progress"; readonly runId?: undefined } & Progress)
+
 export interface OutboxService {
   /** Commits a bulletin after those sent before it. While storage fails, it waits here and nothing is lost. */
   readonly send: (sessionId: SessionId, bulletin: Bulletin) => void
+  readonly sendProgress: (sessionId: SessionId, progress: Progress) => void
   /** Publishes a delta once the bulletins before it are committed, so that a watcher sees things in order. */
   readonly sendDelta: (delta: Delta) => void
   /** Returns once everything sent so far is committed. */
   readonly flushed: (sessionId: SessionId) => Effect.Effect<void>
-  /** What holds a session's bulletins up, if a storage fault or a vacuum does. */
-  readonly blockage: (sessionId: SessionId) => Refusal | undefined
   readonly isBlocked: () => boolean
   /** Whether the stop or the end of some work waits for room that not even the reserve has. */
   readonly isStuck: () => boolean
@@ -37,9 +45,9 @@ export interface OutboxService {
 }
 
 interface Tray {
-  readonly bulletins: Array<Bulletin>
+  readonly bulletins: Array<Posting>
   /** Those that are being committed. They came before `bulletins`. */
-  held: ReadonlyArray<Bulletin>
+  held: ReadonlyArray<Posting>
   readonly deltas: Array<Delta>
   readonly emptied: Deferred.Deferred<void>
   blockage?: Refusal | undefined
@@ -48,15 +56,18 @@ interface Tray {
 
 const isStorageFault = (refusal: Refusal): boolean => refusal.is("storage_full") || refusal.is("storage_unwritable")
 
-const beingRewritten = refusal("storage_unwritable", "The agent said more than could wait while clean rewrote the log.")
+/** Those that may wait while a stop overtakes them. A keeper sends all of them again after a crash, and only the others are harmless twice. */
+const isOutput = (posting: Posting): boolean =>
+  "text" in posting ||
+  posting.type === "progress" ||
+  posting.type === "usage.add" ||
+  posting.type.startsWith("request.")
 
-const isOutput = (bulletin: Bulletin): boolean => "text" in bulletin
+const isEnd = ({ type }: Posting): boolean => type === "run.end" || type.endsWith(".finish")
 
-const isEnd = ({ type }: Bulletin): boolean => type === "run.end" || type.endsWith(".finish")
+const isStopOrEnd = (bulletin: Posting): boolean => bulletin.type === "run.stop" || isEnd(bulletin)
 
-const isStopOrEnd = (bulletin: Bulletin): boolean => bulletin.type === "run.stop" || isEnd(bulletin)
-
-const isLittle = (bulletins: ReadonlyArray<Bulletin>): boolean => {
+const isLittle = (bulletins: ReadonlyArray<Posting>): boolean => {
   let characters = 0
   return bulletins.every((bulletin) => {
     characters += JSON.stringify(bulletin).length
@@ -75,14 +86,21 @@ const make = Effect.gen(function* () {
   const fork = yield* FiberSet.makeRuntime()
   const trays = new Map<string, Tray>()
 
-  const blockageOf = (tray: Tray | undefined): Refusal | undefined =>
-    tray?.blockage ?? (writer.isHeld() ? beingRewritten : undefined)
+  const post = (
+    sessionId: SessionId,
+    postings: ReadonlyArray<Posting>,
+    urgency?: Urgency,
+  ): Effect.Effect<void, Refusal> => {
+    const progress = postings.findLast((posting) => posting.type === "progress")
+    const bulletins = postings.filter((posting) => posting.type !== "progress")
+    return Effect.map(pipeline.post(sessionId, bulletins, urgency, progress?.store), () => progress?.acknowledge())
+  }
 
   /**
    * What of a blocked tray may use the reserve: the stop of a run, its end, and the end of work that a draining host waits for.
    * A stopping run's output that is too long for it is overtaken, and is stored once there is room.
    */
-  const urgentAmong = (sessionId: SessionId, waiting: ReadonlyArray<Bulletin>): ReadonlyArray<Bulletin> => {
+  const urgentAmong = (sessionId: SessionId, waiting: ReadonlyArray<Posting>): ReadonlyArray<Posting> => {
     const isStopping = states.getUnlessQuarantined(sessionId)?.run?.stopping !== undefined
     const hasStop = waiting.some(({ type }) => type === "run.stop")
     const hasEnd = waiting.some(isEnd)
@@ -96,7 +114,7 @@ const make = Effect.gen(function* () {
   const commitUrgent = Effect.fnUntraced(function* (sessionId: SessionId, tray: Tray): Effect.fn.Return<void> {
     const waiting = [...tray.held, ...tray.bulletins]
     const urgent = urgentAmong(sessionId, waiting)
-    const isStored = urgent.length > 0 && (yield* Effect.isSuccess(pipeline.post(sessionId, urgent, "urgent")))
+    const isStored = urgent.length > 0 && (yield* Effect.isSuccess(post(sessionId, urgent, "urgent")))
     tray.isStuck = !isStored && waiting.some(isStopOrEnd)
     if (isStored) {
       const stored = new Set(urgent)
@@ -109,13 +127,13 @@ const make = Effect.gen(function* () {
   const commit = Effect.fnUntraced(function* (
     sessionId: SessionId,
     tray: Tray,
-    bulletins: ReadonlyArray<Bulletin>,
+    bulletins: ReadonlyArray<Posting>,
   ): Effect.fn.Return<void> {
     let count = bulletins.length
     tray.held = bulletins
     while (tray.held.length > 0) {
       const batch = tray.held.slice(0, count)
-      const result = yield* Effect.either(pipeline.post(sessionId, batch))
+      const result = yield* Effect.either(post(sessionId, batch))
       const fault = Either.isLeft(result) ? result.left : undefined
       if (fault !== undefined && tray.blockage === undefined)
         yield* Effect.logWarning(`${sessionId} cannot record its run: ${fault.code}`)
@@ -148,24 +166,26 @@ const make = Effect.gen(function* () {
     yield* Deferred.succeed(tray.emptied, undefined)
   })
 
+  const send = (sessionId: SessionId, posting: Posting): void => {
+    const waiting = trays.get(sessionId)
+    if (waiting !== undefined) return void waiting.bulletins.push(posting)
+    const tray: Tray = { bulletins: [posting], held: [], deltas: [], emptied: Deferred.unsafeMake(fiberId) }
+    trays.set(sessionId, tray)
+    fork(empty(sessionId, tray))
+  }
+
   return Outbox.of({
-    send: (sessionId, bulletin) => {
-      const waiting = trays.get(sessionId)
-      if (waiting !== undefined) return void waiting.bulletins.push(bulletin)
-      const tray: Tray = { bulletins: [bulletin], held: [], deltas: [], emptied: Deferred.unsafeMake(fiberId) }
-      trays.set(sessionId, tray)
-      fork(empty(sessionId, tray))
-    },
+    send,
+    sendProgress: (sessionId, progress) => send(sessionId, { type: "progress", ...progress }),
     sendDelta: (delta) => {
       const tray = trays.get(delta.sessionId)
       if (tray === undefined) changes.publishDelta(delta)
-      else if (blockageOf(tray) === undefined) tray.deltas.push(delta)
+      else if (tray.blockage === undefined && !writer.isHeld()) tray.deltas.push(delta)
     },
     flushed: (sessionId) => Effect.suspend(() => trays.get(sessionId)?.emptied ?? Effect.void),
     isBlocked: () => [...trays.values()].some(({ blockage }) => blockage !== undefined),
     isStuck: () => [...trays.values()].some(({ blockage, isStuck }) => blockage !== undefined && isStuck),
     onUnrecordedStop: (listener) => void stopListeners.push(listener),
-    blockage: (sessionId) => blockageOf(trays.get(sessionId)),
   })
 })
 

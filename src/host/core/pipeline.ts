@@ -9,11 +9,13 @@ import type { InputId, SessionId } from "../../domain/ids.ts"
 import type { ActiveRun } from "../../domain/operations/administration.ts"
 import type { Refusal } from "../../domain/refusal.ts"
 import type { Session } from "../../domain/session.ts"
+import { LogDatabase } from "../../eventlog/database.ts"
 import { EventLog } from "../../eventlog/event-log.ts"
 import { Receipts } from "../../eventlog/receipts.ts"
 import { type Urgency, Writer } from "../../eventlog/writer.ts"
 import { Projections } from "../../projections/projections.ts"
 import { SessionStates } from "../../projections/session-states.ts"
+import { sessionsWithUnsettled } from "../../projections/unsettled.ts"
 import { Config } from "../os/config.ts"
 import { sha256 } from "../os/digest.ts"
 import { isFolder } from "../os/folders.ts"
@@ -38,6 +40,7 @@ export interface PipelineService {
     sessionId: SessionId,
     bulletins: ReadonlyArray<Bulletin>,
     urgency?: Urgency,
+    inSameCommit?: () => void,
   ) => Effect.Effect<void, Refusal>
   readonly activeRuns: () => ReadonlyArray<ActiveRun>
 }
@@ -55,7 +58,12 @@ const make = Effect.gen(function* () {
   const clock = yield* Effect.clock
 
   const authorities = yield* Authorities
-  const active = writer.cell<Facts["activeRuns"]>([])
+  const active = writer.cell<Facts["activeRuns"]>(
+    sessionsWithUnsettled(yield* LogDatabase, "run").flatMap((sessionId) => {
+      const session = states.getUnlessQuarantined(sessionId)
+      return session?.run ? { sessionId, runId: session.run.runId, ancestors: session.setup.ancestors } : []
+    }),
+  )
 
   const missingVariables = (session: Session, cause: Cause, inputId: InputId | undefined): ReadonlyArray<string> => {
     const { requiredVariables: required, hostDocker } = session.setup
@@ -121,9 +129,10 @@ const make = Effect.gen(function* () {
   return Pipeline.of({
     begin,
     commit,
-    post: (sessionId, bulletins, urgency) =>
+    post: (sessionId, bulletins, urgency, inSameCommit) =>
       writer.transact(() => {
-        const session = states.get(sessionId)
+        const session = bulletins.length === 0 ? undefined : states.get(sessionId)
+        inSameCommit?.()
         if (session === undefined) return
         const decision = begin({ caller: host, key: "" }).on(session)
         for (const bulletin of bulletins) decideBulletin(decision, bulletin)

@@ -44,3 +44,9 @@ export const noteStop = (home: HomeService): Effect.Effect<void> =>
 
 export const forgetStop = (home: HomeService): Effect.Effect<void> =>
   Effect.sync(() => rmSync(home.file("stopped"), { recursive: true, force: true }))
+
+export const SERVICE_SUCCESSOR = "service"
+
+/** Has other hosts wait a moment for the one that a service manager starts. */
+export const awaitService = (home: HomeService): Effect.Effect<void> =>
+  Effect.ignore(Effect.try(() => writeFileSync(home.file("successor"), SERVICE_SUCCESSOR)))

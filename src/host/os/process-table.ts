@@ -78,3 +78,5 @@ const askPs = (...selection: ReadonlyArray<string>): ReadonlyArray<ProcessEntry>
 const macOs: ProcessTable = { all: () => askPs("-ax"), one: (pid) => askPs("-p", String(pid))[0] }
 
 export const processTable: ProcessTable = process.platform === "linux" ? linux : macOs
+
+export const isLiving = ({ pid, started }: ProcessIdentity): boolean => processTable.one(pid)?.started === started

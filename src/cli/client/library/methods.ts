@@ -10,7 +10,10 @@ type Line<Name extends OperationName, Kind> = Extract<OutcomeOf<Name>, { readonl
 type Method<Name extends OperationName, Result, Options = CallOptions> = (input: InputOf<Name> & Options) => Result
 
 type StreamMethod<Name extends OperationName> = [Line<Name, "result">] extends [never]
-  ? Method<Name, Name extends "host-stop" ? Promise<OutcomeOf<Name>> : AsyncIterableIterator<OutcomeOf<Name>>>
+  ? Method<
+      Name,
+      Name extends "host-stop" | "host-restart" ? Promise<OutcomeOf<Name>> : AsyncIterableIterator<OutcomeOf<Name>>
+    >
   : Method<Name, Promise<Line<Name, "result">>, ProgressOptions<Line<Name, "progress">>>
 
 /** A method for each operation. */

@@ -23,6 +23,7 @@ const manners: Partial<Record<OperationName, Manner>> = {
   "host-status": "as-found",
   "host-start": "deliberate",
   "host-stop": "until-exit",
+  "host-restart": "until-exit",
 }
 
 const requestOf = (bridge: Bridge, traits: MethodTraits, given: Given): Request => {

@@ -25,7 +25,7 @@ export const lineOfKind = (operation: OperationName, kind: string): AST.AST | un
 const styleOf = (operation: OperationName): MethodTraits["style"] => {
   const { kind } = operations[operation]
   if (kind !== "stream") return kind === "command" ? kind : "reply"
-  return operation === "host-stop" || lineOfKind(operation, "result") ? "work" : "lines"
+  return operation === "host-stop" || operation === "host-restart" || lineOfKind(operation, "result") ? "work" : "lines"
 }
 
 /** Beside the commands, it is those whose result can be a replay. */

@@ -5,7 +5,8 @@ import type { EntryTasks, Replayable, StopResult } from "../../../domain/mainten
 import { type Refusal, refusal } from "../../../domain/refusal.ts"
 import type { HomeService } from "../../os/home.ts"
 import { noteStop, recordedHost } from "../../os/host-record.ts"
-import { type ProcessIdentity, processTable } from "../../os/process-table.ts"
+import type { ProcessIdentity } from "../../os/process-table.ts"
+import { isLiving } from "../../os/process-table.ts"
 import { receiptOfStop, unlessUnusable } from "./host-control.ts"
 
 // A stop that no host answers, since there is none or it is frozen. It runs in a process of its own.
@@ -16,13 +17,12 @@ const EXIT_PATIENCE_MS = 10_000
 /** A killed process may show as gone a moment before its lock is free. */
 const whileLockIsFreed = Schedule.intersect(Schedule.spaced(100), Schedule.recurs(10))
 
-const isAlive = ({ pid, started }: ProcessIdentity): boolean => processTable.one(pid)?.started === started
-
 /** Says whether the process is gone. */
 const endWith = Effect.fnUntraced(function* (host: ProcessIdentity, signal: NodeJS.Signals): Effect.fn.Return<boolean> {
-  if (isAlive(host)) yield* Effect.ignore(Effect.try(() => process.kill(host.pid, signal)))
-  for (let waitedMs = 0; isAlive(host) && waitedMs < EXIT_PATIENCE_MS; waitedMs += POLL_MS) yield* Effect.sleep(POLL_MS)
-  return !isAlive(host)
+  if (isLiving(host)) yield* Effect.ignore(Effect.try(() => process.kill(host.pid, signal)))
+  for (let waitedMs = 0; isLiving(host) && waitedMs < EXIT_PATIENCE_MS; waitedMs += POLL_MS)
+    yield* Effect.sleep(POLL_MS)
+  return !isLiving(host)
 })
 
 /** A host that merely has no socket may be starting or exiting, so it is asked first. */
@@ -46,7 +46,7 @@ const endByForce = Effect.fnUntraced(function* (
   settle: Effect.Effect<void, Refusal>,
 ): Effect.fn.Return<number | null, Refusal> {
   const host = recordedHost(home)
-  const living = host !== undefined && isAlive(host) ? host : undefined
+  const living = host !== undefined && isLiving(host) ? host : undefined
   if (host === undefined && isFrozen)
     return yield* refusal(
       "host_unresponsive",

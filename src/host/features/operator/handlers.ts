@@ -1,4 +1,4 @@
-import { hostStart, hostStatus, hostStop } from "./host-control.ts"
+import { hostRestart, hostStart, hostStatus, hostStop } from "./host-control.ts"
 import { projectionsRebuild, projectionsStatus, projectionsVerify } from "./projection-control.ts"
 
 export const operatorHandlers = {
@@ -8,4 +8,5 @@ export const operatorHandlers = {
   "host-status": hostStatus,
   "host-start": hostStart,
   "host-stop": hostStop,
+  "host-restart": hostRestart,
 }

@@ -10,7 +10,7 @@ import { Pipeline } from "../../core/pipeline.ts"
 import type { Querying } from "../../core/snapshot.ts"
 import { fromSnapshot } from "../../core/snapshot.ts"
 import { Home, type HomeService } from "../../os/home.ts"
-import { forgetStop, noteStop } from "../../os/host-record.ts"
+import { awaitService, forgetStop, noteStop } from "../../os/host-record.ts"
 import { type HomeReceipt, homeReceipt } from "./home-receipts.ts"
 
 export const hostStatus: Handler<"host-status", Querying | Lifetime | Pipeline> = Effect.fnUntraced(function* () {
@@ -92,4 +92,17 @@ export const hostStart: Handler<"host-start", Home | Lifetime> = Effect.fnUntrac
   yield* forgetStop(yield* Home)
   yield* Effect.logInfo("The stop was called off.")
   return { calledOff: true }
+})
+
+export const hostRestart: Handler<"host-restart", Home | Lifetime> = Effect.fnUntraced(function* (_, _caller, key) {
+  const home = yield* Home
+  const lifetime = yield* Lifetime
+  const receipt = homeReceipt<StopResult>(home, key, ["host-restart"])
+  const earlier = yield* unlessUnusable(receipt.earlier)
+  if (earlier !== undefined) return (write) => write(lineOf({ pid: earlier.pid, replayed: true }))
+  yield* unlessUnusable(() => receipt.store({ pid: process.pid }))
+  if (yield* lifetime.callOffStop) yield* forgetStop(home)
+  if (lifetime.purpose === "service") yield* awaitService(home)
+  const line = lineOf({ pid: process.pid, replayed: false })
+  return (write) => write(line).pipe(Effect.zipRight(lifetime.drain("restarted")), Effect.zipRight(Effect.never))
 })

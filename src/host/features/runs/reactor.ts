@@ -1,72 +1,100 @@
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
-import * as FiberSet from "effect/FiberSet"
+import * as FiberMap from "effect/FiberMap"
 import * as Queue from "effect/Queue"
 import type { Scope } from "effect/Scope"
-import type { Event } from "../../../domain/events/index.ts"
-import type { SessionId } from "../../../domain/ids.ts"
+import type { Event, EventOf } from "../../../domain/events/index.ts"
+import { isAgentOutput } from "../../../domain/events/traits.ts"
+import type { InputId, RunId, SessionId } from "../../../domain/ids.ts"
 import type { Refusal } from "../../../domain/refusal.ts"
 import { isRunEnd } from "../../../domain/run.ts"
+import type { Session } from "../../../domain/session.ts"
 import { LogDatabase } from "../../../eventlog/database.ts"
 import { EventLog } from "../../../eventlog/event-log.ts"
 import { SessionStates } from "../../../projections/session-states.ts"
 import { sessionsWithUnsettled } from "../../../projections/unsettled.ts"
 import { Outbox } from "../../core/outbox.ts"
 import { Pipeline } from "../../core/pipeline.ts"
-import { Runtimes } from "../../keeper/runtimes/runtime.ts"
-import { type DriverNeeds, driveRun, type Mailbox } from "./run-driver.ts"
+import { Keepers, type Kept } from "./keepers.ts"
+import { type Driving, driveRun, type Tidings } from "./run-driver.ts"
 
-/** Ends the processes that a dead host left, and then fails their runs. No input is sent again. */
-export const settleCrash: Effect.Effect<void, Refusal, Runtimes | Pipeline | LogDatabase | SessionStates> = Effect.gen(
-  function* () {
-    const runtimes = yield* Runtimes
-    const pipeline = yield* Pipeline
-    const db = yield* LogDatabase
-    const states = yield* SessionStates
-    yield* Effect.forEach(Object.values(runtimes), ({ reap }) => reap, { concurrency: "unbounded" })
-    const fail = (sessionId: SessionId): Effect.Effect<void, Refusal> => {
-      const runId = states.getUnlessQuarantined(sessionId)?.run?.runId
-      return runId === undefined
-        ? Effect.logWarning(`Session ${sessionId} had a run, and is quarantined.`)
-        : Effect.zipRight(
-            pipeline.post(sessionId, [{ type: "run.lose", runId }]),
-            Effect.logWarning(`Run ${runId} was cut by a crash, and has been failed.`),
-          )
-    }
-    yield* Effect.forEach(sessionsWithUnsettled(db, "run"), fail, { concurrency: "unbounded" })
-  },
-)
+/** Fails a run that neither a host nor a keeper carried on. No input is sent again. */
+const lose = Effect.fnUntraced(function* (
+  sessionId: SessionId,
+  runId: RunId,
+): Effect.fn.Return<void, Refusal, Pipeline> {
+  yield* (yield* Pipeline).post(sessionId, [{ type: "run.lose", runId }])
+  yield* Effect.logWarning(`Run ${runId} has lost its keeper, and has been failed.`)
+})
 
-/** Gives each run that is committed a driver, and passes on what is committed for it later. A rebuild never comes this way. */
-export const reactToRuns: Effect.Effect<void, never, DriverNeeds | Scope> = Effect.gen(function* () {
+/**
+ * Gives each run a driver: those that earlier hosts left, and each that is committed from now on.
+ * It passes on what is committed for them later. A rebuild never comes this way.
+ */
+export const reactToRuns: Effect.Effect<void, Refusal, Driving | Scope> = Effect.gen(function* () {
   const log = yield* EventLog
   const states = yield* SessionStates
+  const keepers = yield* Keepers
+  const outbox = yield* Outbox
   const fiberId = yield* Effect.fiberId
-  const fork = yield* FiberSet.makeRuntime<DriverNeeds>()
-  const mailboxes = new Map<string | undefined, Mailbox>()
+  const fork = yield* FiberMap.makeRuntime<Driving, RunId>()
+  const tidingsOf = new Map<RunId | undefined, Tidings>()
+
+  const drive = (session: Session, started: EventOf<"run.started">, found?: Kept): void => {
+    const tidings = { steers: Effect.runSync(Queue.unbounded<InputId>()), stop: Deferred.unsafeMake<void>(fiberId) }
+    tidingsOf.set(started.runId, tidings)
+    if (found !== undefined && session.run !== undefined) {
+      for (const { inputId } of session.run.unreadSteers) tidings.steers.unsafeOffer(inputId)
+      if (session.run.stopping !== undefined) stop(started.runId)
+    }
+    fork(started.runId, driveRun(session, started, tidings, found))
+  }
+
+  const stop = (runId: RunId | undefined): void => {
+    const tidings = tidingsOf.get(runId)
+    if (tidings !== undefined) Deferred.unsafeDone(tidings.stop, Effect.void)
+  }
 
   const react = (event: Event): void => {
-    const mailbox = mailboxes.get(event.runId)
     if (event.type === "run.started") {
-      const session = states.get(event.sessionId ?? "")
-      const opened: Mailbox = { steers: Effect.runSync(Queue.unbounded()), stop: Deferred.unsafeMake(fiberId) }
-      mailboxes.set(event.runId, opened)
-      // The yield lets the rest of this commit, and its replies, go out before a process is spawned.
-      if (session !== undefined) fork(Effect.zipRight(Effect.yieldNow(), driveRun(session, event, opened)))
+      const session = states.get(event.sessionId)
+      if (session?.run?.runId === event.runId) drive(session, event)
     } else if (event.type === "input.steered" || event.type === "input.promoted") {
-      mailbox?.steers.unsafeOffer(event.data.inputId)
-    } else if (event.type === "run.stopping" && mailbox !== undefined) {
-      Deferred.unsafeDone(mailbox.stop, Effect.void)
-    } else if (isRunEnd(event.type)) {
-      mailboxes.delete(event.runId)
+      tidingsOf.get(event.runId)?.steers.unsafeOffer(event.data.inputId)
+    } else if (event.type === "request.closed" || event.type === "request.decided") {
+      const { requestId, resolution } = event.data
+      const answers = event.type === "request.closed" ? event.text?.answers : undefined
+      keepers.of(event.sessionId)?.send({ type: "answer", requestId, answer: { resolution, answers } })
+    } else if (event.type === "run.stopping") {
+      stop(event.runId)
+    } else if (isRunEnd(event.type) && event.runId !== undefined && event.sessionId !== undefined) {
+      tidingsOf.delete(event.runId)
+      fork(event.runId, Effect.void)
+      keepers.review(event.sessionId)
     }
   }
-  log.onCommit((events) => events.forEach(react))
 
-  // The one effect that does not wait for its commit: an agent must be stoppable on a disk that takes nothing.
-  const outbox = yield* Outbox
-  outbox.onUnrecordedStop((runId) => {
-    const mailbox = mailboxes.get(runId)
-    if (mailbox !== undefined) Deferred.unsafeDone(mailbox.stop, Effect.void)
+  const takeUp = Effect.fnUntraced(function* (sessionId: SessionId): Effect.fn.Return<void, Refusal, Pipeline> {
+    const session = states.getUnlessQuarantined(sessionId)
+    if (session === undefined) return yield* Effect.logWarning(`Session ${sessionId} had a run, and is quarantined.`)
+    if (session.run === undefined || session.latestRun === undefined || tidingsOf.has(session.run.runId)) return
+    const link = keepers.of(sessionId)
+    const [started] = log.ofSession(sessionId, session.latestRun.startedAt - 1, session.latestRun.startedAt, 1)
+    if (link === undefined || started?.type !== "run.started") return yield* lose(sessionId, session.run.runId)
+    drive(session, started, link)
   })
+
+  log.onCommit((events) => {
+    events.forEach(react)
+    const changed = new Set(events.flatMap(({ type, sessionId }) => (isAgentOutput(type) ? [] : (sessionId ?? []))))
+    for (const sessionId of changed) {
+      const link = keepers.of(sessionId)
+      const session = link && states.getUnlessQuarantined(sessionId)
+      if (session !== undefined) link?.hold(session)
+    }
+  })
+  // The one effect that does not wait for its commit: an agent must be stoppable on a disk that takes nothing.
+  outbox.onUnrecordedStop(stop)
+  yield* keepers.takeUpFound
+  yield* Effect.forEach(sessionsWithUnsettled(yield* LogDatabase, "run"), takeUp, { concurrency: "unbounded" })
 })

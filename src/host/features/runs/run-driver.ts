@@ -1,139 +1,184 @@
-import * as Cause from "effect/Cause"
-import * as Deferred from "effect/Deferred"
+import * as Clock from "effect/Clock"
+import type * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
-import * as Fiber from "effect/Fiber"
 import type * as Queue from "effect/Queue"
 import { isRevoked } from "../../../domain/decisions/starting.ts"
 import type { EventOf } from "../../../domain/events/index.ts"
-import type { InputId, SessionId } from "../../../domain/ids.ts"
+import type { InputId, RunId } from "../../../domain/ids.ts"
 import { inputOf } from "../../../domain/input.ts"
 import { messageOf } from "../../../domain/refusal.ts"
-import type { Ending } from "../../../domain/run.ts"
 import { traitsOfRunner } from "../../../domain/runner-traits.ts"
 import type { Session } from "../../../domain/session.ts"
+import { EventLog } from "../../../eventlog/event-log.ts"
 import { SessionStates } from "../../../projections/session-states.ts"
 import { Authorities } from "../../core/authorities.ts"
 import { Environments } from "../../core/environments.ts"
 import { Outbox } from "../../core/outbox.ts"
-import type { RunEnvironment } from "../../keeper/run-environment.ts"
-import { RunFailure, runFailure } from "../../keeper/run-failure.ts"
+import type { Assignment } from "../../keeper/protocol.ts"
+import { failedEnding, type RunFailure, runFailure } from "../../keeper/run-failure.ts"
+import { Runtimes } from "../../keeper/runtimes/runtime.ts"
+import { Config } from "../../os/config.ts"
 import { type Readying, readyWorkspace, recordBaseline } from "../workspaces/readiness.ts"
-import { AgentPool, type Lease } from "./agent-pool.ts"
-import { loadPrompt } from "./prompts.ts"
+import { KEEPER_PATIENCE_MS, Keepers, type Kept } from "./keepers.ts"
+import { handoffOf } from "./prompts.ts"
 
-/** How long an agent has to end its turn when asked. Ending its processes takes at most four seconds more. */
-const POLITE_CANCEL_MS = 3000
+// The host's part of a run: it gets the workspace ready, hands the run to its keeper, and passes on what is committed later.
+// The keeper posts the end. A driver lasts until that is committed, and a new host begins one again for each run that it finds.
 
 /** What the log tells a run after it has started. */
-export interface Mailbox {
+export interface Tidings {
   /** The ids of the inputs to steer with. */
-  readonly steers: Queue.Queue<string>
+  readonly steers: Queue.Queue<InputId>
   readonly stop: Deferred.Deferred<void>
 }
 
-export type DriverNeeds = AgentPool | Authorities | Outbox | Environments | Readying
+export type Driving = Keepers | Authorities | Outbox | Environments | Config | Runtimes | Readying
 
-const environmentOf = (session: Session, inputId: InputId): Effect.Effect<RunEnvironment, RunFailure, Environments> =>
-  Effect.flatMap(Environments, (environments) =>
-    Effect.try({
-      try: () => environments.ofInput(inputId) ?? environments.ofSession(session),
-      catch: (cause) => runFailure("environment_required", messageOf(cause)),
-    }),
+type Started = EventOf<"run.started">
+
+const assignmentOf = Effect.fnUntraced(function* (
+  session: Session,
+  { runId, data }: Started,
+): Effect.fn.Return<Assignment, RunFailure, Driving> {
+  const { id, setup, thinking, context } = session
+  const environments = yield* Environments
+  const definition = (yield* EventLog).text<"session.created">(session.createdAt)?.definition
+  if (definition === undefined) return yield* runFailure("not_resumable", "The session's definition has been erased.")
+  const environment = yield* Effect.try({
+    try: () => environments.ofInput(data.inputId) ?? environments.ofSession(session),
+    catch: (cause) => runFailure("environment_required", messageOf(cause)),
+  })
+  const settings = (yield* Config).current()
+  const atWork = { id, setup, thinking, context, environment: session.environment }
+  yield* (yield* Runtimes)[setup.runtime].learn?.({ session: atWork, caller: environment, settings }) ?? Effect.void
+  return { runId, session: atWork, definition, environment, settings }
+})
+
+const handOver = Effect.fnUntraced(function* (
+  given: Session,
+  started: Started,
+  link: Kept,
+  onAssigned: () => void,
+): Effect.fn.Return<void, RunFailure, Driving> {
+  const { runId, data } = started
+  const authorities = yield* Authorities
+  const session = yield* readyWorkspace(given)
+  // Where input is executed, a report stays in the transcript alone.
+  const notes = traitsOfRunner[session.setup.runner].readsProse ? session.notes.slice(0, data.noteCount ?? 0) : []
+  const assignment = yield* assignmentOf(session, started)
+  const handoff = yield* handoffOf(
+    inputOf(started),
+    notes.filter((note) => !isRevoked(note, authorities)),
   )
+  link.send({ type: "run", assignment })
+  onAssigned()
+  yield* recordBaseline(session, runId)
+  link.send({ type: "prompt", runId, handoff })
+})
 
-/** Hands steers over one at a time, so that the agent gets them in the order that they were accepted. */
 const relaySteers = (
-  sessionId: SessionId,
-  { steers }: Mailbox,
-  { agent, place }: Lease,
-): Effect.Effect<never, RunFailure, DriverNeeds> =>
+  { id }: Session,
+  runId: RunId,
+  { steers }: Tidings,
+  link: Kept,
+): Effect.Effect<never, never, Driving> =>
   Effect.forever(
     Effect.gen(function* () {
       const inputId = yield* steers.take
-      const run = (yield* SessionStates).get(sessionId)?.run
+      const run = (yield* SessionStates).get(id)?.run
       const steer =
         run?.stopping === undefined ? run?.unreadSteers.find((unread) => unread.inputId === inputId) : undefined
-      if (steer !== undefined && agent.steer !== undefined) yield* agent.steer(yield* loadPrompt(steer, place))
+      if (steer !== undefined)
+        yield* Effect.ignore(Effect.map(handoffOf(steer), (handoff) => link.send({ type: "steer", runId, handoff })))
     }),
   )
 
-const endingOf = (sessionId: SessionId, exit: Exit.Exit<"completed" | "cancelled", RunFailure>): Ending => {
-  if (Exit.isSuccess(exit) && exit.value === "completed") return { outcome: "completed" }
-  if (Exit.isSuccess(exit) || Cause.isInterruptedOnly(exit.cause))
-    return { outcome: "cancelled", reason: "interrupted" }
-  const cause = Cause.squash(exit.cause)
-  const { code, message } = cause instanceof RunFailure ? cause : runFailure("internal_error", messageOf(cause))
-  const wayOn =
-    code === "not_resumable" || code === "workspace_unavailable"
-      ? `\nGo on in a new session with: drover run AGENT TASK --from ${sessionId}`
-      : ""
-  return { outcome: "failed", error: { code, message: message + wayOn } }
-}
+/** The limit counts from the run's start in the log, so it holds across hosts. */
+const enforceTimeLimit = Effect.fnUntraced(function* ({
+  sessionId,
+  runId,
+  timestamp,
+  data,
+}: Started): Effect.fn.Return<void, never, Outbox> {
+  if (data.maxTimeMs === undefined) return
+  yield* Effect.sleep(Math.max(0, timestamp + data.maxTimeMs - (yield* Clock.currentTimeMillis)))
+  const outbox = yield* Outbox
+  outbox.send(sessionId, { type: "run.stop", runId, reason: "time_limit" })
+})
 
-/** Takes one run from its start to its end. Whatever happens, the end is reported, and only after the processes are settled. */
+const attend = Effect.fnUntraced(function* (
+  session: Session,
+  started: Started,
+  tidings: Tidings,
+  link: Kept,
+  stage: "new" | "assigned" | "prompted" | "ended",
+): Effect.fn.Return<void, RunFailure, Driving> {
+  const { runId } = started
+  let isAssigned = stage !== "new"
+  const handing =
+    stage === "new" || stage === "assigned"
+      ? handOver(session, started, link, () => {
+          isAssigned = true
+        })
+      : Effect.ignore(assignmentOf(session, started))
+  const exit = yield* Effect.exit(
+    Effect.raceFirst(tidings.stop, Effect.zipRight(handing, relaySteers(session, runId, tidings, link))),
+  )
+  link.send({ type: "stop", runId })
+  if (Exit.isFailure(exit)) return yield* exit
+  if (!isAssigned) return yield* Effect.interrupt
+  // A keeper that is sound ends the run long before this.
+  yield* Effect.sleep(KEEPER_PATIENCE_MS)
+  yield* link.process.kill
+  return yield* Effect.never
+})
+
+/** Resolves once the keeper has gone without ending the run. */
+const attendUntilLost = (
+  link: Kept,
+  attending: Effect.Effect<void, RunFailure, Driving>,
+): Effect.Effect<void, RunFailure, Driving> => Effect.raceFirst(link.buried, attending)
+
+const driveNew = (session: Session, started: Started, tidings: Tidings): Effect.Effect<void, RunFailure, Driving> =>
+  Effect.flatMap(Keepers, ({ keeperFor }) => keeperFor(session)).pipe(
+    Effect.flatMap((link) => attendUntilLost(link, attend(session, started, tidings, link, "new"))),
+  )
+
+/** An input that its keeper never got may have had an environment, which is then gone. So it is not run without it. */
+const driveFound = (
+  session: Session,
+  started: Started,
+  tidings: Tidings,
+  link: Kept,
+): Effect.Effect<void, RunFailure, Driving> =>
+  attendUntilLost(
+    link,
+    Effect.gen(function* () {
+      const silence = Effect.zipRight(tidings.stop, Effect.delay(link.process.kill, KEEPER_PATIENCE_MS))
+      const { latestRun } = yield* Effect.raceFirst(link.greeted, Effect.zipRight(silence, Effect.never))
+      const stage = latestRun?.runId === started.runId ? latestRun.stage : "new"
+      if (stage !== "new" || link.holds(started.data.inputId)) yield* attend(session, started, tidings, link, stage)
+    }),
+  )
+
+/** `found` is the keeper of a run that an earlier host began. */
 export const driveRun = Effect.fnUntraced(function* (
   session: Session,
-  started: EventOf<"run.started">,
-  mailbox: Mailbox,
-): Effect.fn.Return<void, never, DriverNeeds> {
-  const pool = yield* AgentPool
+  started: Started,
+  tidings: Tidings,
+  found?: Kept,
+): Effect.fn.Return<void, never, Driving> {
+  const { runId } = started
   const outbox = yield* Outbox
-  const authorities = yield* Authorities
-  const { runId, data } = started
-  let working: Lease | undefined
-  // The turn was cut from outside, so the agent may still be at work on it.
-  let isBroken = false
-  let endStrays: Effect.Effect<void> | undefined
-
-  const work = yield* Effect.gen(function* () {
-    const placed = yield* readyWorkspace(session)
-    const environment = yield* environmentOf(session, data.inputId)
-    const baseline = yield* Effect.fork(recordBaseline(placed, runId))
-    const lease = yield* pool.acquire(placed, runId, environment)
-    yield* Fiber.join(baseline)
-    yield* lease.place.beforeRun ?? Effect.void
-    // Where input is executed, a report stays in the transcript alone.
-    const notes = traitsOfRunner[session.setup.runner].readsProse ? session.notes.slice(0, data.noteCount ?? 0) : []
-    const toRead = notes.filter((note) => !isRevoked(note, authorities))
-    const prompt = yield* loadPrompt(inputOf(started), lease.place, toRead)
-    if (yield* Deferred.isDone(mailbox.stop)) return "cancelled" as const
-    if (lease.agent.isIrreplaceable) endStrays = yield* lease.place.mark
-    working = lease
-    outbox.send(session.id, { type: "input.deliver", runId })
-    const mishap = Effect.raceFirst(Effect.flip(lease.gone), relaySteers(session.id, mailbox, lease)).pipe(
-      Effect.tapError(() => Effect.sync(() => (isBroken = true))),
-    )
-    // A turn that fails because the process died knows less than the pool does, which has its stderr.
-    const turn = Effect.catchIf(
-      lease.agent.turn(prompt),
-      ({ code }) => code === "agent_exited",
-      () => Effect.flip(lease.gone),
-    )
-    const ending = yield* Effect.either(Effect.raceFirst(turn, mishap))
-    // What a failed turn changed comes home too. A broken place sees to that as it closes.
-    if (!isBroken) yield* lease.place.afterRun ?? Effect.void
-    return yield* ending
-  }).pipe(Effect.fork)
-
-  if (data.maxTimeMs !== undefined) {
-    const expire = (): void => outbox.send(session.id, { type: "run.stop", runId, reason: "time_limit" })
-    yield* Effect.fork(Effect.map(Effect.sleep(data.maxTimeMs), expire))
-  }
-
-  yield* Effect.raceFirst(Fiber.await(work), mailbox.stop)
-  const isStopped = yield* Deferred.isDone(mailbox.stop)
-  if (isStopped && working?.agent.cancel !== undefined) {
-    yield* Effect.timeoutOption(
-      Effect.zipRight(Effect.ignore(working.agent.cancel), Fiber.await(work)),
-      POLITE_CANCEL_MS,
-    )
-  }
-  const exit = yield* Fiber.interrupt(work)
-
-  const isSound = Exit.isSuccess(exit) || (Cause.isFailure(exit.cause) && !isBroken)
-  if (isSound && !isStopped) yield* pool.release(session.id)
-  else if (isSound && endStrays !== undefined) yield* Effect.zipRight(endStrays, pool.release(session.id))
-  else yield* pool.dismiss(session.id)
-  outbox.send(session.id, { type: "run.end", runId, ending: endingOf(session.id, exit) })
+  yield* Effect.fork(enforceTimeLimit(started))
+  const exit = yield* Effect.exit(
+    found ? driveFound(session, started, tidings, found) : driveNew(session, started, tidings),
+  )
+  outbox.send(
+    session.id,
+    Exit.isSuccess(exit)
+      ? { type: "run.lose", runId }
+      : { type: "run.end", runId, ending: failedEnding(session.id, exit.cause) },
+  )
 })

@@ -6,7 +6,8 @@ import * as FiberSet from "effect/FiberSet"
 import * as Option from "effect/Option"
 import type { Scope } from "effect/Scope"
 import type { Bulletin } from "../../../domain/decisions/bulletins.ts"
-import type { SessionId } from "../../../domain/ids.ts"
+import type { RequestId, SessionId } from "../../../domain/ids.ts"
+import { ID_BODY_CHARACTERS, idsFrom } from "../../../domain/ids.ts"
 import { asRefusal, type Refusal, type RefusalBody, refusal } from "../../../domain/refusal.ts"
 import { ownsWorktree, type PendingMerge, type WorktreeOwner } from "../../../domain/worktree.ts"
 import { LogDatabase } from "../../../eventlog/database.ts"
@@ -17,6 +18,7 @@ import { Agents } from "../../core/agents.ts"
 import { Lifetime } from "../../core/lifetime.ts"
 import { Outbox } from "../../core/outbox.ts"
 import { Senders } from "../../core/senders.ts"
+import { sha256 } from "../../os/digest.ts"
 import { namesIn } from "../../os/folders.ts"
 import { git } from "../../os/git.ts"
 import { Home } from "../../os/home.ts"
@@ -30,6 +32,10 @@ import { settleTransactions } from "./swaps.ts"
 import { createWorktree, removeWorktree } from "./worktrees.ts"
 
 type Needs = Locating | Agents | Outbox | Lifetime | Senders
+
+/** A host that takes the merge up again finds the request that an earlier one raised. */
+const requestIdOf = ({ caller, idempotencyKey }: PendingMerge): RequestId =>
+  idsFrom(() => sha256(`${caller} ${idempotencyKey}`).slice(0, ID_BODY_CHARACTERS))("request")
 
 /** A merge writes into the parent's checkout, so it is put to the parent's run like any edit that the agent made itself. */
 const askForMerge = Effect.fnUntraced(function* (
@@ -49,7 +55,7 @@ const askForMerge = Effect.fnUntraced(function* (
       return { tool: "merge", title: `Merge Worker ${session.id} into ${origin}`, paths, diff }
     }),
   )
-  const { resolution } = yield* (yield* Agents).ask(pending.askSessionId, {
+  const { resolution } = yield* (yield* Agents).ask(pending.askSessionId, requestIdOf(pending), {
     kind: "permission",
     details,
     edit: true,

@@ -1,33 +1,23 @@
-import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as FiberSet from "effect/FiberSet"
 import type { Scope } from "effect/Scope"
 import type { Bulletin } from "../../../domain/decisions/bulletins.ts"
-import type { EventOf } from "../../../domain/events/index.ts"
-import type { RunId, SessionId } from "../../../domain/ids.ts"
-import { MiB } from "../../../domain/limits.ts"
+import type { RequestId, RunId } from "../../../domain/ids.ts"
 import type { Delta } from "../../../domain/operations/views.ts"
-import type { Refusal } from "../../../domain/refusal.ts"
 import type { Secrets } from "../../../domain/secrets.ts"
-import type { Session } from "../../../domain/session.ts"
 import { boundedToolText, leadingBytes } from "../../os/bounded-text.ts"
 import { Ids } from "../../os/ids.ts"
-import { type RunFailure, runFailure } from "../run-failure.ts"
 import type { AgentEvent, AgentRequest, Answer } from "../runners/runner.ts"
+import type { SessionAtWork } from "../runtimes/runtime.ts"
 import { classifyRequest } from "./permissions.ts"
 import { TextStream } from "./text-stream.ts"
 
 const FLUSH_MS = 1000
 const LABEL_BYTES = 2000
 
-/** How much of an agent's output may wait in memory while the log cannot be written. */
-const BLOCKED_OUTPUT_BYTES = 64 * MiB
-const BULLETIN_OVERHEAD_BYTES = 256
-
 export interface Sink {
-  readonly send: (sessionId: SessionId, bulletin: Bulletin) => void
-  readonly sendDelta: (delta: Delta) => void
-  readonly blockage: (sessionId: SessionId) => Refusal | undefined
+  readonly post: (bulletin: Bulletin, textLength?: number) => void
+  readonly live: (delta: Delta) => void
 }
 
 /** Turns what one agent does into bulletins, and carries the answers to its requests back. */
@@ -36,11 +26,12 @@ export interface Recorder {
   readonly ask: (request: AgentRequest) => Effect.Effect<Answer>
   readonly isAsking: () => boolean
   readonly storeText: () => void
-  readonly hearAnswer: (event: EventOf<"request.closed" | "request.decided">) => void
+  readonly hearAnswer: (requestId: RequestId, answer: Answer) => void
+  /** Opens a request of the host's own. */
+  readonly raise: (requestId: RequestId, request: AgentRequest) => void
+  readonly openRequestIds: () => ReadonlyArray<RequestId>
   /** Ends the open item, and gives all that follows to this run, or to none. */
   readonly attribute: (runId: RunId | undefined) => void
-  /** Resolves if the agent has said more than can wait for the disk. */
-  readonly overflow: Effect.Effect<RunFailure>
 }
 
 const boundedDetails = <Details extends object>(details: Details): Details =>
@@ -65,33 +56,22 @@ const asOffered = (request: AgentRequest, { resolution, answers }: Answer, secre
 }
 
 export const makeRecorder = Effect.fnUntraced(function* (
-  { id: sessionId, setup }: Session,
+  { id: sessionId, setup }: SessionAtWork,
   secrets: Secrets,
-  outbox: Sink,
+  sink: Sink,
 ): Effect.fn.Return<Recorder, never, Scope> {
   const newId = yield* Ids
   const fork = yield* FiberSet.makeRuntime()
-  const overflow = yield* Deferred.make<RunFailure>()
-  const asking = new Map<string, (answer: Answer) => void>()
+  const asking = new Map<RequestId, (answer: Answer) => void>()
   let runId: RunId | undefined
-  let blockedBytes = 0
   let isFlushDue = false
-
-  const send = (bulletin: Bulletin, textLength = 0): void => {
-    outbox.send(sessionId, bulletin)
-    const blockage = outbox.blockage(sessionId)
-    blockedBytes = blockage === undefined ? 0 : blockedBytes + textLength + BULLETIN_OVERHEAD_BYTES
-    if (blockage !== undefined && blockedBytes > BLOCKED_OUTPUT_BYTES) {
-      Deferred.unsafeDone(overflow, Effect.succeed(runFailure("storage_full", blockage.message)))
-    }
-  }
 
   const stream = new TextStream(
     {
       newNodeId: () => newId("item"),
       live: ({ nodeId: itemId, kind: itemKind, continues, offset }, text) =>
-        outbox.sendDelta({ kind: "delta", sessionId, runId, itemId, itemKind, continues, offset, text }),
-      store: (data, text) => send({ type: "output.text", runId, data, text: { text } }, text.length),
+        sink.live({ kind: "delta", sessionId, runId, itemId, itemKind, continues, offset, text }),
+      store: (data, text) => sink.post({ type: "output.text", runId, data, text: { text } }, text.length),
     },
     secrets,
   )
@@ -120,11 +100,11 @@ export const makeRecorder = Effect.fnUntraced(function* (
       const given =
         event.input === undefined ? undefined : boundedToolText(JSON.stringify(secrets.maskJson(event.input))).text
       const text = { tool, text: label(event.title), arguments: given }
-      send({ type: event.type, runId, data: { nodeId, kind: "tool_call", toolCallId }, text }, given?.length)
+      sink.post({ type: event.type, runId, data: { nodeId, kind: "tool_call", toolCallId }, text }, given?.length)
     } else {
       const { text, originalBytes } = boundedToolText(secrets.mask(event.output))
       const data = { nodeId, kind: "tool_result", toolCallId, failed: event.failed, originalBytes } as const
-      send({ type: event.type, runId, data, text: { tool, text } }, text.length)
+      sink.post({ type: event.type, runId, data, text: { tool, text } }, text.length)
     }
   }
 
@@ -143,15 +123,23 @@ export const makeRecorder = Effect.fnUntraced(function* (
         break
       case "steer":
         if (event.progress === "read") stream.breakOff()
-        send({ type: "steer.advance", runId, inputId: event.inputId, progress: event.progress })
+        sink.post({ type: "steer.advance", runId, inputId: event.inputId, progress: event.progress })
         break
       case "usage":
-        send({ type: "usage.add", runId, usage: event.usage, cumulative: event.cumulative })
+        sink.post({ type: "usage.add", runId, usage: event.usage, cumulative: event.cumulative })
         break
       case "context":
-        send({ type: "context.save", runId, contextId: event.contextId, resumable: event.resumable })
+        sink.post({ type: "context.save", runId, contextId: event.contextId, resumable: event.resumable })
         break
     }
+  }
+
+  const open = (requestId: RequestId, request: AgentRequest, onAnswer: (answer: Answer) => void): void => {
+    asking.set(requestId, onAnswer)
+    stream.flush()
+    const facts = { requestId, ...classifyRequest(request, setup.workspace.path) }
+    const details = boundedDetails(maskedDetails(request, secrets))
+    sink.post({ type: "request.open", runId, request: facts, details }, JSON.stringify(details).length)
   }
 
   return {
@@ -159,24 +147,23 @@ export const makeRecorder = Effect.fnUntraced(function* (
     ask: (request) =>
       Effect.async<Answer>((resume) => {
         const requestId = newId("request")
-        asking.set(requestId, (answer) => resume(Effect.succeed(asOffered(request, answer, secrets))))
-        stream.flush()
-        const facts = { requestId, ...classifyRequest(request, setup.workspace.path) }
-        send({ type: "request.open", runId, request: facts, details: boundedDetails(maskedDetails(request, secrets)) })
-        return Effect.sync(() => asking.delete(requestId) && send({ type: "request.withdraw", runId, requestId }))
+        open(requestId, request, (answer) => resume(Effect.succeed(asOffered(request, answer, secrets))))
+        return Effect.sync(() => asking.delete(requestId) && sink.post({ type: "request.withdraw", runId, requestId }))
       }),
+    raise: (requestId, request) => {
+      if (!asking.has(requestId)) open(requestId, request, () => {})
+    },
+    openRequestIds: () => [...asking.keys()],
     isAsking: () => asking.size > 0,
     storeText: () => stream.flush(),
-    hearAnswer: (event) => {
-      const { requestId, resolution } = event.data
+    hearAnswer: (requestId, answer) => {
       const resume = asking.get(requestId)
       asking.delete(requestId)
-      resume?.({ resolution, answers: event.type === "request.closed" ? event.text?.answers : undefined })
+      resume?.(answer)
     },
     attribute: (next) => {
       stream.end()
       runId = next
     },
-    overflow: Deferred.await(overflow),
   }
 })

@@ -9,7 +9,7 @@ const NEWLINE = 0x0a
 const STRAY_KEPT_CHARACTERS = 2000
 
 /** Splits on `\n` alone, since U+2028 and `\r` may stand inside a JSON string. It fails on a line past the limit. */
-const readLines = (stream: Readable, onLine: (line: string) => void): Effect.Effect<void, RunFailure> =>
+export const readLines = (stream: Readable, onLine: (line: string) => void): Effect.Effect<void, RunFailure> =>
   Effect.async((resume) => {
     let partial: Array<Buffer> = []
     let partialBytes = 0

@@ -15,7 +15,7 @@ import { type Child, startChild, stderrTail } from "./child-process.ts"
 import type { Place, Runtime, Site } from "./runtime.ts"
 import { scratchFolder, writeScratchFile } from "./scratch.ts"
 
-// Each living family has a note in the home, for the next host to find after a crash.
+// Each living family has a note in the home, for a host to find once its keeper has died.
 // The notes are not synced, because a power cut ends the processes too.
 
 /** Ties a note to its home, so that a host in a copy of the home leaves the original's agents alone. */
@@ -27,9 +27,9 @@ const hasSurvivors = (groupId: number): boolean => Either.isRight(Either.try(() 
 
 const open = Effect.fnUntraced(function* (
   home: HomeService,
-  { session, environment, caller }: Site,
+  { session, environment, caller, keeperId }: Site,
 ): Effect.fn.Return<Place, RunFailure, Scope> {
-  const id = `${notePrefix(home)}${randomUUID()}`
+  const id = `${notePrefix(home)}${randomUUID()}.${keeperId}`
   const note = join(home.file("processes"), id)
   const stderr = stderrTail()
   const children = new Set<Child>()
@@ -104,19 +104,22 @@ const readNote = (home: HomeService, id: string): Family => ({
   ),
 })
 
-const reap = Effect.fnUntraced(function* (home: HomeService): Effect.fn.Return<void> {
+const reap = Effect.fnUntraced(function* (
+  home: HomeService,
+  isDead: (keeperId: string | undefined) => boolean,
+): Effect.fn.Return<void> {
   const folder = home.file("processes")
   const ids = Either.getOrElse(
     Either.try(() => readdirSync(folder)),
     () => [],
-  ).filter((id) => id.startsWith(notePrefix(home)))
+  ).filter((id) => id.startsWith(notePrefix(home)) && isDead(id.split(".")[2]))
   yield* Effect.forEach(ids, (id) => endFamily(readNote(home, id)), { concurrency: "unbounded" })
-  rmSync(folder, { recursive: true, force: true })
+  for (const id of ids) rmSync(join(folder, id), { force: true })
 })
 
 /** Runs agents as ordinary processes of the host's user. */
 export const localRuntime = (home: HomeService): Runtime => ({
   open: (site) => open(home, site),
-  reap: reap(home),
+  reap: (isDead) => reap(home, isDead),
   leftovers: Effect.succeed([]),
 })

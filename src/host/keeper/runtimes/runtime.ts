@@ -1,6 +1,6 @@
 import type { Readable, Writable } from "node:stream"
 import * as Context from "effect/Context"
-import type * as Effect from "effect/Effect"
+import * as Effect from "effect/Effect"
 import type { Scope } from "effect/Scope"
 import type { SessionId } from "../../../domain/ids.ts"
 import type { Refusal } from "../../../domain/refusal.ts"
@@ -43,8 +43,13 @@ export interface Place {
   readonly afterRun?: Effect.Effect<void, RunFailure>
 }
 
+/** What a keeper knows of its session. */
+export type SessionAtWork = Pick<Session, "id" | "setup" | "thinking" | "context" | "environment">
+
 export interface Site {
-  readonly session: Session
+  /** It goes in the notes by which a host finds what a dead keeper left. */
+  readonly keeperId: string
+  readonly session: SessionAtWork
   readonly definition: AgentDefinition
   /** What every process in the place gets. */
   readonly environment: Variables
@@ -66,10 +71,18 @@ export interface Leftover {
 
 export interface Runtime {
   readonly open: (site: Site) => Effect.Effect<Place, RunFailure, Scope>
-  /** Ends whatever an earlier host of this home left running. */
-  readonly reap: Effect.Effect<void>
+  /** Ends what some keepers of this home left running. What a host of 0.1.0 left has no keeper. */
+  readonly reap: (isDead: (keeperId: string | undefined) => boolean) => Effect.Effect<void>
+  /** Tells the host what a keeper is about to use, where `reap` and `leftovers` need it too. */
+  readonly learn?: (site: Pick<Site, "session" | "caller" | "settings">) => Effect.Effect<void>
   /** Asks only the engines and services that this home has used. */
   readonly leftovers: Effect.Effect<ReadonlyArray<Leftover>, Refusal>
 }
 
 export class Runtimes extends Context.Tag("Runtimes")<Runtimes, Readonly<Record<RuntimeName, Runtime>>>() {}
+
+export const reapAll = (
+  runtimes: Context.Tag.Service<Runtimes>,
+  isDead: (keeperId: string | undefined) => boolean,
+): Effect.Effect<void> =>
+  Effect.forEach(Object.values(runtimes), ({ reap }) => reap(isDead), { concurrency: "unbounded", discard: true })

@@ -1,15 +1,15 @@
 import { join, relative, sep } from "node:path"
 import * as Effect from "effect/Effect"
 import { isInside } from "../../../../domain/authority.ts"
-import type { Session } from "../../../../domain/session.ts"
 import { resolveLinks } from "../../../os/folders.ts"
 import type { HomeService } from "../../../os/home.ts"
 import { type RunFailure, runFailure } from "../../run-failure.ts"
+import type { SessionAtWork } from "../runtime.ts"
 
 /** The workspace and the bindings, which a contained agent finds under the same paths. */
 export const sharedFolders = (
   home: HomeService,
-  { setup }: Session,
+  { setup }: SessionAtWork,
 ): Effect.Effect<ReadonlyArray<string>, RunFailure> => {
   const worktrees = resolveLinks(home.file("worktrees"))
   const worktreeOf = (folder: string): string | undefined => {

@@ -3,11 +3,11 @@ import { join, posix } from "node:path"
 import * as Effect from "effect/Effect"
 import { formatBytes, KiB, MiB } from "../../../../domain/limits.ts"
 import { codingAgents } from "../../../../domain/runner-names.ts"
-import type { Session } from "../../../../domain/session.ts"
 import { sha256 } from "../../../os/digest.ts"
 import { writeDurably } from "../../../os/durable-files.ts"
 import type { HomeService } from "../../../os/home.ts"
 import type { RunFailure } from "../../run-failure.ts"
+import type { SessionAtWork } from "../runtime.ts"
 import { keptFolder, onDisk } from "../scratch.ts"
 import { AGENT_HOME, type Interior } from "./interior.ts"
 import { readRecord, writeRecord } from "./ledger.ts"
@@ -51,7 +51,7 @@ const furnish = Effect.fnUntraced(function* (
 /** Gives the agent its login, and returns the effect that saves the login again if the agent has changed it. */
 export const lendLogin = Effect.fnUntraced(function* (
   home: HomeService,
-  { id, setup }: Session,
+  { id, setup }: SessionAtWork,
   interior: Interior,
 ): Effect.fn.Return<Effect.Effect<void>, RunFailure> {
   const isCodingAgent = codingAgents.some((name) => name === setup.runner)

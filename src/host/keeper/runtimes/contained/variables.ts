@@ -1,6 +1,6 @@
-import type { Session } from "../../../../domain/session.ts"
 import type { Variables } from "../../../../domain/values.ts"
 import type { RunEnvironment } from "../../run-environment.ts"
+import type { SessionAtWork } from "../runtime.ts"
 
 /** It would let an agent into every other sandbox of the account. */
 const isServiceKey = (name: string): boolean => /^E2B_(API_KEY|ACCESS_TOKEN)$/.test(name)
@@ -16,7 +16,7 @@ export const pickVariables = (
   )
 
 /** A local agent gets all of the caller's variables, and a contained one those that the caller or the definition names. */
-export const variablesFor = ({ setup }: Session, { variables, explicit }: RunEnvironment): Variables =>
+export const variablesFor = ({ setup }: SessionAtWork, { variables, explicit }: RunEnvironment): Variables =>
   setup.runtime === "local"
     ? variables
     : pickVariables(

@@ -19,10 +19,10 @@ const POLITE_END_MS = 2500
 const SAVE_LOGIN_MS = 1000
 
 /**
- * A container's first process. It collects orphans while it waits for its stdin to close, which a crash of the host
+ * A container's first process. It collects orphans while it waits for its stdin to close, which the death of its keeper
  * does too. It runs only in a process namespace of its own, since it ends all that it can see.
  */
-const KEEPER = `[ $$ = 1 ] || { echo "The container must have its own process namespace." >&2; exit 1; }
+const FIRST_PROCESS = `[ $$ = 1 ] || { echo "The container must have its own process namespace." >&2; exit 1; }
 echo ready
 (read -r _)
 ${END_PROCESSES}`
@@ -30,6 +30,7 @@ ${END_PROCESSES}`
 interface Container {
   readonly engine: Engine
   readonly name: string
+  readonly keeperId?: string
 }
 
 const runFlags = (home: HomeService, { session, definition }: Site, name: string): ReadonlyArray<string> => [
@@ -88,7 +89,7 @@ export const dockerRuntime = (home: HomeService): Runtime => {
 
   const open = (site: Site): Effect.Effect<Place, RunFailure, Scope> =>
     Effect.gen(function* () {
-      const { session, definition, settings, caller } = site
+      const { session, definition, settings, caller, keeperId } = site
       const engine = yield* findEngine(settings, caller.variables)
       const mounts = yield* planMounts(home, site)
       const user = yield* userFlags(engine)
@@ -100,16 +101,16 @@ export const dockerRuntime = (home: HomeService): Runtime => {
         for (const file of mounts.forbidden) rmSync(file, { force: true, recursive: true })
       })
       yield* Effect.addFinalizer(() => Effect.ignore(removeForbidden))
-      yield* Effect.acquireRelease(living.add({ engine, name }), () => dispose({ engine, name }))
+      yield* Effect.acquireRelease(living.add({ engine, name, keeperId }), () => dispose({ engine, name, keeperId }))
       const startClient = yield* clientsOf(engine, stderr)
-      const keeper = yield* Effect.acquireRelease(
-        startClient("run", ...runFlags(home, site, name), ...user, ...mounts.flags, image, "-c", KEEPER),
+      const first = yield* Effect.acquireRelease(
+        startClient("run", ...runFlags(home, site, name), ...user, ...mounts.flags, image, "-c", FIRST_PROCESS),
         ({ stdin, exited }) => {
           stdin.end()
           return Effect.timeoutOption(Effect.interruptible(exited), POLITE_END_MS)
         },
       )
-      if (!(yield* isReady(keeper))) {
+      if (!(yield* isReady(first))) {
         yield* requireImage(engine, image)
         return yield* runFailure("runtime_unavailable", `The container did not start: ${stderr.text()}`)
       }
@@ -120,7 +121,7 @@ export const dockerRuntime = (home: HomeService): Runtime => {
       const interior = enter(site, { label: `the image ${image}`, openShell, stderr })
       const saveLogin = yield* lendLogin(home, session, interior)
       yield* Effect.addFinalizer(() => Effect.timeoutOption(Effect.interruptible(saveLogin), SAVE_LOGIN_MS))
-      const lost = Effect.map(keeper.exited, ({ description }) =>
+      const lost = Effect.map(first.exited, ({ description }) =>
         runFailure("runtime_unavailable", `The container ${name} has stopped: it ${description}.`),
       )
       return { ...interior.place, lost, afterRun: Effect.zipRight(removeForbidden, saveLogin) }
@@ -151,16 +152,17 @@ export const dockerRuntime = (home: HomeService): Runtime => {
 
   return {
     open,
-    reap: Effect.suspend(() =>
-      Effect.forEach(
-        living.entries(),
-        (container) => Effect.zipRight(Effect.ignore(enginesUsed.add(container.engine)), dispose(container)),
-        {
-          concurrency: "unbounded",
-          discard: true,
-        },
+    reap: (isDead) =>
+      Effect.suspend(() =>
+        Effect.forEach(
+          living.entries().filter(({ keeperId }) => isDead(keeperId)),
+          (container) => Effect.zipRight(Effect.ignore(enginesUsed.add(container.engine)), dispose(container)),
+          {
+            concurrency: "unbounded",
+            discard: true,
+          },
+        ),
       ),
-    ),
     leftovers: gather(enginesUsed, leftoversIn),
   }
 }

@@ -34,7 +34,7 @@ import { openShell, SANDBOX_USER, SPOOL_FOLDER } from "./shell.ts"
 
 const DEFAULT_TEMPLATE = "base"
 
-/** A sandbox pauses by itself this long after its host was last heard of. */
+/** A sandbox pauses by itself this long after its keeper was last heard of. */
 const LEASE_MS = 300_000
 /** How long each step of closing may take. What is not brought back then comes back before the next run. */
 const CLOSING_STEP_MS = 10_000
@@ -47,9 +47,10 @@ interface Way extends Pick<Settings, "connections"> {
 interface Awake {
   readonly way: Way
   readonly sandboxId: string
+  readonly keeperId?: string
 }
 
-const wayOf = ({ session, settings }: Site, { apiUrl }: Account): Way => {
+const wayOf = ({ session, settings }: Pick<Site, "session" | "settings">, { apiUrl }: Account): Way => {
   const connections = Object.entries(settings.connections ?? {})
   return {
     apiUrl,
@@ -196,9 +197,9 @@ export const e2bRuntime = (home: HomeService): Runtime => {
       awake.remove(note)
     }
     const sandbox = yield* Effect.acquireRelease(resumeOrCreate(home, site, account), ({ sandboxId }) =>
-      putToSleep({ way, sandboxId }),
+      putToSleep({ way, sandboxId, keeperId: site.keeperId }),
     )
-    yield* Effect.all([waysUsed.add(way), awake.add({ way, sandboxId: sandbox.sandboxId })])
+    yield* Effect.all([waysUsed.add(way), awake.add({ way, sandboxId: sandbox.sandboxId, keeperId: site.keeperId })])
     return yield* inhabit(home, site, sandbox, folders)
   })
 
@@ -222,9 +223,20 @@ export const e2bRuntime = (home: HomeService): Runtime => {
 
   return {
     open,
-    reap: Effect.suspend(() =>
-      Effect.forEach(awake.entries(), putToSleep, { concurrency: "unbounded", discard: true }),
-    ),
+    learn: (site) =>
+      Effect.ignore(
+        Effect.map(accountIn(site.caller.variables), (account) =>
+          accountsSeen.set(fingerprint(wayOf(site, account)), account),
+        ),
+      ),
+    reap: (isDead) =>
+      Effect.suspend(() =>
+        Effect.forEach(
+          awake.entries().filter(({ keeperId }) => isDead(keeperId)),
+          putToSleep,
+          { concurrency: "unbounded", discard: true },
+        ),
+      ),
     leftovers: gather(waysUsed, (way) => Effect.flatMap(accountOf(way), leftoversOf)),
   }
 }

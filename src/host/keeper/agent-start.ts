@@ -2,24 +2,31 @@ import { join } from "node:path"
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import type { Scope } from "effect/Scope"
-import { AGENT_RUN_VARIABLE, CREDENTIAL_VARIABLE } from "../../../domain/protocol.ts"
-import { messageOf } from "../../../domain/refusal.ts"
-import type { Secrets } from "../../../domain/secrets.ts"
-import type { Session } from "../../../domain/session.ts"
-import type { AgentDefinition, Variables } from "../../../domain/values.ts"
-import { variableOf } from "../../../domain/values.ts"
-import { EventLog } from "../../../eventlog/event-log.ts"
-import { Authorities } from "../../core/authorities.ts"
-import { locateRequest } from "../../keeper/recorder/permissions.ts"
-import type { Recorder } from "../../keeper/recorder/recorder.ts"
-import type { RunEnvironment } from "../../keeper/run-environment.ts"
-import { type RunFailure, runFailure } from "../../keeper/run-failure.ts"
-import { type Agent, type McpEndpoint, Runners } from "../../keeper/runners/runner.ts"
-import { variablesFor } from "../../keeper/runtimes/contained/variables.ts"
-import { type Place, Runtimes } from "../../keeper/runtimes/runtime.ts"
-import { Config } from "../../os/config.ts"
-import { Home } from "../../os/home.ts"
-import { maskInHostLog } from "../../os/host-log.ts"
+import { variableOf } from "../../domain/bindings.ts"
+import { AGENT_RUN_VARIABLE, CREDENTIAL_VARIABLE } from "../../domain/protocol.ts"
+import { messageOf } from "../../domain/refusal.ts"
+import type { Secrets } from "../../domain/secrets.ts"
+import type { AgentDefinition, Variables } from "../../domain/values.ts"
+import { Home } from "../os/home.ts"
+import { maskInHostLog } from "../os/host-log.ts"
+import type { Assignment } from "./protocol.ts"
+import { locateRequest } from "./recorder/permissions.ts"
+import type { Recorder } from "./recorder/recorder.ts"
+import { type RunFailure, runFailure } from "./run-failure.ts"
+import { type Agent, type McpEndpoint, Runners } from "./runners/runner.ts"
+import { variablesFor } from "./runtimes/contained/variables.ts"
+import type { SessionAtWork } from "./runtimes/runtime.ts"
+import { type Place, Runtimes } from "./runtimes/runtime.ts"
+import type { Valve } from "./valve.ts"
+
+export type Starting = Runners | Runtimes | Home
+
+/** What a keeper gives each of its agents. */
+export interface Surroundings {
+  readonly keeperId: string
+  readonly valve: Valve
+  readonly credential: () => string | undefined
+}
 
 export interface StartedAgent {
   readonly agent: Agent
@@ -68,7 +75,7 @@ const withAdviceOnResuming = (failure: RunFailure): RunFailure =>
 export const withStderr = (place: Place, failure: RunFailure): RunFailure =>
   place.stderr() === "" ? failure : runFailure(failure.code, `${failure.message}\nstderr: ${place.stderr()}`)
 
-const agentEnvironment = ({ id, setup }: Session, variables: Variables): Variables => ({
+const agentEnvironment = ({ id, setup }: SessionAtWork, variables: Variables): Variables => ({
   ...Object.fromEntries(Object.entries(variables).filter(([name]) => name !== "DROVER_PROFILE")),
   ...Object.fromEntries(setup.bindings.map((binding) => [variableOf(binding), binding.path])),
   PWD: setup.workspace.path,
@@ -94,13 +101,15 @@ const mcpEndpoints = ({ mcpServers = {} }: AgentDefinition, variables: Variables
 const mcpSecretNames = ({ mcpServers = {} }: AgentDefinition): ReadonlyArray<string> =>
   Object.values(mcpServers).flatMap((server) => ("command" in server ? server.env : (server.bearerTokenEnv ?? [])))
 
-/** Drover's own tools, with a credential that works only while this agent lives. A contained agent cannot reach the socket. */
+/** Drover's own tools, with a credential that works only while its keeper lives. A contained agent cannot reach the socket. */
 const ownMcpServer = Effect.fnUntraced(function* (
-  { id, setup }: Session,
+  { setup }: SessionAtWork,
+  credential: string | undefined,
   secrets: Secrets,
-): Effect.fn.Return<ReadonlyArray<McpEndpoint>, never, Runners | Authorities | Home | Scope> {
-  if (setup.runtime !== "local" || !(yield* Runners)[setup.runner].capabilities.mcpServers) return []
-  const env = { DROVER_HOME: (yield* Home).path, [CREDENTIAL_VARIABLE]: yield* (yield* Authorities).issue(id) }
+): Effect.fn.Return<ReadonlyArray<McpEndpoint>, never, Runners | Home> {
+  if (credential === undefined || setup.runtime !== "local" || !(yield* Runners)[setup.runner].capabilities.mcpServers)
+    return []
+  const env = { DROVER_HOME: (yield* Home).path, [CREDENTIAL_VARIABLE]: credential }
   secrets.add(env, [CREDENTIAL_VARIABLE])
   return [{ name: "drover", command: [process.execPath, join(__dirname, "drover.cjs"), "mcp", "--no-start"], env }]
 })
@@ -120,18 +129,14 @@ const startTimeout = Effect.fnUntraced(function* (
 })
 
 const openAgent = Effect.fnUntraced(function* (
-  session: Session,
-  caller: RunEnvironment,
+  { session, definition, environment: caller, settings }: Assignment,
+  { keeperId, valve, credential }: Surroundings,
   recorder: Recorder,
   secrets: Secrets,
-): Effect.fn.Return<StartedAgent, RunFailure, Scope | Runners | Runtimes | EventLog | Config | Authorities | Home> {
+): Effect.fn.Return<StartedAgent, RunFailure, Starting | Scope> {
   const runners = yield* Runners
   const runtimes = yield* Runtimes
-  const log = yield* EventLog
-  const config = yield* Config
   const { setup, thinking, context } = session
-  const definition = log.text<"session.created">(session.createdAt)?.definition
-  if (definition === undefined) return yield* runFailure("not_resumable", "The session's definition has been erased.")
   // A contained agent gets only some of these, but its runtime may use and quote others, such as E2B's key.
   secrets.add(caller.variables, mcpSecretNames(definition))
   yield* maskInHostLog(secrets)
@@ -141,8 +146,12 @@ const openAgent = Effect.fnUntraced(function* (
     recorder.emit({ type: "text", kind: "system", text })
     recorder.emit({ type: "text.end" })
   }
-  const site = { session, definition, environment, caller, settings: config.current(), tell }
-  const place = yield* runtimes[setup.runtime].open(site)
+  const site = { session, definition, environment, caller, settings, keeperId, tell }
+  const bare = yield* runtimes[setup.runtime].open(site)
+  const place: Place = {
+    ...bare,
+    launch: (...command) => Effect.map(bare.launch(...command), (started) => valve.fit(started)),
+  }
   const opening = runners[setup.runner].open({
     place,
     definition,
@@ -151,12 +160,12 @@ const openAgent = Effect.fnUntraced(function* (
     environment,
     model: setup.model,
     thinking,
-    mcpServers: [...mcpEndpoints(definition, variables), ...(yield* ownMcpServer(session, secrets))],
+    mcpServers: [...mcpEndpoints(definition, variables), ...(yield* ownMcpServer(session, credential(), secrets))],
     contextId: context?.contextId,
     emit: recorder.emit,
     ask: (request) => recorder.ask(locateRequest(request, setup.workspace.path)),
   })
-  const agent = yield* Effect.raceFirst(opening, startTimeout(config.current().agentStartSeconds, recorder)).pipe(
+  const agent = yield* Effect.raceFirst(opening, startTimeout(settings.agentStartSeconds, recorder)).pipe(
     Effect.mapError((failure) => withAdviceOnResuming(withStderr(place, failure))),
   )
   return withMaskedFailures(secrets, { agent, place })
@@ -166,5 +175,5 @@ const openAgent = Effect.fnUntraced(function* (
  * Starts a session's agent in its runtime, from its saved context if it has one. It lives as long as the scope.
  * `secrets` learns what the agent is given before the agent can say anything.
  */
-export const startAgent: typeof openAgent = (session, caller, recorder, secrets) =>
-  maskingFailures(secrets, openAgent(session, caller, recorder, secrets))
+export const startAgent: typeof openAgent = (assignment, surroundings, recorder, secrets) =>
+  maskingFailures(secrets, openAgent(assignment, surroundings, recorder, secrets))
