@@ -4,8 +4,11 @@ import { tmpdir } from "node:os"
 import { dirname, join, resolve } from "node:path"
 import { text } from "node:stream/consumers"
 import { setTimeout } from "node:timers/promises"
+import * as Either from "effect/Either"
 import { onTestFinished } from "vitest"
+import { livingKeepers } from "../../src/host/keeper/registry.ts"
 import { namesIn } from "../../src/host/os/folders.ts"
+import { homeAt } from "../../src/host/os/home.ts"
 import { program, repository } from "./build-programs.ts"
 import { eventually, isAlive, Printed, Running } from "./processes.ts"
 
@@ -195,11 +198,24 @@ export class TestHome {
     return ((await this.#outcome("host-status")) ?? (await this.ok("status"))).pid
   }
 
-  /** Kills the host with SIGKILL, and waits until it is gone. */
+  /** The keepers that are alive, each with its `pid` and `sessionId`. */
+  get keepers() {
+    return livingKeepers(homeAt(this.path))
+  }
+
+  /** Kills the host with SIGKILL, and waits until it is gone. A keeper that has a run starts another. */
   async crash() {
     const pid = await this.hostPid()
     process.kill(pid, "SIGKILL")
     await eventually(() => !isAlive(pid))
+  }
+
+  /** Kills the host and its keepers at one moment. Unlike a power cut, it leaves the agents running. */
+  async crashWithKeepers() {
+    const pids = [await this.hostPid(), ...this.keepers.map(({ pid }) => pid)]
+    // All are frozen first, so that none reacts to another's death. A keeper may have just left by itself.
+    for (const signal of ["SIGSTOP", "SIGKILL"]) for (const pid of pids) Either.try(() => process.kill(pid, signal))
+    await eventually(() => !pids.some(isAlive))
   }
 
   async dispose() {
@@ -208,7 +224,7 @@ export class TestHome {
     if (pid !== undefined) while (isAlive(pid)) await setTimeout(EXIT_POLL_MS)
     else {
       // After a crash, it takes a new host to end the agents.
-      if (namesIn(join(this.path, "run/processes")).length > 0) await this.cli("host", "start")
+      if (this.keepers.length + namesIn(join(this.path, "run/processes")).length > 0) await this.cli("host", "start")
       if (existsSync(join(this.path, "run/host.sock"))) await this.cli("host", "stop", "--force")
     }
     rmSync(this.root, { recursive: true, force: true })
