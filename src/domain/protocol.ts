@@ -61,9 +61,10 @@ export const homeFiles = {
   runtimes: "runtimes",
   search: "search",
   hostLog: "host.log",
-  /** These two are outside `run`, which people delete when they take it for stale. */
+  /** These three are outside `run`, which people delete when they take it for stale. */
   lock: "host.lock",
   hostRecord: "host.pid",
+  keepers: "keepers",
   run: "run",
   socket: "run/host.sock",
   /** The only lock that Drover 0.1.0 knows. */
@@ -73,7 +74,6 @@ export const homeFiles = {
   stopped: "run/stopped",
   /** Holds the version that an older host made way for, so that its watchers do not start the old one again. */
   successor: "run/successor",
-  keepers: "run/keepers",
   processes: "run/processes",
   staging: "run/staging",
 } as const

@@ -42,7 +42,7 @@ test("a profile's runs get its connection or the session's environment, and no s
   expect((await cli("resume", shared, show, asProfile)).stdout).toBe("of-flag  \n")
   expect((await cli("resume", shared, show, "--connection", "ci", asProfile)).code).toBe(4)
 
-  await home.crash()
+  await home.crashWithKeepers()
   await cli("access", "profiles", "rotate", "ci", "--credential-store", "--json")
   credentials.push(credential())
   home.write(join(home.root, "ci.env"), "TOKEN=secret-renewed")

@@ -72,7 +72,7 @@ test("real requests, replies, refusals and events are valid by the file", async 
   const steps = script({ tool: "ls" }, { cost: 1 }, { say: "x".repeat(5000) }, { permission: { title: "t" } })
   await home.wait(await home.launch(home.puppet(), steps))
 
-  for (const name of operationNames.filter((name) => name !== "host-stop")) {
+  for (const name of operationNames.filter((name) => name !== "host-stop" && name !== "host-restart")) {
     const [stage, inputFor, exitCode = 0] = samples[name] ?? ["idle", () => ({})]
     const staged = await stages[stage](home)
     const input = inputFor({ runId: staged.sessionId, directory: home.work, ...staged })

@@ -53,11 +53,11 @@ test("an agent that cannot resume outlives a cancel that it obeys, and its comma
   expect(await home.wait(id)).toMatchObject({ state: "failed", error: { code: "not_resumable" } })
 })
 
-test("after a crash the cut run fails once with its text so far, and its process tree is reaped", async () => {
+test("after a crash of its keeper too, the cut run fails once with its text so far, and its process tree is reaped", async () => {
   const home = new TestHome()
   const id = await home.launch("shell", stubbornTree, "--yolo")
   const pids = await pidsOf(home, id)
-  await home.crash()
+  await home.crashWithKeepers()
   expect(await home.json("wait", id)).toMatchObject({
     code: 1,
     json: { state: "failed", error: { code: "host_lost" }, final: `${pids.join(" ")}\n` },
@@ -72,7 +72,7 @@ test("a recycled pid is never signalled", async () => {
   const stranger = spawn("sleep", ["300"], { detached: true })
   onTestFinished(() => stranger.kill())
   await home.event(await home.launch("shell", "echo started; sleep 300", "--yolo"), "output.text")
-  await home.crash()
+  await home.crashWithKeepers()
   const folder = join(home.path, "run/processes")
   const note = join(folder, readdirSync(folder)[0])
   const [leader] = JSON.parse(readFileSync(note, "utf8"))

@@ -11,7 +11,7 @@ test("a watcher cut anywhere resumes to exactly the full replay", async () => {
     script({ say: "é😀", times: 9000 }, { tool: "ls", output: "x", times: 600_000 }, { gate: "never" }),
   )
   await home.event(id, "tool.completed")
-  await home.crash()
+  await home.crashWithKeepers()
   await home.cli("resume", id, "again")
   const replay = await home.json("watch", "--from-start", "--no-follow")
   const { events } = replay

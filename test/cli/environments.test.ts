@@ -89,7 +89,7 @@ test("no value reaches a file of the home, so after a crash the queue runs with 
   ]
   const { session_id: id } = await home.ok("run", "keyed", "read never", "--yolo", "--detach", ...secrets)
   await home.ok("send", id, 'echo "$TOKEN:$FROM_FILE"', "--queue", ...secrets)
-  await home.crash()
+  await home.crashWithKeepers()
   const files = readdirSync(home.path, { recursive: true }).filter((name) => statSync(join(home.path, name)).isFile())
   expect(files).toContain("log.db")
   expect(files.filter((name) => readFileSync(join(home.path, name)).includes("s3cr3t"))).toEqual(["work.env"])
@@ -107,7 +107,7 @@ test("an input that brings no environment is held once the host has forgotten th
   await home.idle(id)
   await home.enqueue(id, "echo $TOKEN")
   await home.idle(id)
-  await home.crash()
+  await home.crashWithKeepers()
   await home.ok("host", "start")
   const [{ runId }] = await home.enqueue(id, "echo $TOKEN")
   expect((await home.ok("sessions", "queue", "list", id)).items).toMatchObject([{ heldReason: "environment_required" }])

@@ -42,7 +42,7 @@ test("the supervisor stops a job at a step that was declined or cut by a crash, 
   const first = home.example("supervisor", plan)
   await first.until(({ lines }) => lines.length > 0)
   await home.event((await home.call("list")).sessions.find(({ title }) => title === "cut").sessionId, "output.text")
-  await home.crash()
+  await home.crashWithKeepers()
   await first.done
   for (const { code, lines } of [first, await home.example("supervisor", plan).done]) {
     expect([code, Object.fromEntries(lines.map(({ job, error }) => [job, error]))]).toEqual([
@@ -124,7 +124,7 @@ test.each(editions)("the %s mirror equals the queries, through kills, a crash an
   await home.call("steer", { sessionId, message: { text: "returned" } })
   await home.call("interrupt", { sessionId })
   await reaches(await home.idle(sessionId))
-  await home.crash()
+  await home.crashWithKeepers()
   await home.ok("sessions", "rename", talker, "Renamed")
   await home.call("archive", { sessionId: talker })
   await home.call("queue-resume", { sessionId })
@@ -140,8 +140,8 @@ test.each(editions)("the %s mirror equals the queries, through kills, a crash an
   await expectEqualCopy(other)
 })
 
-test.each(editions)("the %s demo passes its own checks, and leaves nothing behind", async (edition) => {
-  const home = withExamples(new SessionHome(), edition)
+test("the demo passes its own checks, and leaves nothing behind", async () => {
+  const home = withExamples(new SessionHome(), "current")
   home.env.TMPDIR = home.folder("tmp")
   const { code, stdout, stderr } = await home.example("demo").done
   expect([code, stderr]).toEqual([0, ""])

@@ -77,7 +77,7 @@ test("reorder, edit and withdraw change what runs, and a stale revision changes 
 test.each([
   ["run_failed", (id) => home.release(id)],
   ["run_cancelled", (id) => home.ok("kill", id)],
-  ["host_lost", () => home.crash()],
+  ["host_lost", () => home.crashWithKeepers()],
   ["host_stopped", () => home.ok("host", "stop", "--force")],
 ])("a queue pauses with %s and keeps its entries, and an empty one does not pause", async (reason, end) => {
   const [id, empty] = [await home.held("false"), await home.held("false")]

@@ -119,7 +119,7 @@ test("after a crash, a steer that may have been read is never sent again, and a 
   )
   await home.event(slow, "tool.completed")
   await home.call("replace", { sessionId: slow, expectedRunId: slow, message: { text: "instead" } })
-  await home.crash()
+  await home.crashWithKeepers()
 
   expect((await home.json(...command)).response.replayed).toBe(true)
   const history = (await home.events(id)).filter(({ data }) => data.inputId === inputId)
@@ -131,7 +131,7 @@ test("after a crash, a steer that may have been read is never sent again, and a 
 const endings = {
   completion: (sessionId) => home.api("steer", { sessionId, message: { text: "end" } }),
   cancel: (sessionId) => home.api("interrupt", { sessionId }),
-  crash: (_, pid) => process.kill(pid, "SIGKILL"),
+  crash: (_, pid) => home.crashWithKeepers(pid),
 }
 
 test.each(Object.keys(endings))("inputs raced against a %s each end in one visible way, in order", async (ending) => {

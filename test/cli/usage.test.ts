@@ -10,7 +10,7 @@ test("a running total of cost is counted once, across resumes too, and an unknow
   const home = await SessionHome.own()
   const id = await home.finished(home.puppet(), script({ cost: 0.1 }, { cost: 0.3 }, { cost: 0.3 }, tokens))
   await home.cli("resume", id, script({ cost: 0.4 }, tokens))
-  await home.crash()
+  await home.crashWithKeepers()
   await home.cli("resume", id, script({ cost: 0.6 }, tokens))
   // This time the agent has begun to count from zero again.
   await home.cli("resume", id, script({ cost: 0.05 }), "--env", "NEW=process")

@@ -110,12 +110,12 @@ test("an interrupted wait prints where the run stands, exits 130 and leaves it a
   expect((await home.boundary(id)).state).toBe("completed")
 })
 
-test("wait and attach restart a host that crashed, and report the run as lost", async () => {
+test("wait and attach restart a host that crashed with its keepers, and report the run as lost", async () => {
   const id = await home.begin("shell", "echo so far; read never", { authorization: "yolo" })
   await home.event(id, "output.text")
   const [wait, attach] = [await waiting(id), home.start("attach", id)]
   await attach.until(({ stdout }) => stdout !== "")
-  await home.crash()
+  await home.crashWithKeepers()
   expect(await wait.done).toMatchObject({
     code: 1,
     json: { state: "failed", final: "so far\n", error: { code: "host_lost" } },
@@ -125,6 +125,7 @@ test("wait and attach restart a host that crashed, and report the run as lost", 
 
 test("sessions wait has four conditions, and a timeout prints its response and exits 7", async () => {
   const [id, other] = [await home.held(), await busy()]
+  await home.event(other, "input.delivered")
   await home.enqueue(id, "true")
   const until = (condition, ...flags) =>
     home.start("sessions", "wait", other, id, "--json", "--condition", condition, ...flags).done

@@ -107,7 +107,7 @@ test("a watch and a wait go on through a crash, with no gap and no repeat", asyn
   const waiting = run.wait()
   const seen = []
   await until(watch, ({ type }) => type === "output.text", seen)
-  await home.crash()
+  await home.crashWithKeepers()
   expect((await waiting).state).toBeDefined()
   await drover.rename({ sessionId: run.sessionId, title: "last" })
   await until(watch, ({ type }) => type === "session.renamed", seen)
@@ -205,7 +205,7 @@ test("the board and a session follow a run as it streams, through a crash and an
   ])
   await until(boards, (board) => sessionOf(board, sessionId)?.pending_requests[0]?.details.title === "Push")
 
-  await home.crash()
+  await home.crashWithKeepers()
   await drover.authorizationSet({ sessionId, mode: "yolo" })
   const ended = await until(views, ({ status }) => status.state === "idle")
   expect([ended.authorization, ended.requests]).toEqual(["yolo", []])

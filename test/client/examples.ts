@@ -7,7 +7,7 @@ export const editions = ["current", "0.1.0"]
 
 export const withExamples = (home, edition) => {
   if (edition === "current") return Object.assign(home, { examples: join(repository, "docs/examples") })
-  // They are modules, and the demo finds the CLI by its own place in a clone.
+  // They are modules, which find the package by their own place in a clone.
   const examples = home.folder("clone/docs/examples")
   cpSync(join(import.meta.dirname, `fixtures/examples-${edition}`), examples, { recursive: true })
   for (const name of ["dist", "package.json"]) symlinkSync(join(repository, name), join(home.root, "clone", name))

@@ -77,7 +77,7 @@ const queueing = async ({ home, ok, begin, boundary }) => {
   await boundary(runId)
   await guarded("queue-resume")
   await ok("steer", { sessionId, ...saying("never confirmed") })
-  process.kill(await home.hostPid(), "SIGKILL")
+  await home.crashWithKeepers()
   await home.ok("host", "start")
 }
 

@@ -75,7 +75,7 @@ class Clients {
   }
 }
 
-test("SIGKILL under concurrent clients loses nothing, doubles nothing and orphans no agent", {
+test("SIGKILL of host and keepers under concurrent clients loses nothing, doubles nothing and orphans no agent", {
   timeout: (ROUNDS + 3) * ROUND_TIMEOUT_MS,
 }, async () => {
   const home = new TestHome()
@@ -95,7 +95,7 @@ test("SIGKILL under concurrent clients loses nothing, doubles nothing and orphan
       if (round === 0) await eventually(() => living(marker).length > 0)
       const { pid } = (await clients.untilAnswered("host-status", {})).outcome
       await delay(randomInt(LONGEST_ROUND_MS))
-      process.kill(pid, "SIGKILL")
+      await home.crashWithKeepers(pid)
     }
     clients.isOver = true
   }

@@ -12,7 +12,7 @@ test("the host's log is rotated, and holds no prompt and no output", async () =>
     await home.launch(home.puppet(), script({ raw: "PRIVATE\n" }, { stderr: "PRIVATE" }, { fail: "PRIVATE" })),
   )
   const cut = await home.launch("shell", "echo PRIVATE")
-  await home.crash()
+  await home.crashWithKeepers()
   await home.ok("host", "start")
 
   expect(statSync(`${file}.1`).size).toBe(1_200_000)

@@ -100,7 +100,7 @@ test("a SIGKILL in the middle of a rebuild, a new version and dropped tables are
 
   inLog(home, (db) => {
     const derived =
-      "SELECT type, name FROM sqlite_schema WHERE type IN ('table', 'view') AND name NOT IN ('events', 'texts', 'receipts')"
+      "SELECT type, name FROM sqlite_schema WHERE type IN ('table', 'view') AND name NOT IN ('events', 'texts', 'receipts', 'keeper_positions')"
     for (const { type, name } of db.prepare(derived).all()) db.exec(`DROP ${type} IF EXISTS ${name}`)
   })
   await expectWhole()

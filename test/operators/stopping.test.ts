@@ -163,7 +163,7 @@ describe("a frozen host", () => {
 test("host stop --force ends what a crashed host left, and spares a process that has its pid since", async () => {
   const home = new TestHome()
   const { agent } = await sleeper(home)
-  await home.crash()
+  await home.crashWithKeepers()
   const stranger = spawn("sleep", ["300"])
   onTestFinished(() => void stranger.kill())
   const record = join(home.path, "host.pid")

@@ -4,7 +4,7 @@ import { dirname, join } from "node:path"
 import { describe, expect, test } from "vitest"
 import { repository } from "../support/build-programs.ts"
 import { builtCli, TestHome } from "../support/home.ts"
-import { eventually, isAlive, Running } from "../support/processes.ts"
+import { isAlive, Running } from "../support/processes.ts"
 import { RepositoryHome } from "../workers/repository.ts"
 
 /** Starts the CLI from a shell line, in which `"$@"` stands for it. */
@@ -176,18 +176,16 @@ describe("a host whose programs are removed", () => {
     expect(isAlive(pid)).toBe(false)
   })
 
-  test("finishes its runs first, and says why it takes no new ones", async () => {
+  test("is replaced in the middle of a run, which goes on", async () => {
     const home = new TestHome()
     const { folder, line } = oldInstallation(home)
     const id = await launchFrom(home, line, "echo allowed")
+    const [request] = (await home.wait(id)).pending_requests
     const pid = await home.hostPid()
     rmSync(folder, { recursive: true })
-    expect(await home.cli("run", "shell", "true", "--yolo")).toMatchObject({
-      code: 8,
-      stderr: expect.stringContaining(folder),
-    })
-    await home.ok("answer", id, (await home.wait(id)).pending_requests[0].id, "allow")
-    await eventually(() => !isAlive(pid))
-    expect(await home.wait(id)).toMatchObject({ state: "completed" })
+    expect(await home.cli("run", "shell", "echo new", "--yolo")).toMatchObject({ code: 0, stdout: "new\n" })
+    expect(isAlive(pid)).toBe(false)
+    await home.ok("answer", id, request.id, "allow")
+    expect(await home.wait(id)).toMatchObject({ state: "completed", final: "allowed\n" })
   })
 })

@@ -4,6 +4,7 @@ import { promisify } from "node:util"
 import { beforeAll, expect, test } from "vitest"
 import { repository } from "../support/build-programs.ts"
 import { TestHome } from "../support/home.ts"
+import { eventually, isAlive } from "../support/processes.ts"
 import { finished } from "./log-file.ts"
 
 const build = async (version, ...flags) => {
@@ -52,13 +53,29 @@ test("a newer client for programs leaves an older host in place", async () => {
   await expect(clientOf(otherProtocol)).rejects.toMatchObject({ code: "version_mismatch" })
 })
 
-test("a busy host is left alone, and its runs can be finished from any revision", async () => {
+test("a newer CLI replaces a busy host, and its runs go on in the same processes", async () => {
+  const home = new TestHome()
+  const asking = await home.launch("shell", "echo allowed")
+  const reading = await home.launch("shell", "echo $$; read line; echo $$ $line", "--yolo")
+  const agent = Number((await home.event(reading, "output.text")).data.text)
+  const [request] = (await home.wait(asking)).pending_requests
+
+  expect((await home.ok("sessions", "list", otherProtocol)).sessions).toHaveLength(2)
+  expect(await home.ok("status", otherProtocol)).toMatchObject({ version: "91.0.0", activeRuns: [{}, {}] })
+  await home.ok("answer", asking, request.id, "allow", otherProtocol)
+  await home.ok("send", reading, "on", "--steer", otherProtocol)
+  expect(await home.wait(asking)).toMatchObject({ state: "completed", final: "allowed\n" })
+  expect(await home.wait(reading)).toMatchObject({ state: "completed", final: `${agent}\n${agent} on\n` })
+})
+
+test("a host that is stopping is left alone, and its runs can be finished from any revision", async () => {
   const home = new TestHome()
   const [asking, sleeping] = [
     await home.launch("shell", "echo allowed"),
     await home.launch("shell", "sleep 100", "--yolo"),
   ]
   const pid = await home.hostPid()
+  expect((await home.json("host", "stop", "--timeout-ms", 1)).code).toBe(7)
   expect((await home.ok("sessions", "list", newer)).sessions).toHaveLength(2)
   for (const command of [
     ["projections", "rebuild", newer],
@@ -80,7 +97,8 @@ test("a busy host is left alone, and its runs can be finished from any revision"
   expect(await attached.done).toMatchObject({ code: 0, stdout: "allowed\n" })
   expect((await across("status")).outcome.pid).toBe(pid)
   expect((await across("kill", sleeping)).code).toBe(0)
-  expect((await across("host", "stop")).code).toBe(0)
+  await eventually(() => !isAlive(pid))
+  expect((await across("host", "start")).code).toBe(0)
   expect((await across("wait", sleeping)).json.state).toBe("cancelled")
   expect((await across("status")).outcome).toMatchObject({ version: "91.0.0", protocolRevision: 9000 })
 })

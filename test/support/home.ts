@@ -211,9 +211,11 @@ export class TestHome {
   }
 
   /** Kills the host and its keepers at one moment. Unlike a power cut, it leaves the agents running. */
-  async crashWithKeepers() {
-    const pids = [await this.hostPid(), ...this.keepers.map(({ pid }) => pid)]
+  async crashWithKeepers(hostPid = undefined) {
+    const host = hostPid ?? (await this.hostPid())
     // All are frozen first, so that none reacts to another's death. A keeper may have just left by itself.
+    process.kill(host, "SIGSTOP")
+    const pids = [host, ...this.keepers.map(({ pid }) => pid)]
     for (const signal of ["SIGSTOP", "SIGKILL"]) for (const pid of pids) Either.try(() => process.kill(pid, signal))
     await eventually(() => !pids.some(isAlive))
   }

@@ -83,7 +83,7 @@ test("a wake starts an idle parent, but not one that was cancelled, and not afte
 
   await home.event(idle, "output.text", ({ data }) => data.text.includes("is ready for review"))
   await home.wait(orphan.sessionId)
-  await home.crash()
+  await home.crashWithKeepers()
   for (const [id, queuePauseReason] of [
     [cancelled, "run_cancelled"],
     [crashed, "host_lost"],

@@ -143,7 +143,7 @@ test("a restore that fails, or that a crash cuts, loses nothing", async () => {
   home.git("config", "filter.mishap.smudge", `if [ ! -e ${stalled} ]; then touch ${stalled}; sleep 300; fi; cat`)
   await home.ok("send", id, "true", "--yolo")
   await eventually(() => existsSync(stalled))
-  await home.crash()
+  await home.crashWithKeepers()
   await home.ok("host", "start")
   await home.again(id, "true")
   expect(stateOf(id)).toEqual(before)

@@ -1,5 +1,5 @@
 import type { ChildProcess } from "node:child_process"
-import { existsSync, readdirSync } from "node:fs"
+import { existsSync } from "node:fs"
 import * as Effect from "effect/Effect"
 import type { OutcomeOf } from "../../domain/operations/index.ts"
 import { PROTOCOL_REVISION, VERSION } from "../../domain/protocol.ts"
@@ -8,6 +8,7 @@ import { query, stream } from "../client/client.ts"
 import { requireOwner } from "../client/credentials.ts"
 import { homeFile } from "../client/home.ts"
 import { runHostEntry } from "../client/host-process.ts"
+import { hasKeepers } from "../client/keepers.ts"
 import { clientOptions } from "../client/service.ts"
 import { note, Output } from "../output/output.ts"
 import { plural, stateCell } from "../output/phrases.ts"
@@ -112,10 +113,6 @@ const restart = command({
     ),
 })
 
-/** They would bring a dead host back, so a stop has to reach them through one. */
-const hasKeepers = (home: string): boolean =>
-  existsSync(homeFile(home, "keepers")) && readdirSync(homeFile(home, "keepers")).some((name) => name.endsWith(".json"))
-
 const stop = command({
   summary: "Let the active runs finish, then stop the host",
   details: "Queued inputs stay queued.",
@@ -149,9 +146,14 @@ const stop = command({
       })
       const asking = stream("host-stop", { force }, onLines, "until-exit", key)
       const stopping = asking.pipe(
+        // Keepers would bring a dead host back, so a stop has to reach them through one.
         Effect.catchIf(
-          (error) => error.is("host_not_running") && hasKeepers(home),
-          () => Effect.zipRight(ensureHost, asking),
+          (error) => error.is("host_not_running"),
+          (error) =>
+            Effect.if(hasKeepers(home), {
+              onTrue: () => Effect.zipRight(ensureHost, asking),
+              onFalse: () => error,
+            }),
         ),
         Effect.catchIf(
           (error) => error.is("host_not_running") || (force && error.is("host_unresponsive")),

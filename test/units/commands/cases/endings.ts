@@ -220,4 +220,13 @@ export const endings = {
       events: ["run.failed", stalled("host_lost"), ...wake, ...inSession(PARENT, paused("host_lost"))],
     },
   },
+  "queue.lose": {
+    "pauses the queue, and leaves the run going": {
+      given: [running, queued("a")],
+      events: [paused("host_lost")],
+      again: unchanged,
+    },
+    "leaves an empty queue running": { given: running, events: [] },
+    "keeps the reason of a queue that is paused": { given: [running, queued("a"), paused("requested")], events: [] },
+  },
 }
