@@ -33,8 +33,6 @@ export type Bulletin = { readonly runId: RunId | undefined } & (
   | { readonly type: "run.stop"; readonly reason: StopReason }
   | { readonly type: "run.end"; readonly ending: Ending }
   | { readonly type: "run.lose" }
-  /** The environment of a queued input died with a host. */
-  | { readonly type: "queue.lose" }
   | { readonly type: "worktree.finish" | "discard.finish"; readonly error: RefusalBody | undefined }
   | { readonly type: "worktree.restore" }
   | { readonly type: "checkpoint.take"; readonly checkpoint: string }
@@ -103,10 +101,6 @@ export const decideBulletin = (decision: Decision, bulletin: Bulletin): void => 
       break
     case "run.lose":
       if (run) endLostRun(decision, run)
-      break
-    case "queue.lose":
-      if (session.queue.entries.length > 0 && session.queue.pausedFor === undefined)
-        decision.record({ type: "queue.paused", data: { reason: "host_lost" } })
       break
     case "worktree.finish":
       finishWorktree(decision, bulletin.error)

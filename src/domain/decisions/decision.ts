@@ -27,6 +27,8 @@ export interface Facts {
   readonly session: (sessionId: SessionId) => Session | undefined
   /** The variables that the agent's definition needs and that a queued input's environment, or a new one's, lacks. */
   readonly missingVariables: (session: Session, inputId?: InputId) => ReadonlyArray<string>
+  /** Whether the environment that a waiting input may have come with has died with a host. */
+  readonly isEnvironmentLost: (inputId: InputId) => boolean
   /** An author's cap as it is today. It is undefined for one that has been revoked. */
   readonly capOf: (author: string) => AuthorizationMode | undefined
   /** The SHA-256 of the input text stored under a sequence. */

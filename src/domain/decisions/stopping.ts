@@ -79,6 +79,10 @@ const endAndPause = (decision: Decision, run: Run, ending: Ending, reason: Pause
   recordEnding(decision, run, ending)
 }
 
+/** Such an input would run with another's variables, so it waits for someone to say that it may. */
+const hasLostEnvironment = ({ facts, session }: Decision, { replacement }: Run): boolean =>
+  [...session.queue.entries, replacement].some((input) => input !== undefined && facts.isEnvironmentLost(input.inputId))
+
 export const endRun = (decision: Decision, run: Run, told: Ending): void => {
   const ending = overruled(run, told)
   cancelRequests(decision)
@@ -89,6 +93,8 @@ export const endRun = (decision: Decision, run: Run, told: Ending): void => {
   returnUnreadSteers(decision, run)
   if (decision.facts.draining) {
     endAndPause(decision, run, ending, "host_stopped")
+  } else if (hasLostEnvironment(decision, run)) {
+    endAndPause(decision, run, ending, "host_lost")
   } else if (run.stopping === "replaced" && run.replacement !== undefined) {
     recordEnding(decision, run, ending)
     beginRun(decision, run.replacement.runId, run.replacement)

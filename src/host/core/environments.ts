@@ -8,6 +8,7 @@ import type { Session } from "../../domain/session.ts"
 import type { KeptEnvironment } from "../../domain/values.ts"
 import { EventLog } from "../../eventlog/event-log.ts"
 import { Writer } from "../../eventlog/writer.ts"
+import { SessionStates } from "../../projections/session-states.ts"
 import type { EnvironmentShelf } from "../keeper/held-environments.ts"
 import type { RunEnvironment } from "../keeper/run-environment.ts"
 import { Config } from "../os/config.ts"
@@ -30,6 +31,9 @@ export interface EnvironmentsService {
   /** The environment that an input was sent with, if the host still has it. */
   readonly ofInput: (inputId: InputId | undefined) => RunEnvironment | undefined
   readonly lastOf: (sessionId: SessionId) => RunEnvironment | undefined
+  /** Marks inputs that an earlier host accepted. They are lost until a keeper gives them back, or someone resumes their queue. */
+  readonly miss: (inputIds: ReadonlyArray<InputId>) => void
+  readonly isLost: (inputId: InputId) => boolean
   /** Takes back what a keeper held through the end of a host. What this host has been sent since stands. */
   readonly recall: (shelf: EnvironmentShelf) => void
   /** The session's last environment or, once that is forgotten, what the log kept with the connection read again. */
@@ -41,6 +45,8 @@ const make = Effect.gen(function* () {
   const config = yield* Config
   const writer = yield* Writer
   const log = yield* EventLog
+  const states = yield* SessionStates
+  const missed = new Set<InputId>()
   const ofInputs = new Map<string, RunEnvironment>()
   const ofSessions = new LRUCache<string, RunEnvironment>({ max: SESSIONS_REMEMBERED })
 
@@ -58,9 +64,16 @@ const make = Effect.gen(function* () {
   }
 
   log.onCommit((events) => {
-    for (const { type, data } of events) {
-      const hasEnded = type === "input.delivered" || type === "input.withdrawn" || type === "input.rejected"
+    for (const { type, data, sessionId } of events) {
+      const hasEnded =
+        type === "input.delivered" ||
+        type === "input.withdrawn" ||
+        type === "input.rejected" ||
+        type === "input.unconfirmed"
       if (hasEnded) ofInputs.delete(data.inputId)
+      if (hasEnded || type === "run.started") missed.delete(data.inputId)
+      if (type === "queue.resumed")
+        for (const { inputId } of states.getUnlessQuarantined(sessionId)?.queue.entries ?? []) missed.delete(inputId)
     }
   })
 
@@ -90,9 +103,15 @@ const make = Effect.gen(function* () {
     },
     ofInput: (inputId) => (inputId === undefined ? undefined : ofInputs.get(inputId)),
     lastOf: (sessionId) => ofSessions.peek(sessionId),
+    miss: (inputIds) => {
+      for (const inputId of inputIds) missed.add(inputId)
+    },
+    isLost: (inputId) => missed.has(inputId) && !ofInputs.has(inputId),
     recall: ({ inputs, sessions }) => {
-      for (const [inputId, environment] of inputs)
+      for (const [inputId, environment] of inputs) {
+        missed.delete(inputId)
         if (environment && !ofInputs.has(inputId)) ofInputs.set(inputId, environment)
+      }
       for (const [sessionId, environment] of sessions)
         if (!ofSessions.has(sessionId)) ofSessions.set(sessionId, environment)
     },
@@ -110,8 +129,6 @@ const make = Effect.gen(function* () {
 
 /** The variables that agents run with. They hold secrets, so they live here and never in the log. */
 export class Environments extends Context.Tag("Environments")<Environments, EnvironmentsService>() {
-  static readonly layer: Layer.Layer<Environments, never, Home | Config | Writer | EventLog> = Layer.effect(
-    Environments,
-    make,
-  )
+  static readonly layer: Layer.Layer<Environments, never, Home | Config | Writer | EventLog | SessionStates> =
+    Layer.effect(Environments, make)
 }

@@ -101,6 +101,7 @@ const make = Effect.gen(function* () {
       activeRuns: active.get(),
       session: states.getUnlessQuarantined,
       missingVariables: (session, inputId) => missingVariables(session, cause, inputId),
+      isEnvironmentLost: environments.isLost,
       capOf: authorities.capOf,
       textDigest: (textAt) => sha256(log.text<"input.accepted">(textAt)?.text ?? ""),
       questionsAt,

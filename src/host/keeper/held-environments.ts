@@ -8,7 +8,8 @@ export class EnvironmentShelf {
   readonly sessions = new Map<SessionId, RunEnvironment>()
 
   add({ environments, inputs, sessions }: HeldEnvironments): void {
-    for (const [inputId, at] of inputs) this.inputs.set(inputId, at === null ? undefined : environments[at])
+    for (const [inputId, at] of inputs)
+      this.inputs.set(inputId, at === null ? this.inputs.get(inputId) : environments[at])
     for (const [sessionId, at] of sessions) {
       const environment = environments[at]
       if (environment !== undefined) this.sessions.set(sessionId, environment)

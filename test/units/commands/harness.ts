@@ -76,6 +76,7 @@ const factsOf = (log) => {
       .map(({ id, run, setup }) => ({ sessionId: id, runId: run.runId, ancestors: setup.ancestors })),
     session: (sessionId) => sessions.get(sessionId),
     missingVariables: () => [],
+    isEnvironmentLost: () => false,
     capOf: () => "ask-for-approval",
     textDigest: (sequence) => createHash("sha256").update(textAt(sequence).text).digest("hex"),
     questionsAt: (sequence) => textAt(sequence).details.questions,

@@ -74,6 +74,8 @@ export const linkTo = Effect.fnUntraced(function* (
   let assigned: RunId | undefined
   let isVacant = false
   let isTrusted = false
+  const found = process.isFound ? states.getUnlessQuarantined(sessionId) : undefined
+  if (found !== undefined) environments.miss(waitingInputsOf(found))
 
   const send = (order: Order): void => {
     if (order.type === "run") {
@@ -96,8 +98,6 @@ export const linkTo = Effect.fnUntraced(function* (
     shelf.add(held)
     shelf.keepOnly(waitingInputsOf(session))
     environments.recall(shelf)
-    if (session.run !== undefined && session.queue.entries.some(({ inputId }) => !shelf.inputs.has(inputId)))
-      outbox.send(sessionId, { type: "queue.lose", runId: undefined })
     hosting.accept(credential)
     assigned ??= latestRun?.runId
     for (const requestId of openRequestIds) {
@@ -149,10 +149,10 @@ export const linkTo = Effect.fnUntraced(function* (
       const waiting = waitingInputsOf(session)
       for (const inputId of waiting) {
         const environment = environments.ofInput(inputId)
-        // Until a keeper that was found has answered, it may hold an environment that this host lacks.
+        // A lost one must not pass, with the next host, for one that came with no environment.
         const isHeld =
           environment === undefined
-            ? shelf.inputs.has(inputId) || (process.isFound && !isTrusted)
+            ? shelf.inputs.has(inputId) || environments.isLost(inputId)
             : environment === shelf.inputs.get(inputId)
         if (!isHeld) more.inputs.set(inputId, environment)
       }

@@ -66,6 +66,8 @@ const handOver = Effect.fnUntraced(function* (
   const session = yield* readyWorkspace(given)
   // Where input is executed, a report stays in the transcript alone.
   const notes = traitsOfRunner[session.setup.runner].readsProse ? session.notes.slice(0, data.noteCount ?? 0) : []
+  // A keeper that was slow to answer this host may yet give back the input's environment.
+  if (link.process.isFound) yield* link.greeted
   const assignment = yield* assignmentOf(session, started)
   const handoff = yield* handoffOf(
     inputOf(started),

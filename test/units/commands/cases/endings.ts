@@ -132,6 +132,25 @@ export const endings = {
       when: completed,
       events: [paused("host_stopped"), "run.completed"],
     },
+    "pauses entries if one has lost its environment": {
+      given: [running, queued("a"), queued("b")],
+      facts: { isEnvironmentLost: (inputId) => inputId === "in_b" },
+      when: completed,
+      events: [paused("host_lost"), event("run.completed", { followed: false })],
+    },
+    "does not start an unread steer that has lost its environment": {
+      given: [running, steered("s")],
+      facts: { isEnvironmentLost: (inputId) => inputId === "in_s" },
+      when: completed,
+      events: [returned("s"), paused("host_lost"), "run.completed"],
+      settles: [settled("s")],
+    },
+    "does not start a replacement that has lost its environment": {
+      given: replacing,
+      facts: { isEnvironmentLost: (inputId) => inputId === "in_new" },
+      when: completed,
+      events: [returned("new"), paused("host_lost"), "run.cancelled"],
+    },
     "rejects an input that never arrived": {
       given: starting,
       when: failed,
@@ -219,14 +238,5 @@ export const endings = {
       given: [waking, running],
       events: ["run.failed", stalled("host_lost"), ...wake, ...inSession(PARENT, paused("host_lost"))],
     },
-  },
-  "queue.lose": {
-    "pauses the queue, and leaves the run going": {
-      given: [running, queued("a")],
-      events: [paused("host_lost")],
-      again: unchanged,
-    },
-    "leaves an empty queue running": { given: running, events: [] },
-    "keeps the reason of a queue that is paused": { given: [running, queued("a"), paused("requested")], events: [] },
   },
 }
