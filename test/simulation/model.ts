@@ -26,6 +26,10 @@ export class Model {
   sessions = new Map()
   inputs = new Map()
   revoked = new Set()
+  /** By their titles, of which the agents give each request its own. */
+  requests = new Map()
+  /** The runs that have failed with `host_lost`, until someone takes them to look for the cause. */
+  losses = []
   #tokens = new Set()
   #owedWakes = []
 
@@ -43,12 +47,13 @@ export class Model {
       assert(!this.revoked.has(event.caller), `${event.caller} acted after its revocation`)
       this.events.push(event)
       if (event.type === "profile.revoked") this.revoked.add(`profile:${event.data.name}`)
+      if (event.type === "host.started") this.hostStartedAt = event.sequence
       if (event.type === "session.created") {
         this.sessions.set(event.sessionId, {
           id: event.sessionId,
           created: event,
           queue: [],
-          requests: new Set(),
+          requests: new Map(),
           steers: [],
           history: [],
         })
@@ -56,6 +61,7 @@ export class Model {
       const session = this.sessions.get(event.sessionId)
       if (session === undefined) continue
       this.#apply(session, event)
+      this.#applyRequest(session, event)
       this.#applyDelegation(session, event)
       session.history.push({
         sequence: event.sequence,
@@ -88,7 +94,7 @@ export class Model {
       const authors = wake ? [] : [...(input?.authors ?? []), caller]
       this.inputs.set(
         data.inputId,
-        Object.assign(input ?? { id: data.inputId }, {
+        Object.assign(input ?? { id: data.inputId, session, accepted: event }, {
           text: data.text,
           authors,
           isWake: wake !== null && input === undefined,
@@ -128,21 +134,15 @@ export class Model {
         )
         leaveQueue()
       }
-      Object.assign(input, { isHandedOver: true, output: "" })
-      session.run = { id: runId, input }
-    } else if (type === "run.stopping") run.stopping = data.reason
+      Object.assign(input, { isHandedOver: true, startedAt: event.sequence, output: "", tokens: 0 })
+      session.run = { id: runId, input, dueMs: event.timestamp + (data.maxTimeMs ?? Number.POSITIVE_INFINITY) }
+    } else if (type === "run.stopping") {
+      assert(data.reason !== "time_limit" || event.timestamp >= run.dueMs, "a run was stopped before its time limit")
+      run.stopping = data.reason
+    } else if (type === "usage.updated" && runId !== null) run.input.tokens += data.input_tokens
     else if (type === "output.text" && runId !== null) run.input.output += data.text
     else if (type === "run.capped") run.cap = data.cap
-    else if (type === "request.opened") {
-      assert(data.kind !== "permission" || run.cap !== "deny-unapproved", "a lowered cap did not reach its run")
-      session.requests.add(data.requestId)
-    } else if (type === "request.closed") assert(session.requests.delete(data.requestId), "a request was closed twice")
-    else if (type === "request.decided" && data.resolution === "allowed") {
-      assert(
-        !run.input.authors.some((author) => author.startsWith("profile:")),
-        "a profile's run was allowed more than its cap",
-      )
-    } else if (/^run\.(completed|failed|cancelled)$/.test(type)) {
+    else if (/^run\.(completed|failed|cancelled)$/.test(type)) {
       assert.equal(runId, run?.id, "a run ended that was not active")
       assert.deepEqual([session.requests.size, session.steers], [0, []], "a request or a steer outlived its run")
       assert(run.input.end !== undefined, "a run ended without a word on its input")
@@ -155,8 +155,32 @@ export class Model {
         type === "run.completed" || isReplaced || session.isPaused || session.queue.length === 0,
         "the queue was not paused",
       )
+      assert.notEqual(data.code, "internal_error", data.message)
       run.input.wasCut = data.code === "host_lost"
+      run.input.outcome = type
+      if (run.input.wasCut) this.losses.push(run)
       Object.assign(session, { run: undefined, wasCancelled: type === "run.cancelled" && !session.isPaused })
+    }
+  }
+
+  #applyRequest({ run, requests }, { type, data }) {
+    if (type === "request.closed") {
+      assert(requests.has(data.requestId), "a request was closed twice")
+      requests.get(data.requestId).resolution = data.resolution
+      requests.delete(data.requestId)
+    }
+    if (type !== "request.opened" && type !== "request.decided") return
+    assert(!this.requests.has(data.details.title), "a request was raised twice")
+    const request = { resolution: data.resolution }
+    this.requests.set(data.details.title, request)
+    if (type === "request.opened") {
+      assert(data.kind !== "permission" || run.cap !== "deny-unapproved", "a lowered cap did not reach its run")
+      requests.set(data.requestId, request)
+    } else if (data.resolution === "allowed") {
+      assert(
+        !run.input.authors.some((author) => author.startsWith("profile:")),
+        "a profile's run was allowed more than its cap",
+      )
     }
   }
 
@@ -179,6 +203,11 @@ export class Model {
     assert.equal(text, input.text)
   }
 
+  checkAnswer(title, resolution) {
+    this.catchUp()
+    assert.equal(resolution, this.requests.get(title)?.resolution, "an agent got an answer that was not committed")
+  }
+
   hasReceipt(caller, key) {
     return (
       this.db.prepare("SELECT 1 FROM receipts WHERE caller = ? AND key = ? AND NOT pending").get(caller, key) !==
@@ -191,14 +220,17 @@ export class Model {
   }
 
   /** Once all is quiet: every input has ended in one visible way, and that way is true. */
-  checkEnds({ read, said }) {
-    for (const { id, end, output, wasCut } of this.inputs.values()) {
+  checkEnds({ read, turns }) {
+    for (const { id, end, output, tokens, outcome, wasCut } of this.inputs.values()) {
       assert(end !== undefined, `${id} never ended`)
       if (end !== "input.unconfirmed")
         assert.equal(read.has(id), end === "input.delivered", `${id} ended as ${end}, which is not true`)
       if (output === undefined) continue
-      const whole = said.get(id) ?? ""
-      assert.equal(output, wasCut ? whole.slice(0, output.length) : whole, "a run's output is not what its agent said")
+      const turn = turns.get(id) ?? { said: "", tokens: 0 }
+      const kept = wasCut ? turn.said.slice(0, output.length) : turn.said
+      assert.equal(output, kept, "a run's output is not what its agent said")
+      assert(wasCut ? tokens <= turn.tokens : tokens === turn.tokens, "a run's usage is not what its agent used")
+      assert(outcome !== "run.completed" || turn.hasCompleted, "a run completed, and its agent's turn did not")
     }
   }
 }

@@ -8,6 +8,8 @@ import { perform } from "../../src/host/api/perform.ts"
 import { Authorities } from "../../src/host/core/authorities.ts"
 import { sha256 } from "../../src/host/os/digest.ts"
 
+const takeEnvironments = ["launch", "start", "message", "follow-up", "steer", "replace"]
+
 const refusalOf = (exit) => {
   const error = Cause.squash(exit.cause)
   assert(error._tag === "Refusal" && error.code !== "internal_error", `The host failed: ${Cause.pretty(exit.cause)}`)
@@ -20,6 +22,8 @@ export class SimulatedClients {
   unsettled = new Set()
   answered = []
   credentials = []
+  /** The value of `SENDER` in the environment that a text was sent with. */
+  senders = new Map()
   #count = 0
 
   constructor(world) {
@@ -39,7 +43,7 @@ export class SimulatedClients {
     const queueRevision = session.knownRevision ?? 0
     const [isActive, isQueued] = [session.run ? 1 : 0.1, session.queue.length > 0 ? 1 : 0.1]
     const [name, input] = chance.weighted([
-      [2, ["start", { message, authorization: chance.pick([undefined, "yolo"]) }]],
+      [2, ["start", { message, authorization: chance.pick([undefined, "yolo"]), maxTimeMs: this.#timeLimit() }]],
       [2, ["message", { message }]],
       [5, ["follow-up", { message }]],
       [5 * isActive, ["steer", { message, expectedRunId }]],
@@ -63,7 +67,10 @@ export class SimulatedClients {
         3 * session.requests.size,
         [
           "requests-respond",
-          { requestId: chance.pick([...session.requests]), response: { kind: "confirm", accepted: true } },
+          {
+            requestId: chance.pick([...session.requests.keys()]),
+            response: { kind: "confirm", accepted: chance.happens(0.7) },
+          },
         ],
       ],
     ])
@@ -74,6 +81,10 @@ export class SimulatedClients {
     }
   }
 
+  #timeLimit() {
+    return this.world.chance.pick([undefined, undefined, undefined, 2000, 20_000])
+  }
+
   #delegationCommand(delegation, message) {
     const { delegationId, revision } = delegation ?? {}
     const [verb, fields] = this.world.chance.weighted([
@@ -81,7 +92,7 @@ export class SimulatedClients {
       [4, ["accept", { revision }]],
       [3, ["request-revision", { revision, message }]],
       [delegation?.state === "accepted" ? 20 : 0.5, ["reopen", { message }]],
-      [0.6, ["cancel", {}]],
+      [1.5, ["cancel", {}]],
     ])
     return [`delegations-${verb}`, { sessionId: undefined, delegationId, ...fields }]
   }
@@ -117,11 +128,17 @@ export class SimulatedClients {
     const command = chance.weighted([
       [
         sessions.length < 3 ? 3 : 0.1,
-        () => ({ name: "launch", input: { directory: folder, agent: "shell", message } }),
+        () => ({ name: "launch", input: { directory: folder, agent: "shell", message, maxTimeMs: this.#timeLimit() } }),
       ],
       [1.2, () => this.#profileCommand()],
       [sessions.length && 12, () => this.#sessionCommand(chance.pick(sessions), message)],
     ])()
+    if (takeEnvironments.includes(command.name) && command.credential === undefined && chance.happens(0.8)) {
+      // A warm agent is kept for a sender that it has had.
+      const sender = chance.pick(["usual", `sender of ${message.text}`])
+      this.senders.set(message.text, sender)
+      command.input.environment = { inherited: { SENDER: sender } }
+    }
     this.send(command)
   }
 

@@ -1,49 +1,18 @@
 import { join } from "node:path"
-import * as Clock from "effect/Clock"
-import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
-import * as Logger from "effect/Logger"
 import * as ManagedRuntime from "effect/ManagedRuntime"
-import { idsFrom } from "../../src/domain/ids.ts"
 import { LogDatabase, openLog } from "../../src/eventlog/database.ts"
+import { Writer } from "../../src/eventlog/writer.ts"
+import { KeeperProcesses } from "../../src/host/features/runs/keeper-processes.ts"
+import { Keepers } from "../../src/host/features/runs/keepers.ts"
 import { Search } from "../../src/host/features/search/search.ts"
 import { runnerCatalog } from "../../src/host/keeper/runners/catalog.ts"
 import { Runners } from "../../src/host/keeper/runners/runner.ts"
 import { Runtimes } from "../../src/host/keeper/runtimes/runtime.ts"
 import { services } from "../../src/host/layers.ts"
-import { Home, homeAt } from "../../src/host/os/home.ts"
-import { Ids } from "../../src/host/os/ids.ts"
 import { allProjections } from "../../src/projections/catalog.ts"
 import { Pace } from "../../src/projections/pace.ts"
-
-/** Time that passes only when the simulation says so. */
-export class SimulatedClock {
-  nowMs = 1_700_000_000_000
-  #sleepers = new Set()
-
-  service = {
-    [Clock.ClockTypeId]: Clock.ClockTypeId,
-    unsafeCurrentTimeMillis: () => this.nowMs,
-    unsafeCurrentTimeNanos: () => BigInt(this.nowMs) * 1_000_000n,
-    currentTimeMillis: Effect.sync(() => this.nowMs),
-    currentTimeNanos: Effect.sync(() => BigInt(this.nowMs) * 1_000_000n),
-    sleep: (duration) =>
-      Effect.async((resume) => {
-        const sleeper = { dueMs: this.nowMs + Duration.toMillis(duration), resume }
-        this.#sleepers.add(sleeper)
-        return Effect.sync(() => this.#sleepers.delete(sleeper))
-      }),
-  }
-
-  advance(ms) {
-    this.nowMs += ms
-    for (const sleeper of [...this.#sleepers].filter(({ dueMs }) => dueMs <= this.nowMs)) {
-      this.#sleepers.delete(sleeper)
-      sleeper.resume(Effect.void)
-    }
-  }
-}
 
 const diskFull = () => Object.assign(new Error("database or disk is full"), { code: "SQLITE_FULL" })
 
@@ -52,35 +21,36 @@ export class SimulatedHost {
   /** From the moment of a crash nothing is written, and nothing that the host does is heard. */
   isDead = false
   isServing = false
+  /** It is handing over to the next host, and its clients have been cut off. */
+  isLeaving = false
   #fibers = new Set()
 
   constructor(world) {
     this.world = world
+    /** How long the log was before this host. */
+    this.foundEvents = world.model?.events.length ?? 0
     const db = openLog(join(world.folder, "log.db"))
     // A crash here ends a process and not the machine, so syncing would only cost time.
     db.pragma("synchronous = OFF")
     this.#injectFaults(db)
-    const { agents, clock } = world
-    const newId = idsFrom(() => Array.from({ length: 14 }, () => world.chance.below(32).toString(32)).join(""))
+    const { agents, keepers, newId } = world
     // A projection's version changes now and then, as in an upgrade.
     const projections = allProjections.map((projection) =>
       Object.assign(projection, { version: world.projectionVersion }),
     )
     const foundations = Layer.mergeAll(
-      Layer.succeed(Home, homeAt(world.folder)),
+      world.machine,
       Layer.scoped(
         LogDatabase,
         Effect.acquireRelease(Effect.succeed(db), () => Effect.sync(() => db.close())),
       ),
-      Layer.succeed(Runners, {
-        ...runnerCatalog,
-        shell: { ...runnerCatalog.shell, open: (launch) => agents.open(this, launch) },
+      Layer.succeed(Runners, runnerCatalog),
+      Layer.succeed(Runtimes, { local: { reap: (isDead) => Effect.sync(() => this.isDead || agents.reap(isDead)) } }),
+      Layer.succeed(KeeperProcesses, {
+        start: (sessionId) => keepers.start(this, sessionId),
+        find: () => keepers.find(this),
       }),
-      Layer.succeed(Runtimes, { local: agents.runtime }),
-      Layer.succeed(Ids, newId),
       Layer.succeed(Pace, { sliceMs: 0, eventsPerPage: 7, turnsBetween: 0 }),
-      Layer.setClock(clock.service),
-      Logger.remove(Logger.defaultLogger),
     )
     // The index lives in another process, which a seed cannot replay.
     const noIndex = Layer.succeed(Search, {
@@ -111,15 +81,33 @@ export class SimulatedHost {
 
   /** Called before and after each commit and each effect. */
   mayCrash() {
-    if (this.world.chance.happens(this.world.crashRate)) this.isDead = true
+    if (this.world.hasFaults && this.world.chance.happens(this.world.crashRate)) this.isDead = true
   }
 
-  async start() {
-    const exit = await this.runtime.runPromiseExit(Effect.void)
+  /** A start waits for the keepers, so the world goes on `meanwhile`. */
+  async start(meanwhile) {
+    let exit
+    this.runtime.runPromiseExit(Effect.void).then((ended) => {
+      exit = ended
+    })
+    while (exit === undefined) await meanwhile()
     this.isServing = exit._tag === "Success"
     if (!this.isServing && !this.isDead && !this.world.isDiskFull)
       throw new Error(`The host did not start: ${exit.cause}`)
     this.isDead ||= !this.isServing
+  }
+
+  /** Ends as `host restart` ends it, unless it crashes on the way. */
+  async handOver() {
+    this.isLeaving = true
+    const leave = Effect.gen(function* () {
+      yield* (yield* Keepers).leaveAll
+      yield* Effect.ignore((yield* Writer).transact(() => undefined))
+    })
+    await this.runtime.runPromise(leave)
+    await this.runtime.dispose()
+    this.hasHandedOver = !this.isDead
+    this.isDead = true
   }
 
   /** Runs an effect, and tells `heard` how it ended unless the host has died by then. */
@@ -128,7 +116,7 @@ export class SimulatedHost {
     this.#fibers.add(fiber)
     fiber.addObserver((exit) => {
       this.#fibers.delete(fiber)
-      if (!this.isDead) this.world.guard(() => heard(exit))
+      if (!this.isDead && !this.isLeaving) this.world.guard(() => heard(exit))
     })
   }
 
