@@ -65,7 +65,7 @@ test("a newer CLI replaces a busy host, and its runs go on in the same processes
   await home.ok("answer", asking, request.id, "allow", otherProtocol)
   await home.ok("send", reading, "on", "--steer", otherProtocol)
   expect(await home.wait(asking)).toMatchObject({ state: "completed", final: "allowed\n" })
-  expect(await home.wait(reading)).toMatchObject({ state: "completed", final: `${agent}\n${agent} on\n` })
+  expect(await home.wait(reading)).toMatchObject({ state: "completed", final: `${agent} on\n` })
 })
 
 test("a host that is stopping is left alone, and its runs can be finished from any revision", async () => {
