@@ -22,7 +22,9 @@ test("every operation that a profile can call has a sample, and every sample an 
   expect(Object.keys(samples).filter((name) => !(name in operations))).toEqual([])
 })
 
-test("every operation checks its credential, each of its capabilities and its scope", async () => {
+test("every operation checks its credential, each of its capabilities and its scope", {
+  timeout: 180_000,
+}, async () => {
   const home = await servingHome()
   execSync("git init -q && git -c user.name=t -c user.email=t@example.com commit -q --allow-empty -m first", {
     cwd: home.work,

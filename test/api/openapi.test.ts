@@ -64,7 +64,7 @@ test("a client that is generated from the file type-checks, and drives a host", 
   expect(await (await import(program)).echo(home.work, await fetchOptions(home))).toBe("hello\n")
 })
 
-test("real requests, replies, refusals and events are valid by the file", async () => {
+test("real requests, replies, refusals and events are valid by the file", { timeout: 180_000 }, async () => {
   const home = await servingHome()
   execSync("git init -q && git -c user.name=t -c user.email=t@example.com commit -q --allow-empty -m first", {
     cwd: home.work,

@@ -98,6 +98,19 @@ test("connect refuses what would act as the wrong caller, and starts no host whe
     expect(await codeOf(options)).toBe("invalid_credential")
 })
 
+test("hostRestart returns once the host has gone, and a run and its wait go on under the next", async () => {
+  const home = new SessionHome()
+  const drover = await clientOf(home)
+  const run = await drover.run(shell(home, "read line; echo $line"))
+  const waiting = run.wait()
+  await home.event(run.sessionId, "input.delivered")
+  const pid = await home.hostPid()
+  expect(await drover.hostRestart()).toEqual({ pid, replayed: false })
+  await drover.steer({ sessionId: run.sessionId, message: { text: "on" } })
+  expect(await waiting).toMatchObject({ state: "completed", final: "on\n" })
+  expect(await home.hostPid()).not.toBe(pid)
+})
+
 test("a watch and a wait go on through a crash, with no gap and no repeat", async () => {
   const home = new SessionHome()
   const drover = await clientOf(home)

@@ -185,6 +185,28 @@ test("deleting run/ leaves one host, which is reached again", async () => {
   expect(hostsServed(home)).toBe(1)
 })
 
+test("a run outlives a crash that follows the deletion of run/", async () => {
+  const home = new TestHome()
+  const id = await home.launch(home.puppet(), script({ gate: "go" }, { say: "done" }))
+  await home.event(id, "input.delivered")
+  const pid = await home.hostPid()
+  // Frozen, it cannot put the folder back.
+  process.kill(pid, "SIGSTOP")
+  rmSync(join(home.path, "run"), { recursive: true })
+  process.kill(pid, "SIGKILL")
+  await eventually(() => !isAlive(pid))
+  home.open("go")
+  expect(await home.wait(id)).toMatchObject({ state: "completed", final: "done" })
+})
+
+test("host stop starts no host for keepers that died with the last one", async () => {
+  const home = new TestHome()
+  await sleeper(home)
+  await home.crashWithKeepers()
+  expect(await home.ok("host", "stop")).toMatchObject({ effect: "not-running" })
+  expect(hostsServed(home)).toBe(1)
+})
+
 test("host.log says when a start follows a crash, and only then", async () => {
   const home = new TestHome()
   await home.ok("host", "start")

@@ -143,6 +143,15 @@ describe("the nice level and the limits", () => {
     },
   )
 
+  test("a busy host makes way too, and its run goes on", async () => {
+    const home = new TestHome()
+    const id = await launchFrom(home, 'exec nice -n 7 "$@"', "echo up; read line; nice", "--yolo")
+    await home.event(id, "output.text")
+    expect(await from(home, 'exec "$@"', "run", "shell", "nice", "--yolo")).toBe(`${getPriority()}`)
+    await home.ok("send", id, "on", "--steer")
+    expect(await home.wait(id)).toMatchObject({ state: "completed", final: `${getPriority() + 7}\n` })
+  })
+
   test("a service keeps the level that it was given", async () => {
     const home = new TestHome()
     const host = startFrom(home, 'exec nice -n 7 "$@"', "host", "start", "--foreground")
