@@ -21,6 +21,8 @@ export const limits = {
   finalReplyBytes: 32 * MiB,
   /** So much of an agent's output waits in its keeper for a host. Past that, the agent waits. */
   unacknowledgedBytes: 32 * MiB,
+  /** A session may have more jobs, and all of them are ended. */
+  jobsListed: 50,
   agentLineBytes: 128 * MiB,
   /** JSON can spell one byte of an input with six. */
   requestBodyBytes: 26 * MiB,

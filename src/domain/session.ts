@@ -51,7 +51,9 @@ export interface Session {
   readonly firstRunIdUsed: boolean
   readonly latestRun?: { readonly runId: RunId; readonly startedAt: number } | undefined
   readonly run?: Run | undefined
-  /** Who had a hand in the latest run. Its agent may still be at work for them after it has ended. */
+  /** The processes that its runs have left running. Their commands are stored under `textAt`. */
+  readonly jobs?: { readonly count: number; readonly textAt: number; readonly isStopping: boolean } | undefined
+  /** Who had a hand in the latest run, and in those whose jobs go on. Its agent may still be at work for them. */
   readonly lastAuthorship?: Authorship | undefined
   readonly lastOutcome?: "completed" | "failed" | "cancelled" | undefined
   readonly queue: Queue
@@ -92,9 +94,9 @@ export const initialSession = ({ sessionId, sequence, data }: EventOf<"session.c
   }
 }
 
-const ended = ({ run }: Session, lastOutcome: Session["lastOutcome"]): Partial<Session> => ({
+const ended = (session: Session, lastOutcome: Session["lastOutcome"]): Partial<Session> => ({
   lastOutcome,
-  lastAuthorship: jointly(run?.input),
+  lastAuthorship: jointly(session.run?.input, session.jobs && session.lastAuthorship),
 })
 
 const changesOf = (session: Session, event: Event): Partial<Session> | undefined => {
@@ -122,7 +124,18 @@ const changesOf = (session: Session, event: Event): Partial<Session> | undefined
     case "input.accepted":
       return { firstRunIdUsed: true }
     case "run.started":
-      return { latestRun: { runId: event.runId, startedAt: event.sequence } }
+      return {
+        latestRun: { runId: event.runId, startedAt: event.sequence },
+        jobs: session.jobs && { ...session.jobs, isStopping: false },
+      }
+    case "jobs.running":
+      return {
+        jobs: { count: event.data.count, textAt: event.sequence, isStopping: session.jobs?.isStopping ?? false },
+      }
+    case "jobs.stopping":
+      return { jobs: session.jobs && { ...session.jobs, isStopping: true } }
+    case "jobs.ended":
+      return { jobs: undefined }
     case "run.completed":
       return ended(session, "completed")
     case "run.failed":

@@ -47,7 +47,8 @@ const FAREWELL_POLL_MS = 2
 
 const exitWhenIdle = Effect.fnUntraced(function* (
   listener: Listener,
-): Effect.fn.Return<void, never, Config | Lifetime | Outbox | Pipeline | Projections> {
+): Effect.fn.Return<void, never, Config | Keepers | Lifetime | Outbox | Pipeline | Projections> {
+  const keepers = yield* Keepers
   const config = yield* Config
   const pipeline = yield* Pipeline
   const projections = yield* Projections
@@ -58,6 +59,7 @@ const exitWhenIdle = Effect.fnUntraced(function* (
     yield* Effect.sleep(intervalMs)
     const isBusy =
       pipeline.activeRuns().length > 0 ||
+      keepers.hasJobs() ||
       projections.isBusy() ||
       lifetime.isHeld() ||
       outbox.isBlocked() ||

@@ -28,6 +28,7 @@ interface Summary {
   readonly active: number
   readonly delivered: number
   readonly pendingRequests: number
+  readonly jobCount: number | null
   readonly lastOutcome: "completed" | "failed" | "cancelled" | null
   readonly queuePending: number
   readonly queueRevision: number
@@ -62,6 +63,7 @@ const blank: Summary = {
   active: 0,
   delivered: 0,
   pendingRequests: 0,
+  jobCount: null,
   lastOutcome: null,
   queuePending: 0,
   queueRevision: 0,
@@ -104,6 +106,10 @@ const changesOf = (summary: Summary, event: Event): Partial<Summary> | undefined
       return { pendingRequests: summary.pendingRequests + 1 }
     case "request.closed":
       return { pendingRequests: summary.pendingRequests - 1 }
+    case "jobs.running":
+      return { jobCount: event.data.count }
+    case "jobs.ended":
+      return { jobCount: null }
     case "queue.paused":
       return { queuePausedFor: event.data.reason }
     case "queue.resumed":
@@ -206,7 +212,7 @@ const conditionOfShow = {
   all: "1",
   archived: "archived = 1",
   unarchived: "archived = 0",
-  live: `(${HAS_WORK} OR (resumable = 1 AND archived = 0))`,
+  live: `(${HAS_WORK} OR jobCount > 0 OR (resumable = 1 AND archived = 0))`,
 } as const
 
 const rowColumns: ReadonlyArray<keyof SessionRow> = [

@@ -6,6 +6,7 @@ import type { Projection } from "./projection.ts"
 /** For each kind of work, the events that begin it and those that end it. */
 const spans = {
   run: { begins: ["run.started"], ends: ["run.completed", "run.failed", "run.cancelled"] },
+  jobs: { begins: ["jobs.running"], ends: ["jobs.ended"] },
   worktree: {
     begins: ["worktree.requested", "worktree.restoring", "discard.requested"],
     ends: ["worktree.created", "worktree.failed", "discard.completed", "discard.failed"],

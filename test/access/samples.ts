@@ -3,6 +3,7 @@
 //
 // idle      a finished run                                   sessionId, runId, directory
 // running   an active run that reads steers, and a queue     and followUpId, queueRevision
+// serving   a finished run that has left a job
 // asking    a pending permission                             and requestId
 // working, ready, accepted    a Worker in a worktree, whose delegation is in that state
 
@@ -34,6 +35,7 @@ export const samples = {
   promote: ["running", ({ sessionId, followUpId, runId }) => ({ sessionId, followUpId, expectedRunId: runId })],
   replace: ["running", ({ sessionId, runId }) => ({ sessionId, message, expectedRunId: runId })],
   interrupt: ["running", session],
+  "stop-jobs": ["serving", session],
   "queue-pause": ["running", session],
   "queue-resume": ["running", session],
   "queue-reorder": ["running", entries],

@@ -23,6 +23,12 @@ export const stages = {
     await ownerOf(home).ok("export-wait", { sessionId, exportOperationId })
     return { sessionId, exportOperationId }
   },
+  serving: async (home) => {
+    const { sessionId } = await stages.idle(home)
+    await ownerOf(home).ok("start", { sessionId, ...saying("sleep 300 >/dev/null &"), authorization: "yolo" })
+    await home.event(sessionId, "jobs.running")
+    return { sessionId }
+  },
   working: (home) => worker(home, "cat"),
   ready: async (home) => {
     const { sessionId } = await worker(home, "true")

@@ -127,6 +127,13 @@ const discarding = async ({ home, ok, attempt, finished, boundary }) => {
   await ok("merge", { sessionId })
 }
 
+const leavingJobs = async ({ home, ok, finished }) => {
+  const sessionId = await finished("shell", "sleep 300 >/dev/null &")
+  await home.event(sessionId, "jobs.running")
+  await ok("stop-jobs", { sessionId })
+  await home.event(sessionId, "jobs.ended")
+}
+
 const exporting = async ({ home, ok, attempt }, sessionId) => {
   const create = async (destination) => ({
     sessionId,
@@ -173,6 +180,7 @@ export const live = async (home) => {
   await queueing(tools)
   await delegating(tools)
   await discarding(tools)
+  await leavingJobs(tools)
   await exporting(tools, sessionId)
   await mishaps(tools)
   const history = join(home.root, "pi.jsonl")

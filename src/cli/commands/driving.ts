@@ -1,12 +1,9 @@
 import * as Effect from "effect/Effect"
 import type { Response } from "../../domain/operations/control.ts"
-import type { OutcomeOf } from "../../domain/operations/index.ts"
 import { Refusal, refusal } from "../../domain/refusal.ts"
 import { mutate, newKey, query } from "../client/client.ts"
-import type { Text } from "../output/output.ts"
 import { note, Output, print } from "../output/output.ts"
-import { nextStep, plural } from "../output/phrases.ts"
-import { printFlat } from "../output/records.ts"
+import { plural } from "../output/phrases.ts"
 import { atMostOne, exactlyOne, given } from "../parsing/alternatives.ts"
 import { type Action, type Commands, command, type ValuesOf } from "../parsing/command.ts"
 import { flag, operand } from "../parsing/flags.ts"
@@ -15,58 +12,11 @@ import { readAnswer } from "./answer-files.ts"
 import { followRun } from "./follow.ts"
 import { environmentFlags, readEnvironment, readTask, taskFlags } from "./inputs.ts"
 import { trapInterrupt } from "./interrupts.ts"
+import { kill } from "./kill.ts"
+import { type Accepted, describeReceipt, printReceipt, type RunReceipt } from "./receipts.ts"
 import { authorizationFlags, expectedRunFlag, keyFlag, readAuthorization, readSetup, setupFlags } from "./settings.ts"
 
 // The short verbs that change something. Each is another spelling of a `sessions` command.
-
-type Accepted = Pick<OutcomeOf<"message">, "sessionId" | "runId" | "inputId" | "afterSequence" | "queueState"> & {
-  readonly effect: string
-}
-
-interface RunReceipt {
-  readonly outcome: Accepted
-  readonly idempotencyKey: string
-  readonly replayed: boolean
-}
-
-export const describeAccepted = ({ effect, sessionId, runId, inputId, queueState }: Accepted): Text => {
-  switch (effect) {
-    case "launched-root":
-      return [`Started session ${sessionId}.`, nextStep("Follow it", `attach ${sessionId}`)]
-    case "queued-follow-up":
-      return [
-        `Queued ${inputId} as run ${runId}.`,
-        queueState === "paused" ? nextStep("The queue is paused", `sessions queue resume ${sessionId}`) : "",
-      ]
-    case "steered-run":
-    case "promoted-follow-up":
-      return `Steered run ${runId}.`
-    case "interruption-requested":
-      return `Cancelled run ${runId}.`
-    case "interaction-resolved":
-      return "Answered."
-    default:
-      return [`Started run ${runId}.`, nextStep("Follow it", `attach ${sessionId}`)]
-  }
-}
-
-const describeReceipt = ({ outcome, replayed }: Omit<RunReceipt, "idempotencyKey">): Text => [
-  replayed ? "Done earlier under this key. " : "",
-  describeAccepted(outcome),
-]
-
-const printReceipt = ({ outcome, idempotencyKey, replayed }: RunReceipt): Action<void> =>
-  printFlat(
-    {
-      session_id: outcome.sessionId,
-      run_id: outcome.runId,
-      input_id: outcome.inputId,
-      after_sequence: outcome.afterSequence,
-      idempotency_key: idempotencyKey,
-      replayed,
-    },
-    () => describeReceipt({ outcome, replayed }),
-  )
 
 /** The id stands alone on stdout, for `id=$(drover run … --detach)`. A first run's id is its session's. */
 const printDetached = (receipt: RunReceipt): Action<void> =>
@@ -249,21 +199,6 @@ const answer = command({
           ),
           Effect.flatMap(printReceipt),
         ),
-})
-
-const kill = command({
-  summary: "Cancel the active run, and wait until its processes are gone",
-  isShortVerb: true,
-  operands: { sessionId: operand.one("ID") },
-  flags: { expectedRun: expectedRunFlag, ...keyFlag },
-  run: ({ sessionId, expectedRun }) =>
-    mutate("interrupt", { sessionId, expectedRunId: expectedRun }).pipe(
-      // The cancel is durable by now, so a caller who may not wait, or a host that then exits, does not undo it.
-      Effect.tap(({ outcome }) =>
-        Effect.ignore(query("wait-boundary", { ids: [outcome.runId], exactRun: true, untilEnd: true })),
-      ),
-      Effect.flatMap(printReceipt),
-    ),
 })
 
 export const drivingCommands: Commands = { run, send, resume, answer, kill }

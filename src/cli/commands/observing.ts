@@ -7,7 +7,7 @@ import { exitCodeOfWaitState } from "../../domain/vocabulary.ts"
 import { query, withTimeLeft } from "../client/client.ts"
 import { watchLog } from "../client/watching.ts"
 import { Output, print, styled, type Text, whileRead } from "../output/output.ts"
-import { ago, cost, nextStep, pausedQueue, stateCell } from "../output/phrases.ts"
+import { ago, cost, nextStep, pausedQueue, plural, stateCell } from "../output/phrases.ts"
 import { table } from "../output/table.ts"
 import { asTree } from "../output/tree.ts"
 import { type Action, type Commands, command } from "../parsing/command.ts"
@@ -89,7 +89,9 @@ const describeProcesses = (rows: ReadonlyArray<ProcessView>): Effect.Effect<Text
     (row) => row.parent_session_id,
   ).map(([row, mark]) => [
     row.session_id,
-    stateCell(row.state),
+    row.job_count
+      ? { ...stateCell(row.state), text: `${row.state}, ${plural(row.job_count, "job")}` }
+      : stateCell(row.state),
     row.agent,
     String(row.queue.pending || "-"),
     cost(row.session_usage),
@@ -123,6 +125,7 @@ const rowEvents = [
   ...["created", "renamed", "archived", "unarchived", "erased", "context_saved"].map((verb) => `session.${verb}`),
   ...["queued", "delivered", "returned", "withdrawn", "promoted", "edited"].map((verb) => `input.${verb}`),
   ...["started", "completed", "failed", "cancelled"].map((verb) => `run.${verb}`),
+  ...["jobs.running", "jobs.ended"],
   ...["request.opened", "request.closed", "queue.paused", "queue.resumed", "queue.reordered", "usage.updated"],
 ]
 

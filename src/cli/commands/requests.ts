@@ -7,8 +7,8 @@ import { respond } from "../output/records.ts"
 import { type Commands, command } from "../parsing/command.ts"
 import { flag, operand, required } from "../parsing/flags.ts"
 import { usageError } from "../parsing/parse.ts"
-import { describeAccepted } from "./driving.ts"
 import { parseJson } from "./inputs.ts"
+import { describeAccepted } from "./receipts.ts"
 import { keyFlag } from "./settings.ts"
 
 const list = command({

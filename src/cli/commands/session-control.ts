@@ -6,8 +6,8 @@ import type { Text } from "../output/output.ts"
 import { nextStep } from "../output/phrases.ts"
 import { type Action, type Command, type Commands, command, type ValuesOf } from "../parsing/command.ts"
 import { operand, required } from "../parsing/flags.ts"
-import { describeAccepted } from "./driving.ts"
 import { environmentFlags, messageFlags, readEnvironment, readMessage } from "./inputs.ts"
+import { describeAccepted } from "./receipts.ts"
 import {
   authorizationFlags,
   expectedRunFlag,

@@ -60,6 +60,7 @@ const list = command({
 
 const statusAdvice = (status: StatusView): Text => [
   status.state === "needs_input" ? nextStep("See what it needs", `sessions requests list ${status.sessionId}`) : "",
+  status.jobCount && status.state === "idle" ? nextStep("End its jobs", `kill ${status.sessionId}`) : "",
   pausedQueue(status.sessionId, {
     state: status.queueState,
     pending: status.pendingFollowUpCount,
@@ -81,6 +82,7 @@ const status = command({
         "active run": outcome.activeRunId,
         authorization: outcome.authorization,
         queue,
+        ...Object.fromEntries(outcome.jobs?.map((job, index) => [`job ${index + 1}`, job]) ?? []),
         revision: outcome.stateRevision,
       }
       return respond("status", reply, () => Effect.map(fields(shown), (text) => [text, statusAdvice(outcome)]))

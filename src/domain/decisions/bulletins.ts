@@ -4,6 +4,7 @@ import type { RefusalBody } from "../refusal.ts"
 import type { Ending } from "../run.ts"
 import { noUsage, usageSince } from "../usage.ts"
 import type { RequestDetails, StopReason, Usage } from "../values.ts"
+import { forgetJobs, openOwnRun, updateJobs } from "./afterwork.ts"
 import type { Decision } from "./decision.ts"
 import { type ExportResult, finishExport } from "./exporting.ts"
 import { finishMerge, type MergeResult } from "./merging.ts"
@@ -33,6 +34,10 @@ export type Bulletin = { readonly runId: RunId | undefined } & (
   | { readonly type: "run.stop"; readonly reason: StopReason }
   | { readonly type: "run.end"; readonly ending: Ending }
   | { readonly type: "run.lose" }
+  /** The agent has begun a turn by itself. */
+  | { readonly type: "run.open" }
+  | { readonly type: "jobs.update"; readonly running: ReadonlyArray<string>; readonly stopped: ReadonlyArray<string> }
+  | { readonly type: "jobs.lose" }
   | { readonly type: "worktree.finish" | "discard.finish"; readonly error: RefusalBody | undefined }
   | { readonly type: "worktree.restore" }
   | { readonly type: "checkpoint.take"; readonly checkpoint: string }
@@ -101,6 +106,15 @@ export const decideBulletin = (decision: Decision, bulletin: Bulletin): void => 
       break
     case "run.lose":
       if (run) endLostRun(decision, run)
+      break
+    case "run.open":
+      openOwnRun(decision)
+      break
+    case "jobs.update":
+      updateJobs(decision, bulletin.running, bulletin.stopped)
+      break
+    case "jobs.lose":
+      forgetJobs(decision, "host_lost")
       break
     case "worktree.finish":
       finishWorktree(decision, bulletin.error)

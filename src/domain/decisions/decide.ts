@@ -1,6 +1,7 @@
 import type { SessionId } from "../ids.ts"
 import { operations } from "../operations/index.ts"
 import { hostDraining } from "../refusal.ts"
+import { stopJobs } from "./afterwork.ts"
 import type { CommandOf, Decider, ResultOf, SessionCommandName } from "./command.ts"
 import type { Decision } from "./decision.ts"
 import { cancelExport, createExport } from "./exporting.ts"
@@ -25,6 +26,7 @@ const deciders: { readonly [Name in SessionCommandName]: Decider<Name> } = {
   promote,
   replace,
   interrupt,
+  "stop-jobs": stopJobs,
   "queue-pause": queueing.pause,
   "queue-resume": queueing.resume,
   "queue-reorder": queueing.reorder,

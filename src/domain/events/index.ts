@@ -4,6 +4,7 @@ import { exportEvents } from "./exports.ts"
 import { hostEvents } from "./host.ts"
 import { inputEvents } from "./inputs.ts"
 import { itemEvents } from "./items.ts"
+import { jobEvents } from "./jobs.ts"
 import { profileEvents } from "./profiles.ts"
 import { requestEvents } from "./requests.ts"
 import { runEvents } from "./runs.ts"
@@ -17,6 +18,7 @@ export const eventDeclarations = {
   ...sessionEvents,
   ...inputEvents,
   ...runEvents,
+  ...jobEvents,
   ...itemEvents,
   ...delegationEvents,
   ...workspaceEvents,

@@ -13,6 +13,7 @@ export const runEvents = {
       ...item,
       noteCount: about("How many of the unread reports go before this input", Schema.optional(Schema.Number)),
       fromQueue: Schema.optional(Schema.Literal(true)),
+      unprompted: about("The agent began this turn by itself", Schema.optional(Schema.Literal(true))),
       authorization: Schema.optional(Mode),
       maxTimeMs: Schema.optional(Schema.Number),
     },

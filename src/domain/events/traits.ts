@@ -37,3 +37,8 @@ export const queueGrowth = (event: Fact): -1 | 0 | 1 | undefined => {
       return undefined
   }
 }
+
+export const jobCountAfter = (count: number | undefined, event: Fact): number | undefined => {
+  if (event.type === "jobs.running") return event.data.count
+  return event.type === "jobs.ended" ? undefined : count
+}

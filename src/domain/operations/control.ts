@@ -196,6 +196,12 @@ export const sessionOperations = {
     input: { sessionId, expectedRunId: about("Refuse unless this is the session's active run", Schema.optional(Id)) },
     outcome: { ...effect("interruption-requested"), ...accepted },
   }),
+  "stop-jobs": command({
+    description: "End the jobs that an idle session's runs have left running. `jobs.ended` says when they are gone.",
+    needs: ["sessions:interrupt"],
+    input: { sessionId },
+    outcome: { ...effect("jobs-stopping"), jobCount: Count },
+  }),
   "queue-pause": command({
     description: "Stop the queue from starting runs.",
     needs: ["sessions:queue"],

@@ -46,7 +46,7 @@ export const observationOperations = {
     description: "Show a session's state, now or as of a past event.",
     needs: ["sessions:read"],
     input: { sessionId, at: about("The sequence of the event as of which to answer", Schema.optional(Count)) },
-    outcome: StatusView.fields,
+    outcome: { ...StatusView.fields, jobs: about("The commands of those jobs", Schema.optional(Strings)) },
   }),
   read: query({
     description: "Show a session with its latest items.",

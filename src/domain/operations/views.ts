@@ -25,6 +25,7 @@ import { Count } from "./declare.ts"
 const Activity = Schema.Literal("idle", "starting", "running", "needs_input")
 const RunOutcome = Schema.Literal("completed", "failed", "cancelled")
 const QueueState = Schema.Literal("running", "paused")
+const jobCount = about("How many jobs its runs have left running, if any", Schema.optional(Count))
 const NullOrString = Schema.NullOr(Schema.String)
 
 export const SessionView = Schema.Struct({
@@ -66,6 +67,7 @@ export const StatusView = Schema.Struct({
   queueRevision: about("It changes whenever the queue does", Count),
   pendingFollowUpCount: Count,
   pendingRequestCount: Count,
+  jobCount,
 })
 export type StatusView = typeof StatusView.Type
 
@@ -172,6 +174,7 @@ export const ProcessView = Schema.Struct({
   needs_input: Schema.Boolean,
   pending_requests: Schema.Array(RequestView),
   queue: QueueView,
+  job_count: jobCount,
   resumable: Schema.Boolean,
   archived: Schema.optional(Schema.Literal(true)),
   undelivered,

@@ -1,4 +1,4 @@
-import { isAgentOutput } from "../events/traits.ts"
+import { isAgentOutput, jobCountAfter } from "../events/traits.ts"
 import type { Cursor, Delta, LogEvent, OutcomeOf, ProcessView } from "../shapes.ts"
 import { noUsage } from "../usage.ts"
 import { activityOf, outcomeOf, type Phase, phaseAfter, phaseOf, queueAfter, totalWith } from "./standing.ts"
@@ -110,6 +110,7 @@ const rowAfter = (row: ProcessView, event: LogEvent): ProcessView => {
     needs_input: requests.length > 0,
     pending_requests: requests,
     queue: queueAfter(row.queue, event),
+    job_count: jobCountAfter(row.job_count, event),
     updated_at: event.timestamp,
   }
 }

@@ -1,4 +1,4 @@
-import { isAgentOutput } from "../events/traits.ts"
+import { isAgentOutput, jobCountAfter } from "../events/traits.ts"
 import type { LogEvent, OutcomeOf, StatusView } from "../shapes.ts"
 import { activityOf, outcomeOf, phaseAfter, phaseOf, queueAfter } from "./standing.ts"
 
@@ -79,6 +79,7 @@ export const overviewAfter = (overview: Overview, event: LogEvent): Partial<Over
       activeRunId: phase === "idle" ? null : latestRunId,
       latestRunId,
       pendingRequestCount,
+      jobCount: jobCountAfter(status.jobCount, event),
     },
     authorization: mayChangeMode(event) ? undefined : overview.authorization,
     undelivered: phase === "starting" || undefined,

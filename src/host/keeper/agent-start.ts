@@ -13,7 +13,7 @@ import type { Assignment } from "./protocol.ts"
 import { locateRequest } from "./recorder/permissions.ts"
 import type { Recorder } from "./recorder/recorder.ts"
 import { type RunFailure, runFailure } from "./run-failure.ts"
-import { type Agent, type McpEndpoint, Runners } from "./runners/runner.ts"
+import { type Agent, type Launch, type McpEndpoint, Runners } from "./runners/runner.ts"
 import { variablesFor } from "./runtimes/contained/variables.ts"
 import type { SessionAtWork } from "./runtimes/runtime.ts"
 import { type Place, Runtimes } from "./runtimes/runtime.ts"
@@ -26,6 +26,8 @@ export interface Surroundings {
   readonly keeperId: string
   readonly valve: Valve
   readonly credential: () => string | undefined
+  readonly patience: Launch["patience"]
+  readonly onOwnTurn: Launch["onOwnTurn"]
 }
 
 export interface StartedAgent {
@@ -47,13 +49,14 @@ const maskingFailures = <A, R>(
   )
 
 const withMaskedFailures = (secrets: Secrets, { agent, place }: StartedAgent): StartedAgent => {
-  const { turn, steer } = agent
+  const { turn, steer, ownTurns } = agent
   const { beforeRun, afterRun } = place
   return {
     agent: {
       ...agent,
       turn: (prompt) => maskingFailures(secrets, turn(prompt)),
       ...(steer && { steer: (prompt) => maskingFailures(secrets, steer(prompt)) }),
+      ...(ownTurns && { ownTurns: { ...ownTurns, join: maskingFailures(secrets, ownTurns.join) } }),
     },
     place: {
       ...place,
@@ -130,7 +133,7 @@ const startTimeout = Effect.fnUntraced(function* (
 
 const openAgent = Effect.fnUntraced(function* (
   { session, definition, environment: caller, settings }: Assignment,
-  { keeperId, valve, credential }: Surroundings,
+  { keeperId, valve, credential, patience, onOwnTurn }: Surroundings,
   recorder: Recorder,
   secrets: Secrets,
 ): Effect.fn.Return<StartedAgent, RunFailure, Starting | Scope> {
@@ -162,6 +165,8 @@ const openAgent = Effect.fnUntraced(function* (
     thinking,
     mcpServers: [...mcpEndpoints(definition, variables), ...(yield* ownMcpServer(session, credential(), secrets))],
     contextId: context?.contextId,
+    patience,
+    onOwnTurn,
     emit: recorder.emit,
     ask: (request) => recorder.ask(locateRequest(request, setup.workspace.path)),
   })

@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import * as FiberSet from "effect/FiberSet"
 import * as Queue from "effect/Queue"
 import type { Scope } from "effect/Scope"
-import type { InputId, RunId } from "../../domain/ids.ts"
+import type { InputId, RunId, SessionId } from "../../domain/ids.ts"
 import { VERSION } from "../../domain/protocol.ts"
 import { Home } from "../os/home.ts"
 import type { Starting } from "./agent-start.ts"
@@ -21,6 +21,8 @@ import {
 import { makeTenancy } from "./tenancy.ts"
 import { type Mailbox, takeTurn } from "./turn.ts"
 import { Valve } from "./valve.ts"
+
+const ASK_AGAIN_MS = 5000
 
 /** Keeps one session's agent, whatever becomes of the host. It lives until the scope that made it closes. */
 export interface Keeper {
@@ -63,30 +65,56 @@ export const makeKeeper = Effect.fnUntraced(function* (
   let isLeaving = false
   let activeRunId: RunId | undefined
   let run: KeptRun | undefined
+  let latest: Assignment | undefined
+  const followed = yield* Effect.makeLatch(false)
 
   const isAtWork = (): boolean => run !== undefined && run.stage !== "ended"
-  const isVacant = (): boolean => !isAtWork() && tenancy.tenant() === undefined
+  const isVacant = (): boolean => !isAtWork() && tenancy.isEmpty()
   const tellIfVacant = (): void => {
     if (!isVacant()) return
     frames.flush()
     host?.send({ type: "vacant", afterRunId: run?.runId })
   }
-  const tenancy = yield* makeTenancy(frames, { keeperId, valve, credential: () => previous?.credential }, tellIfVacant)
+  const askForRun = (): void => {
+    if (!isAtWork() && tenancy.tenant()?.lease?.agent.ownTurns?.isWaiting())
+      frames.post({ type: "run.open", runId: undefined })
+  }
+  const patience = Effect.suspend(() =>
+    Effect.ignore(Effect.timeout(followed.await, (latest?.settings.backgroundSeconds ?? 0) * 1000)),
+  )
+  const tenancy = yield* makeTenancy(
+    frames,
+    { keeperId, valve, credential: () => previous?.credential, patience, onOwnTurn: askForRun },
+    tellIfVacant,
+  )
   const fork = yield* FiberSet.makeRuntime<Home>()
   const oneAtATime = (yield* Effect.makeSemaphore(1)).withPermits(1)
 
-  const begin = (assignment: Assignment): void => {
+  const begin = (runId: RunId, sessionId: SessionId, assignment?: Assignment): void => {
     const steers = Effect.runSync(Queue.unbounded<Handoff>())
     const mailbox: Mailbox = { prompt: Deferred.unsafeMake(fiberId), steers, stop: Deferred.unsafeMake(fiberId) }
-    const kept: KeptRun = { runId: assignment.runId, mailbox, steered: new Set(), stage: "assigned" }
+    const kept: KeptRun = { runId, mailbox, steered: new Set(), stage: assignment ? "assigned" : "prompted" }
     if (run !== undefined) Deferred.unsafeDone(run.mailbox.stop, Effect.void)
     run = kept
     const finish = (): void => {
       kept.stage = "ended"
+      askForRun()
       tellIfVacant()
     }
-    fork(oneAtATime(Effect.map(takeTurn(assignment, mailbox, tenancy, frames), finish)))
+    fork(oneAtATime(Effect.map(takeTurn({ runId, sessionId, assignment }, mailbox, tenancy, frames), finish)))
   }
+
+  const evictAll = Effect.all([tenancy.evictAgent, tenancy.evictRemains], { concurrency: "unbounded", discard: true })
+
+  // A host that is draining opens no run, and its stop may be called off.
+  fork(
+    Effect.forever(
+      Effect.delay(
+        Effect.sync(() => frames.isSettled && askForRun()),
+        ASK_AGAIN_MS,
+      ),
+    ),
+  )
 
   const greet = (wire: WireToHost, attach: Attach): void => {
     const tenant = tenancy.tenant()
@@ -104,7 +132,7 @@ export const makeKeeper = Effect.fnUntraced(function* (
       held: shelf.packed(),
       latestRun: run && { runId: run.runId, stage: run.stage },
       openRequestIds: tenant?.recorder?.openRequestIds() ?? [],
-      agent: tenant === undefined ? "none" : tenant.isIrreplaceable ? "irreplaceable" : "replaceable",
+      agent: tenant === undefined ? "none" : tenant.lease?.agent.isIrreplaceable ? "irreplaceable" : "replaceable",
     })
     previous = { ...attach, credential }
     frames.attach(wire, attach.position)
@@ -124,11 +152,17 @@ export const makeKeeper = Effect.fnUntraced(function* (
         break
       case "hold":
         activeRunId = order.activeRunId
+        if (order.isFollowed) followed.unsafeOpen()
+        else followed.unsafeClose()
         shelf.add(order.more)
         if (order.waiting !== undefined) shelf.keepOnly(order.waiting)
         break
       case "run":
-        if (order.assignment.runId !== run?.runId) begin(order.assignment)
+        latest = order.assignment
+        if (latest.runId !== run?.runId) begin(latest.runId, latest.session.id, latest)
+        break
+      case "join":
+        if (latest !== undefined && order.runId !== run?.runId) begin(order.runId, latest.session.id)
         break
       case "prompt":
         if (named?.stage !== "assigned") break
@@ -154,7 +188,7 @@ export const makeKeeper = Effect.fnUntraced(function* (
         break
       case "dismiss":
         fork(
-          Effect.map(isAtWork() ? Effect.void : tenancy.dismiss, () => {
+          Effect.map(isAtWork() ? Effect.void : order.sparesJobs ? tenancy.retire : evictAll, () => {
             frames.flush()
             wire.send({ type: "dismissed" })
           }),

@@ -53,17 +53,21 @@ export type Order =
       readonly activeRunId: RunId | undefined
       readonly more: HeldEnvironments
       readonly waiting?: ReadonlyArray<InputId> | undefined
+      /** A queued input would start if the active run ended. */
+      readonly isFollowed: boolean
     }
   /** Gets the agent ready. Its prompt follows once the workspace has been recorded. */
   | { readonly type: "run"; readonly assignment: Assignment }
+  /** Gives the turn that the agent began by itself to this run. */
+  | { readonly type: "join"; readonly runId: RunId }
   | { readonly type: "prompt" | "steer"; readonly runId: RunId; readonly handoff: Handoff }
   | { readonly type: "stop"; readonly runId: RunId }
   | { readonly type: "answer"; readonly requestId: RequestId; readonly answer: Answer }
   /** Raises a request as if the agent had. Its answer is for the host alone. */
   | { readonly type: "ask"; readonly requestId: RequestId; readonly request: AgentRequest }
   | { readonly type: "store text" }
-  /** Ends an agent that is between runs. */
-  | { readonly type: "dismiss" }
+  /** Ends an agent that is between runs, and the session's jobs unless it `sparesJobs`. */
+  | { readonly type: "dismiss"; readonly sparesJobs: boolean }
   /** Another host is about to take over, so there is no hurry to start one. */
   | { readonly type: "leave" }
   | { readonly type: "exit" }
@@ -88,7 +92,7 @@ export type Account =
   | Greeting
   /** One that has a bulletin is numbered, and is sent again until it is acknowledged. Deltas are sent once. */
   | { readonly type: "frame"; readonly position: number | undefined; readonly entries: ReadonlyArray<Bulletin | Delta> }
-  /** It has no agent, and is done with this run. */
+  /** It has neither an agent nor a job, and is done with this run. */
   | { readonly type: "vacant"; readonly afterRunId: RunId | undefined }
   | { readonly type: "dismissed" }
 

@@ -2,20 +2,15 @@ import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as FiberSet from "effect/FiberSet"
 import type { Scope } from "effect/Scope"
-import { Secrets } from "../../domain/secrets.ts"
+import type { RunId } from "../../domain/ids.ts"
 import type { Variables } from "../../domain/values.ts"
-import {
-  maskFailure,
-  type StartedAgent,
-  type Starting,
-  type Surroundings,
-  startAgent,
-  withStderr,
-} from "./agent-start.ts"
+import type { Starting, Surroundings } from "./agent-start.ts"
+import { JobList } from "./job-list.ts"
 import type { Assignment } from "./protocol.ts"
-import { makeRecorder, type Recorder, type Sink } from "./recorder/recorder.ts"
+import type { Sink } from "./recorder/recorder.ts"
 import { type RunFailure, runFailure } from "./run-failure.ts"
 import { variablesFor } from "./runtimes/contained/variables.ts"
+import { knownJobsOf, type Lease, live, needsItsAgent, newTenant, type Tenant } from "./tenant.ts"
 
 /** These differ between two commands of one person, and mean nothing to an agent. */
 const INCIDENTAL_VARIABLE =
@@ -30,72 +25,34 @@ const suits = (warm: Assignment, { session, environment }: Assignment): boolean 
   isSameEnvironment(variablesFor(session, warm.environment), variablesFor(session, environment)) &&
   (!session.setup.hostDocker || environment.allowsHostDocker)
 
-export interface Lease extends StartedAgent {
-  /** Resolves with the reason if the agent goes away by itself. */
-  readonly gone: Effect.Effect<RunFailure>
-}
-
-/** One agent's life, which is one fiber's scope. */
-export interface Tenant {
-  readonly first: Assignment
-  readonly started: Deferred.Deferred<Lease, RunFailure>
-  readonly leave: Deferred.Deferred<void>
-  readonly left: Deferred.Deferred<void>
-  recorder?: Recorder
-  isIrreplaceable?: boolean
-  isLeaving: boolean
-  warmMs: number
-  idleSinceMs: number | undefined
-}
-
-/** A session's agent, of which there is at most one at a time. */
+/** A session's agent, of which there is at most one at a time, and the jobs that earlier ones have left. */
 export interface Tenancy {
   readonly tenant: () => Readonly<Tenant> | undefined
+  /** It has neither an agent nor a job. */
+  readonly isEmpty: () => boolean
   /** The warm agent if it suits this run, or else a new one. All that it does is recorded for the run. */
   readonly acquire: (assignment: Assignment) => Effect.Effect<Lease, RunFailure>
+  /** The warm agent, for a run that it has begun by itself. */
+  readonly rejoin: (runId: RunId) => Effect.Effect<Lease, RunFailure>
   /** Ends the run's use of the agent, and keeps it warm for a while. */
   readonly release: Effect.Effect<void>
+  /** Ends the agent, unless that would end some work of its own. Other jobs go on. */
+  readonly retire: Effect.Effect<void>
   /** Ends the agent, and returns once its whole process tree is gone. */
-  readonly dismiss: Effect.Effect<void>
+  readonly evictAgent: Effect.Effect<void>
+  /** Ends the jobs that earlier agents have left. */
+  readonly evictRemains: Effect.Effect<void>
 }
 
-const grownCold = Effect.fnUntraced(function* (tenant: Tenant): Effect.fn.Return<void> {
-  const clock = yield* Effect.clock
-  while (true) {
-    const now = clock.unsafeCurrentTimeMillis()
-    const leftMs = (tenant.idleSinceMs ?? now) + tenant.warmMs - now
-    if (leftMs <= 0) break
-    yield* Effect.sleep(leftMs)
-  }
+const evict = (tenant: Tenant): Effect.Effect<void> => {
   tenant.isLeaving = true
-})
+  return Effect.zipRight(Deferred.succeed(tenant.evict, undefined), tenant.closed)
+}
 
-const live = Effect.fnUntraced(function* (
-  tenant: Tenant,
-  sink: Sink,
-  surroundings: Surroundings,
-): Effect.fn.Return<void, RunFailure, Starting | Scope> {
-  const { first } = tenant
-  const secrets = new Secrets()
-  const recorder = yield* makeRecorder(first.session, secrets, sink)
-  tenant.recorder = recorder
-  recorder.attribute(first.runId)
-  const stay = Effect.gen(function* () {
-    const { agent, place } = yield* startAgent(first, surroundings, recorder, secrets)
-    tenant.isIrreplaceable = agent.isIrreplaceable === true
-    const gone = yield* Deferred.make<RunFailure>()
-    yield* Deferred.succeed(tenant.started, { agent, place, gone })
-    const reason = yield* Effect.raceFirst(agent.gone, place.lost ?? Effect.never)
-    tenant.isLeaving = true
-    yield* Deferred.succeed(gone, maskFailure(secrets, withStderr(place, reason)))
-  })
-  yield* Effect.raceFirst(stay, Effect.raceFirst(tenant.leave, grownCold(tenant))).pipe(
-    Effect.onExit((exit) => {
-      tenant.isLeaving = true
-      return exit._tag === "Failure" ? Deferred.failCause(tenant.started, exit.cause) : Effect.void
-    }),
-  )
-}, Effect.scoped)
+const askToLeave = (tenant: Tenant): Effect.Effect<void> => {
+  tenant.isLeaving = true
+  return Effect.zipRight(Deferred.succeed(tenant.leave, undefined), tenant.agentLeft)
+}
 
 export const makeTenancy = Effect.fnUntraced(function* (
   sink: Sink,
@@ -104,56 +61,76 @@ export const makeTenancy = Effect.fnUntraced(function* (
 ): Effect.fn.Return<Tenancy, never, Starting | Scope> {
   const clock = yield* Effect.clock
   const fork = yield* FiberSet.makeRuntime<Starting>()
+  const jobs = new JobList(sink)
+  const open = new Set<Tenant>()
   let tenant: Tenant | undefined
 
-  const dismiss = Effect.suspend(() => {
-    if (tenant === undefined) return Effect.void
-    const { leave, left } = tenant
-    tenant.isLeaving = true
-    return Effect.zipRight(Deferred.succeed(leave, undefined), left)
+  const moveIn = Effect.fnUntraced(function* (first: Assignment): Effect.fn.Return<Lease, RunFailure> {
+    const newcomer = yield* newTenant(first)
+    tenant = newcomer
+    open.add(newcomer)
+    const onAgentLeft = (): void => {
+      if (tenant === newcomer) tenant = undefined
+      onLeft()
+      Deferred.unsafeDone(newcomer.agentLeft, Effect.void)
+    }
+    const moveOut = Effect.suspend(() => {
+      open.delete(newcomer)
+      onAgentLeft()
+      return Deferred.succeed(newcomer.closed, undefined)
+    })
+    fork(Effect.ensuring(Effect.exit(live(newcomer, { sink, jobs, surroundings }, onAgentLeft)), moveOut))
+    return yield* newcomer.started
   })
 
-  const moveIn = Effect.fnUntraced(function* (first: Assignment): Effect.fn.Return<Lease, RunFailure> {
-    const started = yield* Deferred.make<Lease, RunFailure>()
-    const leave = yield* Deferred.make<void>()
-    const left = yield* Deferred.make<void>()
-    const warmMs = first.settings.warmAgentSeconds * 1000
-    tenant = { first, started, leave, left, isLeaving: false, warmMs, idleSinceMs: undefined }
-    const moveOut = Effect.suspend(() => {
-      tenant = undefined
-      onLeft()
-      return Deferred.succeed(left, undefined)
-    })
-    fork(Effect.ensuring(Effect.exit(live(tenant, sink, surroundings)), moveOut))
-    return yield* started
-  })
+  const warmTenant = (): Tenant | undefined => (tenant?.isLeaving === false ? tenant : undefined)
+
+  const lend = (warm: Tenant, runId: RunId): Effect.Effect<Lease, RunFailure> => {
+    warm.idleSinceMs = undefined
+    warm.recorder?.attribute(runId)
+    return warm.started
+  }
 
   return {
     tenant: () => tenant,
+    isEmpty: () => open.size === 0,
     acquire: Effect.fnUntraced(function* (assignment) {
-      const warm = tenant?.isLeaving === false ? tenant : undefined
+      const warm = warmTenant()
       if (warm !== undefined && suits(warm.first, assignment)) {
-        warm.idleSinceMs = undefined
         warm.warmMs = assignment.settings.warmAgentSeconds * 1000
-        warm.recorder?.attribute(assignment.runId)
-        return yield* warm.started
+        return yield* lend(warm, assignment.runId)
       }
-      if (warm?.isIrreplaceable && assignment.session.context !== undefined) {
+      if (warm?.lease?.agent.isIrreplaceable && assignment.session.context !== undefined) {
         return yield* runFailure(
           "not_resumable",
           "A changed environment or thinking level needs a new process, and the agent cannot resume this conversation.",
         )
       }
-      yield* dismiss
+      if (tenant !== undefined) yield* askToLeave(tenant)
       return yield* moveIn(assignment)
     }),
+    rejoin: (runId) =>
+      Effect.suspend(() => {
+        const warm = warmTenant()
+        return warm ? lend(warm, runId) : runFailure("agent_exited", "The agent ended in a turn of its own.")
+      }),
     release: Effect.suspend(() => {
       if (tenant === undefined) return Effect.void
-      if (tenant.isLeaving) return tenant.left
+      if (tenant.isLeaving) return tenant.agentLeft
       tenant.recorder?.attribute(undefined)
       tenant.idleSinceMs = clock.unsafeCurrentTimeMillis()
-      return Effect.void
+      // The log has to know of them by the run's end, since they carry its authors' cap on.
+      jobs.update(tenant, knownJobsOf(tenant))
+      return tenant.released.open
     }),
-    dismiss,
+    retire: Effect.suspend(() => (tenant === undefined || needsItsAgent(tenant) ? Effect.void : askToLeave(tenant))),
+    evictAgent: Effect.suspend(() => (tenant ? evict(tenant) : Effect.void)),
+    evictRemains: Effect.suspend(() =>
+      Effect.forEach(
+        [...open].filter((one) => one !== tenant),
+        evict,
+        { concurrency: "unbounded", discard: true },
+      ),
+    ),
   }
 })

@@ -6,6 +6,7 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
 import type * as Queue from "effect/Queue"
+import type { RunId, SessionId } from "../../domain/ids.ts"
 import { messageOf } from "../../domain/refusal.ts"
 import { attachmentFile } from "../os/attachments.ts"
 import { Home } from "../os/home.ts"
@@ -14,7 +15,8 @@ import type { Sink } from "./recorder/recorder.ts"
 import { failedEnding, type RunFailure, runFailure } from "./run-failure.ts"
 import type { Prompt } from "./runners/runner.ts"
 import type { Place } from "./runtimes/runtime.ts"
-import type { Lease, Tenancy } from "./tenancy.ts"
+import type { Tenancy } from "./tenancy.ts"
+import type { Lease } from "./tenant.ts"
 
 /** How long an agent has to end its turn when asked. Ending its processes takes at most four seconds more. */
 const POLITE_CANCEL_MS = 3000
@@ -45,6 +47,15 @@ const promptOf = Effect.fnUntraced(function* (
   return { ...handoff, attachments }
 })
 
+const awaitPrompt = Effect.fnUntraced(function* (
+  mailbox: Mailbox,
+  place: Place,
+): Effect.fn.Return<Prompt, RunFailure, Home> {
+  const handoff = yield* mailbox.prompt
+  yield* place.beforeRun ?? Effect.void
+  return yield* promptOf(handoff, place)
+})
+
 /** Hands steers over one at a time, so that the agent gets them in the order that they were accepted. */
 const relaySteers = ({ steers, stop }: Mailbox, { agent, place }: Lease): Effect.Effect<never, RunFailure, Home> =>
   Effect.forever(
@@ -55,24 +66,24 @@ const relaySteers = ({ steers, stop }: Mailbox, { agent, place }: Lease): Effect
     }),
   )
 
-/** Takes one run through its agent. Whatever happens, the end is posted, and only after the processes are settled. */
+/**
+ * Takes one run through its agent. Whatever happens, the end is posted, and only after the processes are settled.
+ * A run that the agent began by itself has no assignment.
+ */
 export const takeTurn = Effect.fnUntraced(function* (
-  assignment: Assignment,
+  { runId, sessionId, assignment }: { runId: RunId; sessionId: SessionId; assignment: Assignment | undefined },
   mailbox: Mailbox,
   tenancy: Tenancy,
   sink: Sink,
 ): Effect.fn.Return<void, never, Home> {
-  const { runId, session } = assignment
   let working: Lease | undefined
   // The turn was cut from outside, so the agent may still be at work on it.
   let isBroken = false
   let endStrays: Effect.Effect<void> | undefined
 
   const work = yield* Effect.gen(function* () {
-    const lease = yield* tenancy.acquire(assignment)
-    const handoff = yield* mailbox.prompt
-    yield* lease.place.beforeRun ?? Effect.void
-    const prompt = yield* promptOf(handoff, lease.place)
+    const lease = yield* assignment ? tenancy.acquire(assignment) : tenancy.rejoin(runId)
+    const prompt = assignment && (yield* awaitPrompt(mailbox, lease.place))
     if (yield* Deferred.isDone(mailbox.stop)) return "cancelled" as const
     if (lease.agent.isIrreplaceable) endStrays = yield* lease.place.mark
     working = lease
@@ -82,7 +93,7 @@ export const takeTurn = Effect.fnUntraced(function* (
     )
     // A turn that fails because the process died knows less than the tenancy does, which has its stderr.
     const turn = Effect.catchIf(
-      lease.agent.turn(prompt),
+      prompt ? lease.agent.turn(prompt) : (lease.agent.ownTurns?.join ?? Effect.succeed("completed" as const)),
       ({ code }) => code === "agent_exited",
       () => Effect.flip(lease.gone),
     )
@@ -105,9 +116,10 @@ export const takeTurn = Effect.fnUntraced(function* (
   const isSound = Exit.isSuccess(exit) || (Cause.isFailure(exit.cause) && !isBroken)
   if (isSound && !isStopped) yield* tenancy.release
   else if (isSound && endStrays !== undefined) yield* Effect.zipRight(endStrays, tenancy.release)
-  else yield* tenancy.dismiss
+  else yield* tenancy.evictAgent
+  if (isStopped) yield* tenancy.evictRemains
 
-  if (Exit.isFailure(exit)) sink.post({ type: "run.end", runId, ending: failedEnding(session.id, exit.cause) })
+  if (Exit.isFailure(exit)) sink.post({ type: "run.end", runId, ending: failedEnding(sessionId, exit.cause) })
   else if (exit.value === "completed") sink.post({ type: "run.end", runId, ending: { outcome: "completed" } })
   else sink.post({ type: "run.end", runId, ending: { outcome: "cancelled", reason: "interrupted" } })
 })

@@ -13,6 +13,7 @@ const defaults = {
   maxDepth: 8,
   idleExitSeconds: 300,
   warmAgentSeconds: 120,
+  backgroundSeconds: 600,
   agentStartSeconds: 30,
   heartbeatSeconds: 60,
 }

@@ -51,6 +51,7 @@ const ConfigFile = Schema.partial(
     maxDepth: Amount,
     idleExitSeconds: Seconds,
     warmAgentSeconds: Seconds,
+    backgroundSeconds: Seconds,
     agentStartSeconds: Seconds,
     heartbeatSeconds: Seconds,
     semantic: described(

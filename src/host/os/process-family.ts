@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect"
 import { PROCESS_FAMILY_VARIABLE } from "../../domain/protocol.ts"
-import { type ProcessEntry, type ProcessIdentity, processTable } from "./process-table.ts"
+import { type ProcessEntry, type ProcessIdentity, processTable, withKin } from "./process-table.ts"
+import { sharedDaemonsAmong } from "./shared-daemons.ts"
 
 const POLITE_MS = 2000
 const FORCED_MS = 2000
@@ -17,20 +18,26 @@ export const isSame = (a: ProcessIdentity, b: ProcessIdentity): boolean => a.pid
 
 /**
  * The marker finds a member that has become a daemon, and kinship finds one that has cleared its environment.
- * Nothing is matched by pid alone, so a recycled pid is never taken for a member.
+ * Nothing is matched by pid alone, so a recycled pid is never taken for a member. A shared daemon is no member.
  */
 export const membersOf = ({ id, known }: Family): ReadonlyArray<ProcessEntry> => {
   const ownGroup = processTable.one(process.pid)?.group
   const others = processTable.all().filter(({ group }) => group !== ownGroup && group > 1)
-  const marker = `${PROCESS_FAMILY_VARIABLE}=${id}`
-  const members = new Set(
-    others.filter((entry) => known.some((one) => isSame(one, entry)) || entry.hasVariable(marker)),
-  )
-  // A set's iterator visits what is added on the way.
-  for (const member of members) {
-    for (const entry of others) if (entry.parent === member.pid || entry.group === member.group) members.add(entry)
-  }
-  return [...members]
+  const isMember = (entry: ProcessEntry): boolean =>
+    known.some((one) => isSame(one, entry)) || entry.variable(PROCESS_FAMILY_VARIABLE) === id
+  const members = [...withKin(others.filter(isMember), others)]
+  const shared = sharedDaemonsAmong(members)
+  return members.filter((member) => !shared.has(member))
+}
+
+/** Some processes, with all that descend from them. */
+export const descendantsOf = (
+  ancestors: ReadonlyArray<ProcessEntry>,
+  among: ReadonlyArray<ProcessEntry>,
+): ReadonlyArray<ProcessEntry> => {
+  const found = new Set(among.filter((entry) => ancestors.some((one) => isSame(one, entry))))
+  for (const { pid } of found) for (const entry of among) if (entry.parent === pid) found.add(entry)
+  return [...found]
 }
 
 const signal = ({ pid }: ProcessIdentity, name: NodeJS.Signals): void => {
@@ -44,15 +51,16 @@ const signal = ({ pid }: ProcessIdentity, name: NodeJS.Signals): void => {
 /** Ends a family's members, all but `spared`: with SIGTERM, then with SIGKILL. It returns once they are gone. */
 export const endFamily = Effect.fnUntraced(function* (
   family: Family,
-  spared: ReadonlyArray<ProcessIdentity> = [],
+  spared: () => ReadonlyArray<ProcessIdentity> = () => [],
 ): Effect.fn.Return<void> {
   let asked: ReadonlyArray<ProcessIdentity> = []
   let waitedMs = 0
   let pollMs = 2
   while (waitedMs < POLITE_MS + FORCED_MS) {
+    const exempt = spared()
     // Those seen before stay known, since a parent's death cuts the tie to its children.
     const left = membersOf({ id: family.id, known: [...family.known, ...asked] }).filter(
-      (member) => !spared.some((one) => isSame(one, member)),
+      (member) => !exempt.some((one) => isSame(one, member)),
     )
     if (left.length === 0) return
     for (const member of left) {

@@ -1,5 +1,6 @@
 import { execFileSync } from "node:child_process"
 import { readdirSync, readFileSync } from "node:fs"
+import { basename } from "node:path"
 
 /** A pid alone can be recycled. With its start time it names one process for good. */
 export interface ProcessIdentity {
@@ -11,8 +12,11 @@ export interface ProcessEntry extends ProcessIdentity {
   readonly parent: number
   /** The session on Linux. On macOS, whose `ps` does not show sessions, the process group. */
   readonly group: number
-  /** Whether the process was started with this `NAME=value`. */
-  readonly hasVariable: (assignment: string) => boolean
+  /** The program's name, which Linux cuts at 15 bytes. */
+  readonly name: string
+  readonly commandLine: () => string
+  /** From the environment that the process was started with. */
+  readonly variable: (name: string) => string | undefined
 }
 
 interface ProcessTable {
@@ -30,6 +34,9 @@ const readProc = (path: string): string => {
   }
 }
 
+const valueIn = (assignments: ReadonlyArray<string>, name: string): string | undefined =>
+  assignments.find((assignment) => assignment.startsWith(`${name}=`))?.slice(name.length + 1)
+
 let bootId: string | undefined
 
 const linuxEntry = (pid: number): ProcessEntry | undefined => {
@@ -44,7 +51,13 @@ const linuxEntry = (pid: number): ProcessEntry | undefined => {
     started: `${bootId}:${fields[19]}`,
     parent: Number(parent),
     group: Number(session),
-    hasVariable: (assignment) => readProc(`${pid}/environ`).split("\0").includes(assignment),
+    name: stat.slice(stat.indexOf("(") + 1, stat.lastIndexOf(")")),
+    commandLine: () =>
+      Buffer.from(readProc(`${pid}/cmdline`), "latin1")
+        .toString()
+        .replaceAll("\0", " ")
+        .trim(),
+    variable: (name) => valueIn(readProc(`${pid}/environ`).split("\0"), name),
   }
 }
 
@@ -65,9 +78,19 @@ const askPs = (...selection: ReadonlyArray<string>): ReadonlyArray<ProcessEntry>
     })
     return output.split("\n").flatMap((row) => {
       const [, pid, parent, group, , started, rest] = PS_ROW.exec(row) ?? []
-      if (started === undefined) return []
-      const hasVariable = (assignment: string): boolean => `${rest} `.includes(` ${assignment} `)
-      return { pid: Number(pid), started, parent: Number(parent), group: Number(group), hasVariable }
+      if (started === undefined || rest === undefined) return []
+      // The variables follow the arguments, with nothing between to tell them apart. So only the program is shown.
+      const words = rest.trim().split(" ")
+      const name = basename(String(words[0]))
+      return {
+        pid: Number(pid),
+        started,
+        parent: Number(parent),
+        group: Number(group),
+        name,
+        commandLine: () => name,
+        variable: (wanted) => valueIn(words, wanted),
+      }
     })
   } catch {
     // `ps` fails when the selection is empty.
@@ -80,3 +103,16 @@ const macOs: ProcessTable = { all: () => askPs("-ax"), one: (pid) => askPs("-p",
 export const processTable: ProcessTable = process.platform === "linux" ? linux : macOs
 
 export const isLiving = ({ pid, started }: ProcessIdentity): boolean => processTable.one(pid)?.started === started
+
+/** Some processes, with their descendants and the rest of their sessions. */
+export const withKin = (
+  some: ReadonlyArray<ProcessEntry>,
+  among: ReadonlyArray<ProcessEntry>,
+): ReadonlySet<ProcessEntry> => {
+  const found = new Set(some)
+  // A set's iterator visits what is added on the way.
+  for (const member of found) {
+    for (const entry of among) if (entry.parent === member.pid || entry.group === member.group) found.add(entry)
+  }
+  return found
+}

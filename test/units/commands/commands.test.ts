@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest"
+import { afterwork } from "./cases/afterwork.ts"
 import { endings } from "./cases/endings.ts"
 import { exporting } from "./cases/exports.ts"
 import { history } from "./cases/history.ts"
@@ -18,7 +19,7 @@ import { check } from "./harness.ts"
 
 const subjects = [
   ...[starts, steering, endings, queue, requests, settings, transcript],
-  ...[workers, reviews, worktrees, exporting, profiles, history],
+  ...[workers, reviews, worktrees, exporting, profiles, history, afterwork],
 ]
 const tables = subjects.flatMap(Object.entries)
 

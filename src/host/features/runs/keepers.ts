@@ -41,6 +41,7 @@ export interface KeepersService extends AgentsService {
   readonly keeperFor: (session: Session) => Effect.Effect<Kept, RunFailure>
   /** Call it after each change of a session's run. It lets a keeper go that has nothing left to keep. */
   readonly review: (sessionId: SessionId) => void
+  readonly hasJobs: () => boolean
   /** Ends every agent and keeper. */
   readonly dismissAll: Effect.Effect<void>
   /** Leaves the keepers to the next host. */
@@ -79,7 +80,8 @@ const make = Effect.gen(function* () {
 
   const settleIdle = Effect.fnUntraced(function* (link: Kept): Effect.fn.Return<void> {
     const { version, agent } = yield* Effect.raceFirst(link.greeted, Effect.zipRight(link.closed, Effect.interrupt))
-    if (version !== VERSION && agent !== "irreplaceable" && isIdle(link) && !link.isVacant()) yield* link.dismiss
+    if (version !== VERSION && agent !== "irreplaceable" && isIdle(link) && !link.isVacant())
+      yield* link.dismissUnlessNeeded
     yield* outbox.flushed(link.process.sessionId)
     if (isIdle(link) && link.isVacant()) yield* patiently(link, retire(link))
   })
@@ -93,7 +95,7 @@ const make = Effect.gen(function* () {
     fork(settleIdle(link))
     for (const oldest of [...idle].slice(0, -WARM_AGENTS)) {
       idle.delete(oldest)
-      fork(oldest.dismiss)
+      fork(oldest.dismissUnlessNeeded)
     }
   }
 
@@ -109,6 +111,7 @@ const make = Effect.gen(function* () {
     }
     yield* kill
     yield* reapAll(runtimes, (owner) => owner === keeperId)
+    if (hasDied) outbox.send(sessionId, { type: "jobs.lose", runId: undefined })
     departing.delete(link)
   })
 
@@ -181,6 +184,7 @@ const make = Effect.gen(function* () {
         if (!idle.has(link) && isWanted(sessionId)) link.send({ type: "store text" })
     },
     isAlive: (sessionId) => links.get(sessionId)?.isVacant() === false,
+    hasJobs: () => [...links.keys()].some((sessionId) => states.getUnlessQuarantined(sessionId)?.jobs !== undefined),
     dismissAll: Effect.suspend(() =>
       Effect.forEach(
         [...links.values(), ...departing],

@@ -30,8 +30,10 @@ export interface Link {
   readonly holds: (inputId: InputId) => boolean
   /** It has no agent, and has finished every run that it was sent. */
   readonly isVacant: () => boolean
-  /** Ends an agent that is between runs. */
+  /** Ends an agent that is between runs, and the session's jobs. */
   readonly dismiss: Effect.Effect<void>
+  /** The same, as far as no job ends by it. */
+  readonly dismissUnlessNeeded: Effect.Effect<void>
 }
 
 /** How a request was resolved, if it has been. */
@@ -50,6 +52,9 @@ const waitingInputsOf = ({ run, queue }: Session): ReadonlyArray<InputId> =>
   [run?.input, run?.replacement, ...(run?.unreadSteers ?? []), ...queue.entries].flatMap(
     (input) => input?.inputId ?? [],
   )
+
+const hasRunnableFollowUp = ({ queue }: Session): boolean =>
+  queue.pausedFor === undefined && queue.entries.some(({ heldReason }) => heldReason === undefined)
 
 /** Attaches to a keeper. The link lasts as long as the scope, and closing that leaves the keeper running. */
 export const linkTo = Effect.fnUntraced(function* (
@@ -70,6 +75,7 @@ export const linkTo = Effect.fnUntraced(function* (
   const position = positions.of(sessionId, keeperId)
   const shelf = new EnvironmentShelf()
   const dismissals: Array<() => void> = []
+  let wasFollowed: boolean | undefined
   let heldFor: RunId | undefined
   let assigned: RunId | undefined
   let isVacant = false
@@ -78,8 +84,8 @@ export const linkTo = Effect.fnUntraced(function* (
   if (found !== undefined) environments.miss(waitingInputsOf(found))
 
   const send = (order: Order): void => {
-    if (order.type === "run") {
-      assigned = order.assignment.runId
+    if (order.type === "run" || order.type === "join") {
+      assigned = order.type === "run" ? order.assignment.runId : order.runId
       isVacant = false
     }
     wire.send(order)
@@ -98,6 +104,7 @@ export const linkTo = Effect.fnUntraced(function* (
     shelf.add(held)
     shelf.keepOnly(waitingInputsOf(session))
     environments.recall(shelf)
+    if (session.jobs?.isStopping) Effect.runFork(dismiss(false))
     hosting.accept(credential)
     assigned ??= latestRun?.runId
     for (const requestId of openRequestIds) {
@@ -135,6 +142,15 @@ export const linkTo = Effect.fnUntraced(function* (
     }
   }
 
+  const dismiss = (sparesJobs: boolean): Effect.Effect<void> =>
+    Effect.raceFirst(
+      Deferred.await(closed),
+      Effect.async<void>((resume) => {
+        dismissals.push(() => resume(Effect.void))
+        send({ type: "dismiss", sparesJobs })
+      }),
+    )
+
   wire.listen(hear, () => Deferred.unsafeDone(closed, Effect.void))
   yield* Effect.addFinalizer(() => Effect.sync(wire.close))
   send({ type: "attach", hostInstanceId: lineage.hostInstanceId, position, credential: hosting.newCredential })
@@ -162,21 +178,18 @@ export const linkTo = Effect.fnUntraced(function* (
         if (environment !== undefined && environment !== shelf.sessions.get(id)) more.sessions.set(id, environment)
       }
       const isNewRun = session.run?.runId !== heldFor
-      if (!isNewRun && more.inputs.size + more.sessions.size === 0) return
+      const isFollowed = hasRunnableFollowUp(session)
+      if (!isNewRun && isFollowed === wasFollowed && more.inputs.size + more.sessions.size === 0) return
       heldFor = session.run?.runId
+      wasFollowed = isFollowed
       const packed = more.packed()
       shelf.add(packed)
       if (isNewRun) shelf.keepOnly(waiting)
-      send({ type: "hold", activeRunId: heldFor, more: packed, waiting: isNewRun ? waiting : undefined })
+      send({ type: "hold", activeRunId: heldFor, more: packed, waiting: isNewRun ? waiting : undefined, isFollowed })
     },
     holds: (inputId) => shelf.inputs.has(inputId),
     isVacant: () => isVacant,
-    dismiss: Effect.raceFirst(
-      Deferred.await(closed),
-      Effect.async<void>((resume) => {
-        dismissals.push(() => resume(Effect.void))
-        send({ type: "dismiss" })
-      }),
-    ),
+    dismiss: dismiss(false),
+    dismissUnlessNeeded: dismiss(true),
   }
 })

@@ -1,6 +1,7 @@
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as FiberMap from "effect/FiberMap"
+import * as FiberSet from "effect/FiberSet"
 import * as Queue from "effect/Queue"
 import type { Scope } from "effect/Scope"
 import type { Event, EventOf } from "../../../domain/events/index.ts"
@@ -38,6 +39,7 @@ export const reactToRuns: Effect.Effect<void, Refusal, Driving | Scope> = Effect
   const outbox = yield* Outbox
   const fiberId = yield* Effect.fiberId
   const fork = yield* FiberMap.makeRuntime<Driving, RunId>()
+  const forkChore = yield* FiberSet.makeRuntime<never>()
   const tidingsOf = new Map<RunId | undefined, Tidings>()
 
   const drive = (session: Session, started: EventOf<"run.started">, found?: Kept): void => {
@@ -65,6 +67,8 @@ export const reactToRuns: Effect.Effect<void, Refusal, Driving | Scope> = Effect
       const { requestId, resolution } = event.data
       const answers = event.type === "request.closed" ? event.text?.answers : undefined
       keepers.of(event.sessionId)?.send({ type: "answer", requestId, answer: { resolution, answers } })
+    } else if (event.type === "jobs.stopping") {
+      forkChore(keepers.dismiss(event.sessionId))
     } else if (event.type === "run.stopping") {
       stop(event.runId)
     } else if (isRunEnd(event.type) && event.runId !== undefined && event.sessionId !== undefined) {
@@ -96,5 +100,8 @@ export const reactToRuns: Effect.Effect<void, Refusal, Driving | Scope> = Effect
   // The one effect that does not wait for its commit: an agent must be stoppable on a disk that takes nothing.
   outbox.onUnrecordedStop(stop)
   yield* keepers.takeUpFound
-  yield* Effect.forEach(sessionsWithUnsettled(yield* LogDatabase, "run"), takeUp, { concurrency: "unbounded" })
+  const db = yield* LogDatabase
+  for (const sessionId of sessionsWithUnsettled(db, "jobs"))
+    if (keepers.of(sessionId) === undefined) outbox.send(sessionId, { type: "jobs.lose", runId: undefined })
+  yield* Effect.forEach(sessionsWithUnsettled(db, "run"), takeUp, { concurrency: "unbounded" })
 })

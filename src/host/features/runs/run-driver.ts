@@ -62,6 +62,10 @@ const handOver = Effect.fnUntraced(function* (
   onAssigned: () => void,
 ): Effect.fn.Return<void, RunFailure, Driving> {
   const { runId, data } = started
+  if (data.unprompted) {
+    link.send({ type: "join", runId })
+    return onAssigned()
+  }
   const authorities = yield* Authorities
   const session = yield* readyWorkspace(given)
   // Where input is executed, a report stays in the transcript alone.
@@ -143,9 +147,13 @@ const attendUntilLost = (
 ): Effect.Effect<void, RunFailure, Driving> => Effect.raceFirst(link.buried, attending)
 
 const driveNew = (session: Session, started: Started, tidings: Tidings): Effect.Effect<void, RunFailure, Driving> =>
-  Effect.flatMap(Keepers, ({ keeperFor }) => keeperFor(session)).pipe(
-    Effect.flatMap((link) => attendUntilLost(link, attend(session, started, tidings, link, "new"))),
-  )
+  Effect.gen(function* () {
+    const keepers = yield* Keepers
+    // The turn was in a keeper that has died since.
+    if (started.data.unprompted && keepers.of(session.id) === undefined) return
+    const link = yield* keepers.keeperFor(session)
+    yield* attendUntilLost(link, attend(session, started, tidings, link, "new"))
+  })
 
 /** An input that its keeper never got may have had an environment, which is then gone. So it is not run without it. */
 const driveFound = (
@@ -160,7 +168,8 @@ const driveFound = (
       const silence = Effect.zipRight(tidings.stop, Effect.delay(link.process.kill, KEEPER_PATIENCE_MS))
       const { latestRun } = yield* Effect.raceFirst(link.greeted, Effect.zipRight(silence, Effect.never))
       const stage = latestRun?.runId === started.runId ? latestRun.stage : "new"
-      if (stage !== "new" || link.holds(started.data.inputId)) yield* attend(session, started, tidings, link, stage)
+      if (stage !== "new" || started.data.unprompted || link.holds(started.data.inputId))
+        yield* attend(session, started, tidings, link, stage)
     }),
   )
 

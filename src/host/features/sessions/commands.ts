@@ -85,6 +85,7 @@ export const sessionCommands = {
   promote: onSession("promote", asSent),
   replace: onSession("replace", withBoth),
   interrupt: stopping("interrupt", identity),
+  "stop-jobs": stopping("stop-jobs", identity),
   "interrupt-descendants": stopping("interrupt-descendants", identity),
   "requests-respond": onSession("requests-respond", asSent),
 

@@ -70,6 +70,7 @@ const processView = (row: SessionRow, requests: ProcessView["pending_requests"])
   needs_input: requests.length > 0,
   pending_requests: requests,
   queue: queueView(row.queuePending, row.queueRevision, row.queuePausedFor),
+  job_count: row.jobCount ?? undefined,
   resumable: row.resumable === 1,
   archived: row.archived === 1 || undefined,
   undelivered: (row.active === 1 && row.delivered === 0) || undefined,

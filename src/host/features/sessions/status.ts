@@ -1,5 +1,7 @@
 import * as Effect from "effect/Effect"
+import type { OutcomeOf } from "../../../domain/operations/index.ts"
 import { refusal } from "../../../domain/refusal.ts"
+import type { Session } from "../../../domain/session.ts"
 import type { Handler } from "../../core/handler.ts"
 import type { Querying } from "../../core/snapshot.ts"
 import { fromSession } from "../../core/snapshot.ts"
@@ -7,12 +9,16 @@ import { followUpViews, requestViews, statusView } from "./views.ts"
 
 export const status: Handler<"status", Querying> = ({ sessionId, at }, caller) =>
   fromSession(caller, sessionId, [], (session, snapshot) => {
-    if (at === undefined) return Effect.succeed(statusView(session))
+    const withJobs = (state: Session): Omit<OutcomeOf<"status">, "cursor"> => ({
+      ...statusView(state),
+      jobs: state.jobs && snapshot.text<"jobs.running">(state.jobs.textAt)?.commands,
+    })
+    if (at === undefined) return Effect.succeed(withJobs(session))
     if (at < session.createdAt || at > snapshot.head) {
       const range = `Session ${session.id} exists from sequence ${session.createdAt} to ${snapshot.head}`
       return refusal("invalid_request", `${range}, and ${at} is outside that.`)
     }
-    return Effect.map(snapshot.session(session.id, at), statusView)
+    return Effect.map(snapshot.session(session.id, at), withJobs)
   })
 
 export const queueList: Handler<"queue-list", Querying> = ({ sessionId, includeBodies }, caller) =>

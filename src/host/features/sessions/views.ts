@@ -25,6 +25,7 @@ export const statusView = (session: Session): StatusView => ({
   queueRevision: session.queue.revision,
   pendingFollowUpCount: session.queue.entries.length,
   pendingRequestCount: session.run?.requests.length ?? 0,
+  jobCount: session.jobs?.count,
 })
 
 export const requestViews = ({ run }: Session, text: Snapshot["text"] | undefined): ReadonlyArray<RequestView> =>

@@ -96,6 +96,10 @@ export interface Launch {
    * Interrupting it withdraws the request. It resolves as `cancelled` when the run stops.
    */
   readonly ask: (request: AgentRequest) => Effect.Effect<Answer>
+  /** Resolves when a run should wait no longer for an agent that has said that it will go on by itself. */
+  readonly patience: Effect.Effect<void>
+  /** Call it when `ownTurns.isWaiting` becomes true. */
+  readonly onOwnTurn: () => void
 }
 
 /** One running agent. It may serve many runs, one at a time, until the scope that opened it closes. */
@@ -109,6 +113,13 @@ export interface Agent {
   readonly steer?: (prompt: Prompt) => Effect.Effect<void, RunFailure>
   /** Asks the turn to end. The host ends the processes afterwards, whether or not this works. */
   readonly cancel?: Effect.Effect<void, RunFailure>
+  /** Set on an agent that can begin a turn unprompted. What it does then waits for `join`, or for the next `turn`. */
+  readonly ownTurns?: {
+    readonly isWaiting: () => boolean
+    readonly join: Effect.Effect<"completed" | "cancelled", RunFailure>
+  }
+  /** The commands that it says it has running in the background. They end with it. */
+  readonly tasks?: () => ReadonlyArray<string>
   /** Its conversation lives only in this process, so a cancel that it obeys ends just what the turn started. */
   readonly isIrreplaceable?: boolean
   /** Resolves when the agent can take no more turns, after all that it said has been emitted. It must, once a turn has failed with `agent_exited`. */

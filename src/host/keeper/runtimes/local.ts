@@ -8,8 +8,8 @@ import { PROCESS_FAMILY_VARIABLE } from "../../../domain/protocol.ts"
 import { messageOf } from "../../../domain/refusal.ts"
 import { fingerprint } from "../../os/digest.ts"
 import type { HomeService } from "../../os/home.ts"
-import { endFamily, type Family, membersOf } from "../../os/process-family.ts"
-import { type ProcessIdentity, processTable } from "../../os/process-table.ts"
+import { descendantsOf, endFamily, type Family, isSame, membersOf } from "../../os/process-family.ts"
+import { type ProcessEntry, type ProcessIdentity, processTable } from "../../os/process-table.ts"
 import { type RunFailure, runFailure } from "../run-failure.ts"
 import { type Child, startChild, stderrTail } from "./child-process.ts"
 import type { Place, Runtime, Site } from "./runtime.ts"
@@ -75,6 +75,13 @@ const open = Effect.fnUntraced(function* (
     })
   }
 
+  const findStrays = (): ReadonlyArray<ProcessEntry> => {
+    const members = membersOf({ id, known })
+    const leaders = members.filter(({ parent }) => parent === process.pid)
+    const agent = descendantsOf(leaders, members)
+    return members.filter((member) => !agent.some((one) => isSame(one, member)))
+  }
+
   return {
     launch: (command, variables) =>
       startChild(
@@ -88,8 +95,20 @@ const open = Effect.fnUntraced(function* (
     stderr: stderr.text,
     mark: Effect.sync(() => {
       const spared = membersOf({ id, known })
-      return Effect.suspend(() => endFamily({ id, known }, spared))
+      return Effect.suspend(() => endFamily({ id, known }, () => spared))
     }),
+    strays: {
+      list: Effect.sync(() => {
+        const strays = findStrays()
+        return strays.filter(({ parent }) => !strays.some(({ pid }) => pid === parent)).map((job) => job.commandLine())
+      }),
+      endOthers: Effect.suspend(() => {
+        const strays = findStrays()
+        const withOffspring = (): ReadonlyArray<ProcessIdentity> => descendantsOf(strays, processTable.all())
+        remember([...known, ...strays])
+        return endFamily({ id, known }, withOffspring)
+      }),
+    },
   }
 })
 

@@ -55,7 +55,7 @@ export const open = (launch: Launch): Effect.Effect<Agent, RunFailure, Scope> =>
     let isReady = false
     const command = [...commandOf(launch, program), ...flagsOf(launch, yield* furtherFolders(launch))]
     const process = yield* launch.place.launch(command, { CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS: "1" })
-    const { request, send, act, turn, steering, duringTurn, gone } = yield* openChannel(process, launch, {
+    const { request, send, act, turn, steering, cancelling, ownTurns, gone } = yield* openChannel(process, launch, {
       steers: state.steers,
       frame: (id, subtype, params) => ({ type: "control_request", request_id: id, request: { subtype, ...params } }),
       // Until it is ready, the only id that it can name is that of a conversation which failed to start.
@@ -90,10 +90,12 @@ export const open = (launch: Launch): Effect.Effect<Agent, RunFailure, Scope> =>
         send(userMessage(steer.key, message))
         return Effect.succeed(undefined)
       }),
-      cancel: duringTurn(() => {
+      cancel: cancelling(() => {
         state.isCancelling = true
         return request("interrupt", { cancel_queued: true })
       }),
+      ownTurns,
+      tasks: () => [...state.tasks.values()],
       gone,
     } satisfies Agent
   }).pipe(explainingStart(launch, program))

@@ -16,6 +16,9 @@ export interface State extends Trust {
   contextId: string | undefined
   isSignedOut: boolean
   isCancelling: boolean
+  isIdle: boolean
+  /** The description of each task in the background, by its id. Claude Code takes a turn when one ends. */
+  tasks: ReadonlyMap<string, string>
   /** How the latest result ended. A steer or a background agent can bring another. */
   ending: TurnEnding
 }
@@ -31,6 +34,8 @@ export const initialState = (hasHostServer: boolean): State => ({
   contextId: undefined,
   isSignedOut: false,
   isCancelling: false,
+  isIdle: true,
+  tasks: new Map(),
   ending: "completed",
 })
 
@@ -118,12 +123,28 @@ const lifecycleSignals = (state: State, { command_uuid: key, state: stage }: Jso
   return []
 }
 
-/** "Idle" follows the last queued message and the last agent in the background. A steer that crosses it starts more work. */
-const isTurnOver = (state: State, message: JsonObject): boolean =>
-  message.subtype === "session_state_changed" &&
-  message.state === "idle" &&
-  state.waitingPrompt === undefined &&
-  state.steers.all.length === 0
+const activitySignals = (state: State, activity: unknown): Signals => {
+  const wasIdle = state.isIdle
+  state.isIdle = activity === "idle"
+  if (!state.isIdle) return wasIdle ? [{ type: "work.begin" }] : []
+  // "Idle" follows the last queued message and the last agent in the background. A steer that crosses it starts more work.
+  if (state.waitingPrompt !== undefined || state.steers.all.length > 0) return []
+  return [{ type: "turn.end", ending: state.isCancelling ? "cancelled" : state.ending }]
+}
+
+const systemSignals = (state: State, message: JsonObject): Signals => {
+  switch (message.subtype) {
+    case "local_command_output":
+      return wholeText("system", asText(message.content))
+    case "session_state_changed":
+      return activitySignals(state, message.state)
+    case "background_tasks_changed":
+      state.tasks = new Map(asObjects(message.tasks).map((task) => [asText(task.task_id), asText(task.description)]))
+      return [{ type: "work.promised", promises: state.tasks }]
+    default:
+      return []
+  }
+}
 
 /** Translates one message of the stream-json protocol, and keeps `state` current. */
 export const translate = (state: State, message: JsonObject): Signals => {
@@ -141,10 +162,7 @@ export const translate = (state: State, message: JsonObject): Signals => {
     case "command_lifecycle":
       return lifecycleSignals(state, message)
     case "system":
-      if (message.subtype === "local_command_output") return wholeText("system", asText(message.content))
-      return isTurnOver(state, message)
-        ? [{ type: "turn.end", ending: state.isCancelling ? "cancelled" : state.ending }]
-        : []
+      return systemSignals(state, message)
     case "control_request":
       return translateRequest(state, message.request_id, asObject(message.request))
     case "control_cancel_request":

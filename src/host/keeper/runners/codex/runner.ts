@@ -93,7 +93,7 @@ export const open = (launch: Launch): Effect.Effect<Agent, RunFailure, Scope> =>
       frame: (id, method, params) => ({ id, method, params }),
       translate: (message) => translate(state, message),
     })
-    const { request, turn, steering, duringTurn, gone } = channel
+    const { request, turn, steering, cancelling, ownTurns, gone } = channel
     const hello = yield* request("initialize", {
       clientInfo: { name: "drover", title: "Drover", version: VERSION },
       capabilities: { experimentalApi: true },
@@ -120,7 +120,7 @@ export const open = (launch: Launch): Effect.Effect<Agent, RunFailure, Scope> =>
         return Effect.as(request("turn/steer", steer), "taken")
       }),
       // An interrupt leaves commands running. Ending them through Codex lets its sandbox remove its mount points.
-      cancel: duringTurn(() =>
+      cancel: cancelling(() =>
         Effect.forEach([...state.working], ([threadId, turnId]) =>
           Effect.zipRight(
             Effect.ignore(request("turn/interrupt", { threadId, turnId })),
@@ -128,6 +128,8 @@ export const open = (launch: Launch): Effect.Effect<Agent, RunFailure, Scope> =>
           ),
         ),
       ),
+      ownTurns,
+      tasks: () => [...state.lastingCommands.values()],
       gone,
     } satisfies Agent
   }).pipe(explainingStart(launch, program))

@@ -16,6 +16,9 @@ export interface State extends Calls {
   readonly working: Map<string, string | undefined>
   /** For each thread that has had a turn, the tokens that it last reported. */
   readonly tokensSeen: Map<string, number>
+  /** The commands that have outlasted their turn, by item. */
+  readonly lastingCommands: Map<unknown, string>
+  goalReports: number
   ending: TurnEnding
 }
 
@@ -27,6 +30,8 @@ export const initialState = (): State => ({
   streamed: new Set(),
   working: new Map(),
   tokensSeen: new Map(),
+  lastingCommands: new Map(),
+  goalReports: 0,
   ending: "completed",
 })
 
@@ -65,6 +70,8 @@ const stopSignals = (state: State, threadId: string): Signals => {
   if (!state.working.delete(threadId) || state.working.size > 0) return []
   state.streamed.clear()
   state.commandArguments.clear()
+  for (const [id, item] of state.items)
+    if (item.type === "commandExecution") state.lastingCommands.set(id, asText(item.command))
   return [{ type: "turn.end", ending: state.ending }]
 }
 
@@ -86,12 +93,20 @@ const completedText = (state: State, item: JsonObject): Signals => {
 const itemCompleted = (state: State, threadId: string, item: JsonObject): Signals => {
   const wasStarted = state.items.delete(item.id)
   const call = callOf(item)
+  state.lastingCommands.delete(item.id)
   expectSubAgents(state, item)
   if (call !== undefined) return [...(wasStarted ? [] : [callStarted(item, call)]), callCompleted(item, call)]
   if (threadId !== state.threadId) return []
   if (item.type !== "userMessage") return completedText(state, item)
   const steer = state.steers.find(({ inputId }) => inputId === item.clientId)
   return [{ type: "context", contextId: threadId, resumable: true }, ...state.steers.advance(steer, "read")]
+}
+
+/** Codex takes turn after turn while a goal is active. Each report is a new promise, so it holds the run that hears it. */
+const goalSignals = (state: State, { status, objective }: JsonObject): Signals => {
+  state.goalReports += 1
+  const promises = new Map(status === "active" ? [[`goal ${state.goalReports}`, asText(objective)]] : [])
+  return [{ type: "work.promised", promises }]
 }
 
 const notificationSignals = (state: State, method: unknown, params: JsonObject): Signals => {
@@ -127,7 +142,10 @@ const notificationSignals = (state: State, method: unknown, params: JsonObject):
     case "turn/started":
       state.working.set(threadId, asText(asObject(params.turn).id))
       state.tokensSeen.set(threadId, state.tokensSeen.get(threadId) ?? 0)
-      return [{ type: "turn.begin" }]
+      return [{ type: "work.begin" }, { type: "turn.begin" }]
+    case "thread/goal/updated":
+    case "thread/goal/cleared":
+      return threadId === state.threadId ? goalSignals(state, asObject(params.goal)) : []
     case "turn/completed":
       if (threadId === state.threadId) state.ending = endingOf(asObject(params.turn))
       return stopSignals(state, threadId)

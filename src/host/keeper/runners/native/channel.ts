@@ -1,5 +1,6 @@
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
+import * as FiberHandle from "effect/FiberHandle"
 import * as FiberMap from "effect/FiberMap"
 import type { Scope } from "effect/Scope"
 import { type RunFailure, runFailure } from "../../run-failure.ts"
@@ -8,10 +9,13 @@ import { readJsonLines, writeJsonLine } from "../json-lines.ts"
 import type { JsonObject } from "../json-values.ts"
 import type { Agent, Answer, Launch } from "../runner.ts"
 import { type ModelMessage, messageOf } from "./briefing.ts"
-import type { Signal, Signals, TurnEnding } from "./signals.ts"
+import { type Signal, type Signals, type TurnEnding, wholeText } from "./signals.ts"
 import type { UnreadSteer, UnreadSteers } from "./steers.ts"
 
 const CANCEL_LEAD_MS = 1000
+
+/** An agent that goes on by itself does so within milliseconds of the cause. */
+const RESUME_GRACE_MS = 2000
 
 /** Each program has its own spelling of JSON-RPC. */
 export interface Dialect {
@@ -41,12 +45,15 @@ export interface Channel {
   ) => NonNullable<Agent["steer"]>
   /** Runs an effect once the turn has begun, unless it is over by then. */
   readonly duringTurn: (effect: () => Effect.Effect<unknown, RunFailure>) => Effect.Effect<void, RunFailure>
+  /** Makes an agent's `cancel`. One that rests between two turns of a run has nothing to interrupt. */
+  readonly cancelling: (interrupt: () => Effect.Effect<unknown, RunFailure>) => Effect.Effect<void, RunFailure>
+  readonly ownTurns: NonNullable<Agent["ownTurns"]>
   readonly gone: Effect.Effect<RunFailure>
 }
 
 export const openChannel = Effect.fnUntraced(function* (
   process: AgentProcess,
-  { emit, ask }: Launch,
+  { emit, ask, patience, onOwnTurn }: Launch,
   { frame, translate, steers }: Dialect,
 ): Effect.fn.Return<Channel, never, Scope> {
   const gone = yield* Deferred.make<RunFailure>()
@@ -57,12 +64,41 @@ export const openChannel = Effect.fnUntraced(function* (
   const awaited = new Map<unknown, (outcome: Effect.Effect<unknown, RunFailure>) => void>()
   let lastId = 0
   let ending: Deferred.Deferred<TurnEnding> | undefined
+  const whileResting = yield* FiberHandle.makeRuntime<never>()
+  let isResting = false
+  let promises: ReadonlyMap<string, string> = new Map()
+  /** Only the run that began some work waits for it. Otherwise a dev server would hold up every later run. */
+  let inherited = promises
+  /** What the agent has done in a turn that has no run yet. */
+  let unclaimed: Array<Signal> | undefined
 
   const send = (message: JsonObject): void => writeJsonLine(process, message)
   const endTurn = (how: TurnEnding): void => {
     if (ending !== undefined) Deferred.unsafeDone(ending, Effect.succeed(how))
     ending = undefined
     begun.unsafeOpen()
+    stopResting()
+  }
+
+  const stopResting = (): void => {
+    if (isResting) whileResting(Effect.void)
+    isResting = false
+  }
+  const awaitedWork = (): ReadonlyArray<string> =>
+    [...promises].flatMap(([key, description]) => (inherited.has(key) ? [] : description))
+
+  const promisesKept = Effect.gen(function* () {
+    yield* Effect.sleep(RESUME_GRACE_MS)
+    const note = `Waiting for the agent to go on by itself, or for a queued input: ${awaitedWork().join("; ")}`
+    if (awaitedWork().length > 0) act(wholeText("system", note))
+    while (awaitedWork().length > 0) yield* Effect.sleep(RESUME_GRACE_MS)
+    yield* Effect.sleep(RESUME_GRACE_MS)
+  })
+
+  const restOrEnd = (how: TurnEnding): void => {
+    isResting = how === "completed" && ending !== undefined && awaitedWork().length > 0
+    if (isResting) whileResting(Effect.map(Effect.raceFirst(patience, promisesKept), () => endTurn(how)))
+    else endTurn(how)
   }
 
   // A denial that overtook the cancel would send the agent back to its model.
@@ -93,19 +129,43 @@ export const openChannel = Effect.fnUntraced(function* (
       case "turn.begin":
         begun.unsafeOpen()
         break
+      case "work.begin":
+        stopResting()
+        if (ending !== undefined) break
+        unclaimed = []
+        onOwnTurn()
+        break
+      case "work.promised":
+        promises = signal.promises
+        break
       case "turn.end":
-        endTurn(signal.ending)
+        restOrEnd(signal.ending)
         break
       default:
         emit(signal)
     }
   }
-  const act = (signals: Signals): void => signals.forEach(actOn)
+  const act = (signals: Signals): void => {
+    for (const signal of signals) {
+      if (unclaimed === undefined || signal.type === "response" || signal.type === "send") actOn(signal)
+      else unclaimed.push(signal)
+    }
+  }
+
+  /** Gives what was held back to the run that now has the agent. */
+  const claim = (isWanted: (signal: Signal) => boolean): void => {
+    const held = unclaimed ?? []
+    unclaimed = undefined
+    act(held.filter(isWanted))
+  }
+  const isNoBeginning = ({ type }: Signal): boolean => type !== "work.begin"
+  yield* Effect.addFinalizer(() => Effect.sync(() => claim(isNoBeginning)))
 
   let exit: RunFailure | undefined
   yield* readJsonLines(process, (message) => act(translate(message))).pipe(
     Effect.andThen((reason) => {
       exit = reason
+      claim(isNoBeginning)
       Deferred.unsafeDone(gone, Effect.succeed(reason))
       for (const resume of awaited.values()) resume(reason)
       endTurn(reason)
@@ -113,10 +173,11 @@ export const openChannel = Effect.fnUntraced(function* (
     Effect.forkScoped,
   )
 
-  const turn: Channel["turn"] = Effect.fnUntraced(function* (prompt, withdraw) {
+  const work: Channel["turn"] = Effect.fnUntraced(function* (prompt, withdraw) {
     if (exit !== undefined) return yield* exit
     const ended = yield* Deferred.make<TurnEnding>()
     ending = ended
+    inherited = promises
     begun.unsafeClose()
     const refused = Effect.catchAll(prompt, (failure) => Effect.sync(() => endTurn(failure)))
     const how = yield* Effect.raceFirst(Effect.zipRight(refused, Effect.never), ended)
@@ -131,9 +192,17 @@ export const openChannel = Effect.fnUntraced(function* (
   const duringTurn: Channel["duringTurn"] = (effect) =>
     begun.whenOpen(exclusively(Effect.suspend(() => (ending ? Effect.asVoid(effect()) : Effect.void))))
 
+  const join = Effect.sync(() => {
+    begun.unsafeOpen()
+    if (unclaimed === undefined) endTurn("completed")
+    claim(() => true)
+  })
+
   return {
     send,
     duringTurn,
+    cancelling: (interrupt) => duringTurn(() => (isResting ? Effect.sync(() => endTurn("cancelled")) : interrupt())),
+    ownTurns: { isWaiting: () => unclaimed !== undefined, join: work(join) },
     steering: (handOver) => (prompt) =>
       Effect.flatMap(messageOf(prompt), (message) =>
         duringTurn(() => {
@@ -145,7 +214,11 @@ export const openChannel = Effect.fnUntraced(function* (
         }),
       ),
     act,
-    turn,
+    turn: (prompt, withdraw) =>
+      Effect.suspend(() => {
+        claim(isNoBeginning)
+        return work(prompt, withdraw)
+      }),
     request: (method, params) => {
       if (exit !== undefined) return exit
       const id = `drover-${++lastId}`

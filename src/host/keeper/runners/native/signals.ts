@@ -21,6 +21,10 @@ export type Signal =
   | { readonly type: "send"; readonly message: JsonObject }
   /** The program is at work on the prompt, and can be steered or cancelled. */
   | { readonly type: "turn.begin" }
+  /** The program was idle, and is at work again, be it prompted or not. */
+  | { readonly type: "work.begin" }
+  /** What the program will go on from by itself, such as a command in the background. Each replaces the last. */
+  | { readonly type: "work.promised"; readonly promises: ReadonlyMap<string, string> }
   | { readonly type: "turn.end"; readonly ending: TurnEnding }
 
 export type Signals = ReadonlyArray<Signal>
