@@ -1,19 +1,19 @@
 import { existsSync, readFileSync, statSync, writeFileSync } from "node:fs"
-import { getPriority } from "node:os"
 import { join } from "node:path"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import compareVersions from "semver/functions/compare.js"
 import isValidVersion from "semver/functions/valid.js"
-import { allowanceOf, exceeds } from "../../domain/allowance.ts"
+import { exceeds } from "../../domain/allowance.ts"
 import { type Caller, isOwner } from "../../domain/authority.ts"
 import { type OperationName, operations } from "../../domain/operations/index.ts"
 import { PROTOCOL_REVISION, VERSION } from "../../domain/protocol.ts"
 import { type Refusal, refusal } from "../../domain/refusal.ts"
 import { Lifetime, Purpose } from "../core/lifetime.ts"
 import { Pipeline } from "../core/pipeline.ts"
-import { Home, type HomeService } from "../os/home.ts"
+import { Home, type HomeService, hasMoved } from "../os/home.ts"
 import { SERVICE_SUCCESSOR } from "../os/host-record.ts"
+import { ownAllowance } from "../os/origin.ts"
 
 /** What a client says of itself. One that says nothing, such as curl, is taken to match the host. */
 export interface ClientVersion {
@@ -27,12 +27,12 @@ const neverSupersede: ReadonlyArray<string> = ["host-status", "host-stop"]
 /** These would do the old version's work. */
 const needOwnVersion: ReadonlyArray<string> = ["projections-rebuild"]
 
-/** The host works from inside its home, so after `mv` it is still reached there, with paths that no longer lead to it. */
+/** A host whose home has moved is still reached there, and makes way for one that knows the new path. */
 export const checkHome = Effect.fnUntraced(function* (
   name: OperationName | undefined,
 ): Effect.fn.Return<void, Refusal, Pipeline | Lifetime | Home> {
   const home = yield* Home
-  if (statSync(home.path, { throwIfNoEntry: false })?.ino === statSync(".").ino) return
+  if (!hasMoved(home)) return
   yield* (yield* Lifetime).drain("moved")
   if (name !== undefined && (neverSupersede.includes(name) || operations[name].stable)) return
   return yield* (yield* Pipeline).activeRuns().length === 0
@@ -68,12 +68,6 @@ const makeWay = Effect.fnUntraced(function* (
   yield* (yield* Lifetime).drain("replaced")
 })
 
-/** As it was at the start. What an operator does to a running host is no accident of who started it. */
-const ownAllowance = allowanceOf(
-  getPriority(),
-  Either.getOrUndefined(Either.try(() => readFileSync("/proc/self/limits", "utf8"))),
-)
-
 /** A host makes way for an owner whose agent it would hold to a lower priority or tighter limits. A service's are meant. */
 export const checkAllowance = Effect.fnUntraced(function* (
   allowance: string | undefined,
@@ -99,6 +93,8 @@ export const checkVersions = Effect.fnUntraced(function* (
   const { version = VERSION, protocolRevision = String(PROTOCOL_REVISION) } = client
   const isSameProtocol = protocolRevision === String(PROTOCOL_REVISION)
   if ((version === VERSION && isSameProtocol) || neverSupersede.includes(name ?? "")) return
+  // It replaces the host by itself, and in a way that leaves a service to its manager.
+  if (name === "host-restart") return
   const isNewer = isValidVersion(version) !== null && compareVersions(version, VERSION) > 0
   const runs = (yield* Pipeline).activeRuns()
   if (isNewer && isOwner(caller) && (runs.length === 0 || !(yield* Lifetime).isDraining())) {

@@ -6,6 +6,7 @@ import type { Scope } from "effect/Scope"
 import type { InputId, RunId, SessionId } from "../../domain/ids.ts"
 import { VERSION } from "../../domain/protocol.ts"
 import { Home } from "../os/home.ts"
+import { ownOrigin } from "../os/origin.ts"
 import type { Starting } from "./agent-start.ts"
 import { Frames } from "./frames.ts"
 import { EnvironmentShelf } from "./held-environments.ts"
@@ -124,6 +125,7 @@ export const makeKeeper = Effect.fnUntraced(function* (
       type: "greeting",
       protocol: KEEPER_PROTOCOL,
       version: VERSION,
+      origin: ownOrigin,
       homePath: home.path,
       previousHost: previous?.hostInstanceId,
       acknowledged: frames.acknowledged,

@@ -76,6 +76,8 @@ export interface Greeting {
   readonly type: "greeting"
   readonly protocol: number
   readonly version: string
+  /** A keeper whose origin is not its host's is replaced once it is idle. */
+  readonly origin: string
   readonly homePath: string
   readonly previousHost: string | undefined
   /** The log's position must lie between these. */

@@ -3,7 +3,7 @@ import { existsSync, symlinkSync } from "node:fs"
 import { join } from "node:path"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
-import type { HomeService } from "../os/home.ts"
+import { type HomeService, hasMoved } from "../os/home.ts"
 import type { Keeper } from "./keeper.ts"
 import { type Introduction, socketOf } from "./registry.ts"
 
@@ -49,7 +49,9 @@ export const awaitHost = Effect.fnUntraced(function* (
   // Without its socket, as when the home has been deleted, no host can find this keeper.
   while (!keeper.isSpent() && existsSync(socketOf(keeperId))) {
     const waitMs = BACKOFF_MS[tries.count]
-    if (waitMs !== undefined && performance.now() >= dueMs && keeper.needsHost() && !existsSync(home.file("stopped"))) {
+    // After `mv`, a host would make a new home where this one was.
+    const isWanted = keeper.needsHost() && !existsSync(home.file("stopped")) && !hasMoved(home)
+    if (waitMs !== undefined && performance.now() >= dueMs && isWanted) {
       tries.count += 1
       dueMs = performance.now() + waitMs
       if (isElected(home, `${lastHost.election}-${tries.count}`)) {
@@ -57,6 +59,8 @@ export const awaitHost = Effect.fnUntraced(function* (
           `The host is gone, and the keeper ${keeperId} starts another (try ${tries.count} of ${BACKOFF_MS.length}).`,
         )
         startHost(lastHost.command)
+        if (tries.count === BACKOFF_MS.length)
+          yield* Effect.logWarning("If this host does not start either, its runs wait for the next command.")
       }
     }
     yield* Effect.sleep(LOOK_EVERY_MS)

@@ -1,3 +1,4 @@
+import { statSync } from "node:fs"
 import { homedir } from "node:os"
 import { join, resolve } from "node:path"
 import * as Context from "effect/Context"
@@ -9,6 +10,10 @@ export interface HomeService {
 }
 
 export const homeAt = (path: string): HomeService => ({ path, file: (name) => join(path, homeFiles[name]) })
+
+/** Hosts and keepers work from inside their home, so after `mv` they are still in it, with paths that no longer lead to it. */
+export const hasMoved = (home: HomeService): boolean =>
+  statSync(home.path, { throwIfNoEntry: false })?.ino !== statSync(".").ino
 
 /** A path in config.json starts from Drover's home, or with `~/` from the user's. */
 export const configuredPath = (home: HomeService, path: string): string =>

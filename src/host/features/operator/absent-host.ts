@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Schedule from "effect/Schedule"
 import type { EntryTasks, Replayable, StopResult } from "../../../domain/maintenance.ts"
 import { type Refusal, refusal } from "../../../domain/refusal.ts"
+import { endWith } from "../../os/end-process.ts"
 import type { HomeService } from "../../os/home.ts"
 import { noteStop, recordedHost } from "../../os/host-record.ts"
 import type { ProcessIdentity } from "../../os/process-table.ts"
@@ -11,19 +12,8 @@ import { receiptOfStop, unlessUnusable } from "./host-control.ts"
 
 // A stop that no host answers, since there is none or it is frozen. It runs in a process of its own.
 
-const POLL_MS = 10
-const EXIT_PATIENCE_MS = 10_000
-
 /** A killed process may show as gone a moment before its lock is free. */
 const whileLockIsFreed = Schedule.intersect(Schedule.spaced(100), Schedule.recurs(10))
-
-/** Says whether the process is gone. */
-const endWith = Effect.fnUntraced(function* (host: ProcessIdentity, signal: NodeJS.Signals): Effect.fn.Return<boolean> {
-  if (isLiving(host)) yield* Effect.ignore(Effect.try(() => process.kill(host.pid, signal)))
-  for (let waitedMs = 0; isLiving(host) && waitedMs < EXIT_PATIENCE_MS; waitedMs += POLL_MS)
-    yield* Effect.sleep(POLL_MS)
-  return !isLiving(host)
-})
 
 /** A host that merely has no socket may be starting or exiting, so it is asked first. */
 const endHost = Effect.fnUntraced(function* (

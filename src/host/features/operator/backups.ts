@@ -17,9 +17,11 @@ import { type BackupFile, unpackBackup, writeBackup } from "../../../eventlog/ba
 import { requireNotTruncated } from "../../../eventlog/database.ts"
 import { drawingOn, reserveBeside } from "../../../eventlog/reserve.ts"
 import { explainFault, storageFault } from "../../../eventlog/storage-faults.ts"
+import { livingKeepers } from "../../keeper/registry.ts"
 import { attachmentsOf } from "../../os/attachments.ts"
 import { sha256 } from "../../os/digest.ts"
 import { destinationExists, install, syncToDisk } from "../../os/durable-files.ts"
+import { endWith } from "../../os/end-process.ts"
 import { requireFolder, resolveLinks } from "../../os/folders.ts"
 import type { HomeService } from "../../os/home.ts"
 import { REPLACED_PREFIX } from "../../os/home.ts"
@@ -70,6 +72,16 @@ const keepAttachment = (home: HomeService, backup: string, { name, content }: Ba
   install(draft, join(home.file("attachments"), name), true)
 }
 
+/** Checks a backup while it makes a log of it at `copy`, and gives that log's last sequence. */
+const stageBackup = (home: HomeService, file: string, copy: string): number => {
+  mkdirSync(home.file("staging"))
+  copyFileSync(file, copy)
+  chmodSync(copy, 0o600)
+  const headSequence = unpackBackup(copy, file, (attachment) => keepAttachment(home, file, attachment))
+  syncToDisk(copy)
+  return headSequence
+}
+
 /** The old log stays whole, with its write-ahead log, which must not be left to be applied to the new one. */
 const setLogAside = (home: HomeService): string | undefined => {
   const log = home.file("log")
@@ -85,6 +97,16 @@ const setLogAside = (home: HomeService): string | undefined => {
   syncToDisk(home.path)
   return folder
 }
+
+/** Their agents know of work that the restored log does not. The next host ends what one that had to be killed has left. */
+const endKeepers = (home: HomeService): Effect.Effect<void> =>
+  Effect.forEach(
+    livingKeepers(home),
+    Effect.fnUntraced(function* (keeper) {
+      if (!(yield* endWith(keeper, "SIGTERM"))) yield* endWith(keeper, "SIGKILL")
+    }),
+    { concurrency: "unbounded", discard: true },
+  )
 
 /** Nothing is replaced until the whole backup has been checked. */
 export const restore = (
@@ -104,22 +126,21 @@ export const restore = (
         : error,
     )
     const copy = join(home.file("staging"), "restored.db")
+    const explain = (cause: unknown): Refusal =>
+      explainFault(home.path, cause).is("log_damaged")
+        ? refusal("invalid_backup", `${file} is damaged, or is not a backup made by: drover host backup`)
+        : explainFault(home.path, cause)
+    const meanwhile = yield* attempt(receipt.earlier)
+    if (meanwhile !== undefined) return { ...meanwhile, replayed: true }
+    yield* Effect.addFinalizer(() => Effect.sync(() => rmSync(home.file("staging"), { recursive: true, force: true })))
+    const headSequence = yield* Effect.try({ try: () => stageBackup(home, file, copy), catch: explain })
+    yield* endKeepers(home)
     return yield* Effect.try({
       try: () => {
-        const meanwhile = receipt.earlier()
-        if (meanwhile !== undefined) return { ...meanwhile, replayed: true }
-        mkdirSync(home.file("staging"))
-        copyFileSync(file, copy)
-        chmodSync(copy, 0o600)
-        const headSequence = unpackBackup(copy, file, (attachment) => keepAttachment(home, file, attachment))
-        syncToDisk(copy)
         const outcome = { file, headSequence, replaced: setLogAside(home) }
         receipt.storeAround(outcome, copy, home.file("log"), () => install(copy, home.file("log"), true))
         return { ...outcome, replayed: false }
       },
-      catch: (cause) =>
-        explainFault(home.path, cause).is("log_damaged")
-          ? refusal("invalid_backup", `${file} is damaged, or is not a backup made by: drover host backup`)
-          : explainFault(home.path, cause),
-    }).pipe(Effect.ensuring(Effect.sync(() => rmSync(home.file("staging"), { recursive: true, force: true }))))
+      catch: explain,
+    })
   }).pipe(Effect.scoped)

@@ -1,6 +1,7 @@
 import * as Context from "effect/Context"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
+import * as Fiber from "effect/Fiber"
 import * as FiberSet from "effect/FiberSet"
 import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
@@ -16,6 +17,7 @@ import { Changes } from "../../core/changes.ts"
 import { Outbox } from "../../core/outbox.ts"
 import { type RunFailure, runFailure } from "../../keeper/run-failure.ts"
 import { Runtimes, reapAll } from "../../keeper/runtimes/runtime.ts"
+import { ownOrigin } from "../../os/origin.ts"
 import { type KeeperProcess, KeeperProcesses } from "./keeper-processes.ts"
 import { answerIn, type Link, type Linking, linkTo } from "./link.ts"
 
@@ -79,9 +81,10 @@ const make = Effect.gen(function* () {
     links.get(link.process.sessionId) === link && states.getUnlessQuarantined(link.process.sessionId)?.run === undefined
 
   const settleIdle = Effect.fnUntraced(function* (link: Kept): Effect.fn.Return<void> {
-    const { version, agent } = yield* Effect.raceFirst(link.greeted, Effect.zipRight(link.closed, Effect.interrupt))
-    if (version !== VERSION && agent !== "irreplaceable" && isIdle(link) && !link.isVacant())
-      yield* link.dismissUnlessNeeded
+    const greeting = yield* Effect.raceFirst(link.greeted, Effect.zipRight(link.closed, Effect.interrupt))
+    const { version, origin, agent } = greeting
+    const isOutdated = link.process.isFound && (version !== VERSION || origin !== ownOrigin)
+    if (isOutdated && agent !== "irreplaceable" && isIdle(link) && !link.isVacant()) yield* link.dismissUnlessNeeded
     yield* outbox.flushed(link.process.sessionId)
     if (isIdle(link) && link.isVacant()) yield* patiently(link, retire(link))
   })
@@ -140,8 +143,11 @@ const make = Effect.gen(function* () {
     const found = yield* Effect.forEach(processes.find(), attach)
     const living = new Set<string | undefined>(found.map(({ process }) => process.keeperId))
     yield* reapAll(runtimes, (keeperId) => !living.has(keeperId))
-    const answered = Effect.forEach(found, (link) => Effect.raceFirst(link.greeted, link.buried), { discard: true })
-    if (found.length > 0) yield* Effect.timeoutOption(answered, ATTACH_PATIENCE_MS)
+    // An outdated keeper leaves before a new run can be given to it.
+    const settle = (link: Kept): Effect.Effect<unknown> =>
+      isIdle(link) ? Fiber.await(fork(settleIdle(link))) : Effect.raceFirst(link.greeted, link.buried)
+    const settled = Effect.forEach(found, settle, { concurrency: "unbounded", discard: true })
+    if (found.length > 0) yield* Effect.timeoutOption(settled, ATTACH_PATIENCE_MS)
     for (const { process } of found) review(process.sessionId)
   })
 

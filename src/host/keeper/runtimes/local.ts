@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto"
-import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs"
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
@@ -17,6 +17,8 @@ import { scratchFolder, writeScratchFile } from "./scratch.ts"
 
 // Each living family has a note in the home, for a host to find once its keeper has died.
 // The notes are not synced, because a power cut ends the processes too.
+
+const MEND_EVERY = "1 second"
 
 /** Ties a note to its home, so that a host in a copy of the home leaves the original's agents alone. */
 const notePrefix = (home: HomeService): string => `${fingerprint(home.path)}.`
@@ -39,7 +41,7 @@ const open = Effect.fnUntraced(function* (
   yield* Effect.acquireRelease(
     Effect.try({
       try: () => {
-        mkdirSync(home.file("processes"), { recursive: true })
+        mkdirSync(home.file("processes"), { recursive: true, mode: 0o700 })
         writeFileSync(note, "[]")
       },
       catch: (cause) => runFailure("storage_full", `Cannot write ${note}: ${messageOf(cause)}`),
@@ -60,6 +62,14 @@ const open = Effect.fnUntraced(function* (
     // Without the list the marker still finds nearly every member, so a full disk does not fail the run.
     Either.try(() => writeFileSync(note, JSON.stringify(known)))
   }
+
+  /** People delete `run/` when they take it for stale. A home that has lost its lock too is being deleted whole. */
+  const putNoteBack = (): void => {
+    if (existsSync(note) || !existsSync(home.file("lock"))) return
+    mkdirSync(home.file("processes"), { recursive: true, mode: 0o700 })
+    remember(known)
+  }
+  yield* Effect.try(putNoteBack).pipe(Effect.ignore, Effect.delay(MEND_EVERY), Effect.forever, Effect.forkScoped)
 
   const adopt = (child: Child): void => {
     const { pid = 0 } = child.process
