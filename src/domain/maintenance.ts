@@ -37,7 +37,11 @@ export interface Check extends Finding {
 }
 
 export interface EntryTasks {
-  readonly serve: { readonly input: { readonly foreground: boolean }; readonly result: object }
+  /** `isRevival` is for a host that a keeper starts, and nobody has asked for. */
+  readonly serve: {
+    readonly input: { readonly foreground: boolean; readonly isRevival?: boolean }
+    readonly result: object
+  }
   readonly backup: {
     readonly input: { readonly file: string; readonly overwrite: boolean } & Keyed
     readonly result: BackupResult & Replayable

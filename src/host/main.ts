@@ -53,7 +53,7 @@ let exitCode = 0
 const carryOut = (): Effect.Effect<object, Refusal> => {
   switch (invocation.task) {
     case "serve":
-      return serve(home, () => announce({ done: {} })).pipe(
+      return serve(home, () => announce({ done: {} }), invocation.isRevival).pipe(
         Effect.provideService(Purpose, invocation.foreground ? "service" : "on-demand"),
         Effect.map((reason) => {
           if (reason === "restarted" && invocation.foreground) exitCode = EXIT_TO_BE_RESTARTED

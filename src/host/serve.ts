@@ -1,4 +1,4 @@
-import { rmSync } from "node:fs"
+import { existsSync, rmSync } from "node:fs"
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
@@ -126,9 +126,12 @@ const serveUntilDrained = Effect.fnUntraced(function* (
 })
 
 /** A host's whole life. What it does with it depends on its `Purpose`. */
-export const serve = (home: HomeService, onReady: () => void): Effect.Effect<ExitReason, Refusal> =>
+export const serve = (home: HomeService, onReady: () => void, isRevival = false): Effect.Effect<ExitReason, Refusal> =>
   Effect.gen(function* () {
+    // A keeper's host may be so slow to start that another has come and been stopped meanwhile, or the home has gone.
+    if (isRevival && !existsSync(home.file("lock"))) return "moved"
     yield* lockHome(home)
+    if (isRevival && existsSync(home.file("stopped"))) return "stopped"
     yield* giveWayToSuccessor(home)
     yield* recordHost(home)
     const reserve = reserveBeside(home.file("log"))

@@ -1,6 +1,7 @@
 import { existsSync, readdirSync, rmSync } from "node:fs"
 import { join } from "node:path"
 import { expect, test } from "vitest"
+import { processTable } from "../../src/host/os/process-table.ts"
 import { eventually, isAlive } from "../support/processes.ts"
 import { SessionHome } from "../support/session-home.ts"
 import { hostLogOf, killAndAwaitHost, lastingRun, runningHost, whileHostIsDead } from "./kept-home.ts"
@@ -59,6 +60,19 @@ test("host stop --force right after a kill leaves no process, whoever starts the
   const { pids } = await lastingRun(home)
   await home.crash()
   await byForce(home)
+  await expectNothingLeft(home, pids)
+})
+
+test("a host that a keeper had begun to start does not undo a stop", async () => {
+  const home = new SessionHome()
+  const { keeper, pids } = await lastingRun(home)
+  const childrenOfKeeper = () => processTable.all().filter(({ parent }) => parent === keeper.pid)
+  await home.crash()
+  const late = await eventually(() => childrenOfKeeper().find(({ pid }) => !pids.includes(pid)))
+  process.kill(late.pid, "SIGSTOP")
+  await byForce(home)
+  if (isAlive(late.pid)) process.kill(late.pid, "SIGCONT")
+  await eventually(() => !isAlive(late.pid))
   await expectNothingLeft(home, pids)
 })
 

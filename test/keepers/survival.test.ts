@@ -196,5 +196,5 @@ test("a warm keeper does not hold a later sender's run to the first one's nice l
   const first = await home.shell("nice -n 7 drover run shell nice --yolo --detach").done
   const id = first.stdout.trim()
   expect((await home.wait(id)).final).toBe(`${getPriority() + 7}\n`)
-  expect((await home.cli("resume", id, "nice")).stdout).toBe(`${getPriority()}\n`)
+  expect((await home.cli("resume", id, "nice", "--yolo")).stdout).toBe(`${getPriority()}\n`)
 })

@@ -68,6 +68,19 @@ test("a newer CLI replaces a busy host, and its runs go on in the same processes
   expect(await home.wait(reading)).toMatchObject({ state: "completed", final: `${agent} on\n` })
 })
 
+test("a newer CLI's restart leaves a service's host to its manager", async () => {
+  const home = new TestHome()
+  const old = home.start("host", "start", "--foreground")
+  await old.until(({ stderr }) => stderr.includes("is serving"))
+  const restarting = home.json("host", "restart", newer)
+  expect((await old.done).code).toBe(75)
+  const next = home.start("host", "start", "--foreground", newer)
+  const { pid, version } = (await restarting).outcome
+  await next.until(({ stderr }) => stderr.includes(`as pid ${pid}.`))
+  expect(version).toBe("90.0.0")
+  await next.kill("SIGTERM")
+})
+
 test("a host that is stopping is left alone, and its runs can be finished from any revision", async () => {
   const home = new TestHome()
   const [asking, sleeping] = [

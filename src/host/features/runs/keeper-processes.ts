@@ -87,7 +87,7 @@ const dialWhileLiving = (note: KeeperNote): WireToKeeper & { readonly send: (lin
 
 const make = Effect.gen(function* () {
   const home = yield* Home
-  const invocation: Invocation = { task: "serve", home: home.path, foreground: false }
+  const invocation: Invocation = { task: "serve", home: home.path, foreground: false, isRevival: true }
   const command = [
     process.execPath,
     ...process.execArgv,
