@@ -2,7 +2,8 @@ import assert from "node:assert/strict"
 import { existsSync, mkdirSync, mkdtempSync, rmSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
-import { connect, type LogEvent, type WatchOptions } from "drover"
+import { setTimeout } from "node:timers/promises"
+import { connect, type Drover, type LogEvent, type WatchOptions } from "drover"
 
 // A tour of Drover that needs no key or model. It works in a scratch home, checks what it says, and cleans up.
 
@@ -10,6 +11,7 @@ const scratch = mkdtempSync(join(tmpdir(), "drover-demo-"))
 const directory = join(scratch, "work")
 const settings = { home: join(scratch, "home"), env: { PATH: process.env.PATH, HOME: scratch } }
 const drover = await connect(settings)
+const interruption = new AbortController()
 
 let steps = 0
 const narrate = (text: string): void => console.log(`\n${++steps}. ${text}`)
@@ -24,9 +26,21 @@ const eventsOf = async (options: WatchOptions, lastType?: LogEvent["type"]): Pro
   return events
 }
 
+/** Waits for another host than this one, with a client that starts none. */
+const hostAfter = async (deadPid: number): ReturnType<Drover["hostStatus"]> => {
+  while (true) {
+    await setTimeout(50, undefined, { signal: interruption.signal })
+    const status = await connect({ ...settings, start: false })
+      .then((onlooker) => onlooker.hostStatus())
+      .catch(() => undefined)
+    if (status !== undefined && status.pid !== deadPid) return status
+  }
+}
+
 const tour = async (): Promise<void> => {
   narrate("Start a session. The shell agent runs each input as a command.")
-  const run = await drover.run({ agent: "shell", task: "echo first >> notes.txt; echo working; read more", directory })
+  const task = 'echo first >> notes.txt; echo "working as pid $$"; read word; echo "$word as pid $$"'
+  const run = await drover.run({ agent: "shell", task, directory })
   const { sessionId } = run
   show(`Started session ${sessionId}.`)
 
@@ -56,14 +70,20 @@ const tour = async (): Promise<void> => {
   show(`$ kill -9 ${pid}`)
   process.kill(pid, "SIGKILL")
 
-  narrate("The next call starts a new host. The cut run has failed, and its text and its queue are kept.")
-  const { state, error, final, queue } = await run.wait()
-  assert.deepEqual([error?.code, final, queue.state, queue.pending], ["host_lost", "working\n", "paused", 1])
-  show(`The run is ${state} with ${error?.code}, the queue is ${queue.state}, and the reply so far is: ${final}`)
+  narrate("The run goes on under its keeper, which starts a new host. This program only looks.")
+  const next = await hostAfter(pid)
+  assert.deepEqual(next.activeRuns, [{ sessionId, runId: run.runId }])
+  show(`The host is now pid ${next.pid}, and run ${run.runId} is still active.`)
 
-  narrate("The conversation goes on.")
+  narrate("Steer the run. The same process reads the steer, and the run completes with all its text.")
   await drover.authorizationSet({ sessionId, mode: "yolo" })
-  await drover.queueResume({ sessionId })
+  await drover.steer({ sessionId, message: { text: "finished" } })
+  const ofRun = await eventsOf({ sessionIds, afterSequence: 0 }, "run.completed")
+  const reply = ofRun.flatMap((event) => (event.type === "output.text" ? event.data.text : [])).join("")
+  assert.match(reply, /^working as pid (\d+)\nfinished as pid \1\n$/)
+  show(`The run has completed:\n${reply}`)
+
+  narrate("The queue has gone on too, and each command ran once.")
   const { final: notes } = await (await drover.resume({ sessionId, task: "cat notes.txt" })).wait()
   assert.equal(notes, "first\nsecond\n")
   show(`$ cat notes.txt\n${notes}`)
@@ -76,12 +96,15 @@ const tour = async (): Promise<void> => {
 }
 
 // Ctrl-C ends the call under way, which ends the tour. This program stays to clean up.
-process.on("SIGINT", () => drover.close())
+process.on("SIGINT", () => {
+  interruption.abort()
+  drover.close()
+})
 try {
   mkdirSync(directory)
   await tour()
 } finally {
-  // If the tour ended just after the kill, it takes a new host to end the old one's command.
+  // If the tour ended just after the kill, it takes a new host to end the command.
   await (await connect(settings)).hostStop({ force: true })
   rmSync(scratch, { recursive: true, force: true })
 }

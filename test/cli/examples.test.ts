@@ -145,7 +145,7 @@ test("the demo passes its own checks, and leaves nothing behind", async () => {
   home.env.TMPDIR = home.folder("tmp")
   const { code, stdout, stderr } = await home.example("demo").done
   expect([code, stderr]).toEqual([0, ""])
-  expect(stdout).toMatch(/Permission[\s\S]*kill -9[\s\S]*host_lost[\s\S]*no gap/)
+  expect(stdout).toMatch(/Permission[\s\S]*kill -9[\s\S]*still active[\s\S]*has completed[\s\S]*no gap/)
   expect(isAlive(/kill -9 (\d+)/.exec(stdout)[1])).toBe(false)
   expect(readdirSync(home.env.TMPDIR).filter((name) => name.startsWith("drover"))).toEqual([])
   expect(existsSync(home.path)).toBe(false)
