@@ -104,7 +104,8 @@ test.each(["--no-sparse-index", "--sparse-index"])(
     expect(await changed(id)).toEqual(["new/n", "out/g"])
     await merge(id)
     expect([home.read("out/g"), home.read("new/n"), existsSync(join(home.work, "far"))]).toEqual(["2\n", "3\n", false])
-    expect(home.git("status", "--porcelain")).toBe(" M out/g\n?? new/\n")
+    // A plain status may save the index, and so drop the skip-worktree mark of the file that came.
+    expect(home.git("--no-optional-locks", "status", "--porcelain")).toBe(" M out/g\n?? new/\n")
 
     await home.again(id, "git sparse-checkout add far; rm far/h; echo 4 > out/g")
     await expectRefusal(id, "far/h")

@@ -68,7 +68,8 @@ const addUntracked = Effect.fnUntraced(function* (
   const listing = yield* gitRecords(place, "ls-files", "--others", "--exclude-standard", "-z")
   const untracked = homeHere === undefined ? listing : listing.filter((path) => !path.startsWith(homeHere))
   const [files, repositories] = partition(untracked, (path) => path.endsWith("/"))
-  yield* updateIndex(place, choose(files), "--add", "--remove", "--replace")
+  // Git would take a chosen file that is marked skip-worktree out of the index, although it is there.
+  yield* updateIndex(place, choose(files), "--add", "--remove", "--replace", "--ignore-skip-worktree-entries")
   return repositories.map((path) => readable(path.slice(0, -1)))
 })
 
