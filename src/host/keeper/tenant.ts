@@ -74,13 +74,17 @@ const tasksOf = ({ lease }: Tenant): ReadonlyArray<string> => lease?.agent.tasks
 export const knownJobsOf = (tenant: Tenant): ReadonlyArray<string> =>
   shown(tenant, [...tasksOf(tenant), ...tenant.strays])
 
-/** Whether ending the agent would end some work of its own. A sandbox that is paid for by the minute is not kept for jobs. */
+const canOutlastAgent = ({ lease }: Tenant): boolean => lease?.place.strays?.endOthers !== undefined
+
+/** Whether ending the agent would end some work. A sandbox that is paid for by the minute is not kept for jobs. */
 export const needsItsAgent = (tenant: Tenant): boolean =>
   tenant.lease?.agent.ownTurns?.isWaiting() === true ||
-  (tasksOf(tenant).length > 0 && tenant.first.session.setup.runtime !== "e2b")
+  (tasksOf(tenant).length > 0 && tenant.first.session.setup.runtime !== "e2b") ||
+  (tenant.strays.length > 0 && !canOutlastAgent(tenant))
 
 const lookForStrays = Effect.fnUntraced(function* (tenant: Tenant): Effect.fn.Return<void> {
-  tenant.strays = yield* tenant.lease?.place.strays?.list ?? Effect.succeed([])
+  const strays = tenant.lease?.place.strays
+  if (strays !== undefined) tenant.strays = (yield* strays.list) ?? tenant.strays
 })
 
 const watchJobs = Effect.fnUntraced(function* (tenant: Tenant, jobs: JobList): Effect.fn.Return<never> {
@@ -97,9 +101,13 @@ const watchJobs = Effect.fnUntraced(function* (tenant: Tenant, jobs: JobList): E
 
 const grownCold = Effect.fnUntraced(function* (tenant: Tenant): Effect.fn.Return<void> {
   const clock = yield* Effect.clock
-  while (true) {
+  const warmMsLeft = (): number => {
     const now = clock.unsafeCurrentTimeMillis()
-    const leftMs = (tenant.idleSinceMs ?? now) + tenant.warmMs - now
+    return (tenant.idleSinceMs ?? now) + tenant.warmMs - now
+  }
+  while (true) {
+    if (warmMsLeft() <= 0) yield* lookForStrays(tenant)
+    const leftMs = warmMsLeft()
     if (leftMs <= 0 && !needsItsAgent(tenant)) break
     yield* Effect.sleep(leftMs > 0 ? leftMs : Math.max(tenant.warmMs, LOOK_EVERY_MS))
   }
@@ -113,7 +121,7 @@ const outlastAgent = Effect.fnUntraced(function* (
   onAgentLeft: () => void,
 ): Effect.fn.Return<void> {
   const { lease, evict } = tenant
-  if (lease?.place.strays === undefined) return
+  if (lease?.place.strays?.endOthers === undefined) return
   const stopped = shown(tenant, tasksOf(tenant))
   yield* lease.place.strays.endOthers
   tenant.lease = { ...lease, agent: { turn: lease.agent.turn, gone: lease.agent.gone } }
@@ -132,9 +140,9 @@ export const live = Effect.fnUntraced(function* (
   onAgentLeft: () => void,
 ): Effect.fn.Return<void, RunFailure, Starting | Scope> {
   const { first, secrets } = tenant
+  let stopped: ReadonlyArray<string> = []
   // The first finalizer runs last, when the processes are gone.
   yield* Effect.addFinalizer(() => Effect.sync(() => jobs.update(tenant, [], stopped)))
-  let stopped: ReadonlyArray<string> = []
   const recorder = yield* makeRecorder(first.session, secrets, sink)
   tenant.recorder = recorder
   recorder.attribute(first.runId)
@@ -143,7 +151,7 @@ export const live = Effect.fnUntraced(function* (
     const gone = yield* Deferred.make<RunFailure>()
     tenant.lease = { agent, place, gone }
     yield* Effect.addFinalizer(() =>
-      Effect.map(lookForStrays(tenant), () => {
+      Effect.map(canOutlastAgent(tenant) ? lookForStrays(tenant) : Effect.void, () => {
         stopped = knownJobsOf(tenant)
       }),
     )
@@ -161,7 +169,7 @@ export const live = Effect.fnUntraced(function* (
     }),
   )
   // An agent that is cut off in mid-run leaves nothing behind.
-  if (tenant.idleSinceMs === undefined || (yield* Deferred.isDone(tenant.evict))) return
+  if (tenant.idleSinceMs === undefined || !canOutlastAgent(tenant) || (yield* Deferred.isDone(tenant.evict))) return
   yield* lookForStrays(tenant)
   if (tenant.strays.length > 0) yield* outlastAgent(tenant, jobs, onAgentLeft)
 }, Effect.scoped)

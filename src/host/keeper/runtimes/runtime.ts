@@ -35,8 +35,13 @@ export interface Place {
   readonly stderr: () => string
   /** Notes the processes that exist now, and gives an effect that ends all the others. */
   readonly mark: Effect.Effect<Effect.Effect<void>>
-  /** The jobs that no longer descend from a launched program: their commands, and a way to end all but them. */
-  readonly strays?: { readonly list: Effect.Effect<ReadonlyArray<string>>; readonly endOthers: Effect.Effect<void> }
+  /** The jobs that no longer descend from a launched program. */
+  readonly strays?: {
+    /** Their commands, unless the place does not answer. */
+    readonly list: Effect.Effect<ReadonlyArray<string> | undefined>
+    /** Ends all but them. Where that is not possible, the agent is kept for as long as they last. */
+    readonly endOthers?: Effect.Effect<void>
+  }
   /** Resolves if the place itself goes away, so that it is not kept warm. */
   readonly lost?: Effect.Effect<RunFailure>
   /** Brings the place up to date with the user's files. */

@@ -42,6 +42,15 @@ while IFS= read -r drover_line || exit; [ "$drover_line" != ${nonce} ]; do :; do
 
 export const LIST_PROCESSES = "cd /proc && echo [0-9]*"
 
+/** Prints the command of each process that the first one has adopted. Its own child has its own command. */
+export const LIST_ORPHANS = `first=$(tr '\\0\\n' '  ' </proc/1/cmdline)
+for entry in /proc/[0-9]*; do
+  grep -q '^PPid:[[:space:]]*1$' "$entry/status" || continue
+  command=$(tr '\\0\\n' '  ' <"$entry/cmdline")
+  [ "$command" = "$first" ] || printf '%s\\n' "$command"
+done 2>/dev/null
+exit 0`
+
 const POLITE_ROUNDS = 40
 
 /** Ends all processes but those in `$1` and those that carry this script: with SIGTERM, and after 2 s with SIGKILL. */

@@ -9,7 +9,7 @@ import { type Child, type StderrTail, startChild, stderrTail } from "../child-pr
 import { enter } from "../contained/interior.ts"
 import { asUnavailable, gather, HOME_LABEL, labelOf, ledger, SESSION_LABEL } from "../contained/ledger.ts"
 import { lendLogin } from "../contained/login.ts"
-import { END_PROCESSES } from "../contained/scripts.ts"
+import { END_PROCESSES, LIST_ORPHANS } from "../contained/scripts.ts"
 import type { Leftover, Place, Runtime, Site } from "../runtime.ts"
 import { onDisk } from "../scratch.ts"
 import { ask, DEFAULT_IMAGE, type Engine, findEngine, requireImage, userFlags } from "./engine.ts"
@@ -17,6 +17,7 @@ import { planMounts } from "./mounts.ts"
 
 const POLITE_END_MS = 2500
 const SAVE_LOGIN_MS = 1000
+const LIST_JOBS_MS = 10_000
 
 /**
  * A container's first process. It collects orphans while it waits for its stdin to close, which the death of its keeper
@@ -124,7 +125,17 @@ export const dockerRuntime = (home: HomeService): Runtime => {
       const lost = Effect.map(first.exited, ({ description }) =>
         runFailure("runtime_unavailable", `The container ${name} has stopped: it ${description}.`),
       )
-      return { ...interior.place, lost, afterRun: Effect.zipRight(removeForbidden, saveLogin) }
+      const list = interior.perform({ what: "list jobs", script: LIST_ORPHANS }).pipe(
+        Effect.timeout(LIST_JOBS_MS),
+        Effect.map((output) =>
+          output
+            .toString()
+            .split("\n")
+            .flatMap((line) => line.trim() || []),
+        ),
+        Effect.orElseSucceed(() => undefined),
+      )
+      return { ...interior.place, lost, strays: { list }, afterRun: Effect.zipRight(removeForbidden, saveLogin) }
     }).pipe(
       Effect.timeoutFail({
         duration: site.settings.agentStartSeconds * 1000,
