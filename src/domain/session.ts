@@ -1,7 +1,7 @@
 import { capped } from "./authority.ts"
 import { type Delegation, evolveDelegation } from "./delegation.ts"
 import type { DataOf, Event, EventOf } from "./events/index.ts"
-import { isAgentOutput } from "./events/traits.ts"
+import { changesRevision } from "./events/traits.ts"
 import type { ItemId, RunId, SessionId } from "./ids.ts"
 import { type Authorship, jointly } from "./input.ts"
 import { emptyQueue, evolveQueue, type Queue } from "./queue.ts"
@@ -31,7 +31,7 @@ export interface Session {
   readonly createdAt: number
   /** The sequence of the last event folded. */
   readonly sequence: number
-  /** The sequence of the last event that changed more than the transcript. */
+  /** The sequence of the last event that changed more than the transcript or the jobs. */
   readonly revision: number
   readonly titled: boolean
   readonly titleAt: number
@@ -182,7 +182,7 @@ export const evolve = (session: Session, event: Event): Session => {
     ...session,
     ...changesOf(session, event),
     sequence: event.sequence,
-    revision: isAgentOutput(event.type) ? session.revision : event.sequence,
+    revision: changesRevision(event.type) ? event.sequence : session.revision,
     itemCount: Math.max(session.itemCount, createdOrder),
     run: evolveRun(session.run, event, session.queue),
     queue: evolveQueue(session.queue, event),

@@ -8,8 +8,8 @@ import { eventually, isAlive } from "../support/processes.ts"
 const UNTIL_GATE = "until [ -e gate ]; do sleep 0.05; done"
 
 /** A session whose finished run has left a job. */
-const withJob = async (home, job = "sleep 300") => {
-  const id = await home.launch("shell", `${job} >/dev/null & echo $!`, "--yolo")
+const withJob = async (home, job = "sleep 300", ...flags) => {
+  const id = await home.launch("shell", `${job} >/dev/null & echo $!`, "--yolo", ...flags)
   const pid = Number((await home.wait(id)).final)
   await home.event(id, "jobs.running")
   return { id, pid }
@@ -79,6 +79,22 @@ test("host stop ends a job with an event, in which a secret is masked", async ()
   await home.ok("host", "start")
   expect(await endsOf(home, id)).toEqual([{ reason: "stopped", commands: [expect.stringContaining(UNTIL_GATE)] }])
   expect(JSON.stringify(await home.events(id))).not.toContain(home.env.SOME_TOKEN)
+})
+
+test("discard and clean end a job, and do their own work at the first try", async () => {
+  const home = new TestHome()
+  const git = (...args) => execFileSync("git", args, { cwd: home.work, env: home.env })
+  git("init", "-q")
+  git("-c", "user.name=a", "-c", "user.email=a@example.com", "commit", "-qm", "Begin", "--allow-empty")
+  const discarded = await withJob(home, "sleep 300", "--workspace", "new-worktree")
+  await home.ok("discard", discarded.id)
+  expect(isAlive(discarded.pid)).toBe(false)
+  expect(await endsOf(home, discarded.id)).toEqual([{ reason: "stopped", commands: ["sleep 300"] }])
+
+  const erased = await withJob(home)
+  await home.ok("clean", "--session", erased.id, "--include-sessions", "--apply")
+  expect(isAlive(erased.pid)).toBe(false)
+  expect((await home.json("sessions", "status", erased.id)).stdout).toContain("session_not_found")
 })
 
 test.each([

@@ -15,6 +15,9 @@ export const isAgentOutput = (type: string): boolean =>
   type === "usage.updated" ||
   type === "request.decided"
 
+/** Jobs come and go with no one's doing, so they do not count as a use of the session. */
+export const changesRevision = (type: string): boolean => !isAgentOutput(type) && !type.startsWith("jobs.")
+
 /** By how much an event changes the queue's length. It is undefined where the queue's revision stays. */
 export const queueGrowth = (event: Fact): -1 | 0 | 1 | undefined => {
   switch (event.type) {

@@ -1,4 +1,4 @@
-import { isAgentOutput, jobCountAfter } from "../events/traits.ts"
+import { changesRevision, isAgentOutput, jobCountAfter } from "../events/traits.ts"
 import type { LogEvent, OutcomeOf, StatusView } from "../shapes.ts"
 import { activityOf, outcomeOf, phaseAfter, phaseOf, queueAfter } from "./standing.ts"
 
@@ -75,7 +75,7 @@ export const overviewAfter = (overview: Overview, event: LogEvent): Partial<Over
       ...status,
       ...queueFieldsAfter(status, event),
       state,
-      stateRevision: event.cursor.sequence,
+      stateRevision: changesRevision(event.type) ? event.cursor.sequence : status.stateRevision,
       activeRunId: phase === "idle" ? null : latestRunId,
       latestRunId,
       pendingRequestCount,
