@@ -109,6 +109,8 @@ describe.each(["busybox", "docker", "e2b"])("shell in %s", (kind) => {
     const { home, run, send } = await containedHome(kind, { config: { warmAgentSeconds: 1 } })
     const [idle, cut] = [uniqueSleep(), uniqueSleep()]
     const { session_id: id } = await run(`echo kept >~/note; ${idle} >/dev/null 2>&1 &`)
+    // Only a sandbox is not kept for its jobs.
+    if (kind !== "e2b") await home.event(id, "jobs.running").then(() => home.ok("kill", id))
     await eventually(() => !isSleeping(idle))
     await home.ok("send", id, `cat ~/note; echo early >early; ${cut}`)
     await home.event(id, "output.text", ({ data }) => data.text === "kept\n")
