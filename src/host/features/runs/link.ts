@@ -28,6 +28,8 @@ export interface Link {
   /** Gives the keeper the environments of the session's inputs that it does not hold yet. */
   readonly hold: (session: Session) => void
   readonly holds: (inputId: InputId) => boolean
+  /** The keeper has posted the run's end, which the log may not have yet. */
+  readonly hasEnded: (runId: RunId) => boolean
   /** It has no agent, and has finished every run that it was sent. */
   readonly isVacant: () => boolean
   /** Ends an agent that is between runs, and the session's jobs. */
@@ -78,6 +80,7 @@ export const linkTo = Effect.fnUntraced(function* (
   let wasFollowed: boolean | undefined
   let heldFor: RunId | undefined
   let assigned: RunId | undefined
+  let ended: RunId | undefined
   let isVacant = false
   let isTrusted = false
   const found = process.isFound ? states.getUnlessQuarantined(sessionId) : undefined
@@ -125,6 +128,7 @@ export const linkTo = Effect.fnUntraced(function* (
       } else send({ type: "exit" })
     } else if (account.type === "frame" && isTrusted) {
       for (const entry of account.entries) {
+        if ("type" in entry && entry.type === "run.end") ended = entry.runId
         if ("type" in entry) outbox.send(sessionId, entry)
         else outbox.sendDelta(entry)
       }
@@ -188,6 +192,7 @@ export const linkTo = Effect.fnUntraced(function* (
       send({ type: "hold", activeRunId: heldFor, more: packed, waiting: isNewRun ? waiting : undefined, isFollowed })
     },
     holds: (inputId) => shelf.inputs.has(inputId),
+    hasEnded: (runId) => runId === ended,
     isVacant: () => isVacant,
     dismiss: dismiss(false),
     dismissUnlessNeeded: dismiss(true),

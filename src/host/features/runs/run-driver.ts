@@ -136,7 +136,8 @@ const attend = Effect.fnUntraced(function* (
   if (!isAssigned) return yield* Effect.interrupt
   // A keeper that is sound ends the run long before this.
   yield* Effect.sleep(KEEPER_PATIENCE_MS)
-  yield* link.process.kill
+  // While the disk is full, the keeper has the only copy of the run's output that would outlast this host.
+  if (!link.hasEnded(runId)) yield* link.process.kill
   return yield* Effect.never
 })
 
