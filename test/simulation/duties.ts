@@ -1,13 +1,15 @@
 import assert from "node:assert/strict"
+import * as Effect from "effect/Effect"
+import { Authorities } from "../../src/host/core/authorities.ts"
 
 /** What hosts and keepers owe to a run between them. It is judged by the log, the wires and the agents, never by their own state. */
 export class Duties {
   /** How long the log was at each crash of a host. */
   #crashes = []
-  /** For each input whose environment no process has any more, how long the log was by then. */
-  #environmentsLostAt = new Map()
-  /** The inputs whose environments a keeper has given back, each with the host that got it. */
-  #recalled = new Map()
+  /** The inputs whose environments no process has any more. */
+  #lostEnvironments = new Set()
+  /** The inputs of which no process can tell any more what they came with. */
+  #forgotten = new Set()
 
   constructor(world) {
     this.world = world
@@ -21,19 +23,17 @@ export class Duties {
     this.#crashes.push(this.world.model.events.length)
   }
 
-  noteGreeting(host, keeper) {
-    for (const inputId of keeper.told.environments) this.#recalled.set(inputId, host)
-  }
-
   /** Call it when a host or a keeper has gone. */
   noteLostEnvironments() {
     const { model, host } = this.world
     model.catchUp()
     for (const { id, end, accepted, session } of model.inputs.values()) {
-      if (end !== undefined || this.#environmentsLostAt.has(id)) continue
-      const isInHost = !host.isDead && (accepted.sequence > host.foundEvents || this.#recalled.get(id) === host)
-      const isInKeeper = this.#keepersOf(session).some(({ isGone, told }) => !isGone && told.environments.has(id))
-      if (!isInHost && !isInKeeper) this.#environmentsLostAt.set(id, model.events.length)
+      if (end !== undefined || (!host.isDead && accepted.sequence > host.foundEvents)) continue
+      const sources = this.#keepersOf(session).filter(
+        ({ isGone, greetedHost }) => !isGone || (greetedHost === host && !host.isDead),
+      )
+      if (!sources.some(({ told }) => told.environments.has(id))) this.#lostEnvironments.add(id)
+      if (!sources.some(({ told }) => told.inputs.has(id))) this.#forgotten.add(id)
     }
   }
 
@@ -43,8 +43,7 @@ export class Duties {
     const { accepted, session, startedAt } = model.inputs.get(inputId)
     const sent = clients.senders.get(accepted.data.text)
     if (sent === undefined || sent === sender) return
-    const lostAt = this.#environmentsLostAt.get(inputId)
-    assert(lostAt !== undefined, `${inputId} ran without its environment, which was not lost`)
+    assert(this.#lostEnvironments.has(inputId), `${inputId} ran without its environment, which was not lost`)
     const hasPaused = session.history.some(
       ({ sequence, isPaused }, index) =>
         isPaused && sequence < startedAt && session.history[index + 1].sequence > accepted.sequence,
@@ -70,6 +69,25 @@ export class Duties {
       )
       const hasCrashed = this.#crashes.some((length) => length >= input.startedAt)
       assert(hasDeadKeeper || hasCrashed, `${id} was lost, and neither its keeper nor a host had died`)
+    }
+  }
+
+  /** A queue whose inputs were all held goes on after a crash. */
+  checkPauses() {
+    for (const queue of this.world.model.precautions.splice(0)) {
+      const hasCause = queue.some((inputId) => this.#forgotten.has(inputId))
+      assert(hasCause, `the queue of ${queue[0]} paused, and no environment was lost`)
+    }
+  }
+
+  /** An agent's calls to the host go on with the credential that it was started with. */
+  checkCredentials() {
+    const { host, agents } = this.world
+    for (const { keeper } of agents.working.filter(({ keeper }) => keeper.greetedHost === host)) {
+      const identified = Effect.flatMap(Authorities, ({ identify }) => identify(keeper.told.credential))
+      host.run(identified, ({ value }) =>
+        assert(value !== undefined, `the agent of ${keeper.id} has lost its credential`),
+      )
     }
   }
 

@@ -16,5 +16,5 @@ const [first, count] = [Number(values.first), Number(values.seeds)]
 let events = 0
 for (let done = 1; done <= count; done += 1) {
   events += (await simulate(first + done - 1)).length
-  if (done % 500 === 0 || done === count) console.log(`${done} seeds passed, with ${events} events`)
+  if (done % 100 === 0 || done === count) console.log(`${done} seeds passed, with ${events} events`)
 }

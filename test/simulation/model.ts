@@ -30,8 +30,12 @@ export class Model {
   requests = new Map()
   /** The runs that have failed with `host_lost`, until someone takes them to look for the cause. */
   losses = []
+  /** Likewise, the queues that have paused for a lost host while their runs went on. */
+  precautions = []
   #tokens = new Set()
   #owedWakes = []
+  /** The runs that must end in the commit that is being read. */
+  #ending = new Set()
 
   constructor(folder) {
     this.db = new Sqlite(join(folder, "log.db"), { readonly: true })
@@ -61,6 +65,7 @@ export class Model {
       const session = this.sessions.get(event.sessionId)
       if (session === undefined) continue
       this.#apply(session, event)
+      this.#applyOutput(session, event)
       this.#applyRequest(session, event)
       this.#applyDelegation(session, event)
       session.history.push({
@@ -70,6 +75,7 @@ export class Model {
         isPaused: !!session.isPaused,
       })
     }
+    assert.equal(this.#ending.size, 0, "a request was cancelled, and its run went on")
     assert.deepEqual(this.#owedWakes, [], "a delegation needed its parent, and the same commit did not wake it")
   }
 
@@ -120,7 +126,7 @@ export class Model {
       assert.deepEqual(data.followUpIds.toSorted(), session.queue.toSorted())
       session.queue = [...data.followUpIds]
     } else if (type === "queue.paused" || type === "queue.resumed")
-      Object.assign(session, { isPaused: type === "queue.paused", wasCancelled: false })
+      Object.assign(session, { isPaused: type === "queue.paused", pausedBy: event, wasCancelled: false })
     else if (type === "run.started") {
       assert.equal(run, undefined, "a session has two runs")
       assert(!input.authors.some((author) => this.revoked.has(author)), "a revoked profile's input was started")
@@ -134,14 +140,12 @@ export class Model {
         )
         leaveQueue()
       }
-      Object.assign(input, { isHandedOver: true, startedAt: event.sequence, output: "", tokens: 0 })
+      Object.assign(input, { isHandedOver: true, startedAt: event.sequence, output: "", usageCount: 0 })
       session.run = { id: runId, input, dueMs: event.timestamp + (data.maxTimeMs ?? Number.POSITIVE_INFINITY) }
     } else if (type === "run.stopping") {
       assert(data.reason !== "time_limit" || event.timestamp >= run.dueMs, "a run was stopped before its time limit")
       run.stopping = data.reason
-    } else if (type === "usage.updated" && runId !== null) run.input.tokens += data.input_tokens
-    else if (type === "output.text" && runId !== null) run.input.output += data.text
-    else if (type === "run.capped") run.cap = data.cap
+    } else if (type === "run.capped") run.cap = data.cap
     else if (/^run\.(completed|failed|cancelled)$/.test(type)) {
       assert.equal(runId, run?.id, "a run ended that was not active")
       assert.deepEqual([session.requests.size, session.steers], [0, []], "a request or a steer outlived its run")
@@ -158,8 +162,27 @@ export class Model {
       assert.notEqual(data.code, "internal_error", data.message)
       run.input.wasCut = data.code === "host_lost"
       run.input.outcome = type
+      run.input.wasStopped = run.stopping !== undefined
+      this.#ending.delete(run)
+      const isPausedByIt =
+        session.pausedBy?.sequence === event.sequence - 1 && session.pausedBy.data.reason === "host_lost"
       if (run.input.wasCut) this.losses.push(run)
+      else if (isPausedByIt) this.precautions.push([...session.queue])
       Object.assign(session, { run: undefined, wasCancelled: type === "run.cancelled" && !session.isPaused })
+    }
+  }
+
+  /** On a full disk a stop may overtake its run's output, which then names no run. So what an agent says names its input. */
+  #applyOutput(session, { type, data, runId }) {
+    if (type !== "output.text" && type !== "usage.updated") return
+    const inputId =
+      type === "usage.updated" ? this.events[data.input_tokens - 1].data.inputId : /^in_\w+/.exec(data.text)?.[0]
+    const input = this.inputs.get(inputId) ?? session.speaker
+    assert(runId === null ? input.wasStopped : input === session.run.input, "output was given to the wrong run")
+    if (type === "usage.updated") input.usageCount += 1
+    else {
+      input.output += data.text
+      session.speaker = input
     }
   }
 
@@ -168,6 +191,7 @@ export class Model {
       assert(requests.has(data.requestId), "a request was closed twice")
       requests.get(data.requestId).resolution = data.resolution
       requests.delete(data.requestId)
+      if (data.resolution === "cancelled" && run.stopping === undefined) this.#ending.add(run)
     }
     if (type !== "request.opened" && type !== "request.decided") return
     assert(!this.requests.has(data.details.title), "a request was raised twice")
@@ -221,16 +245,21 @@ export class Model {
 
   /** Once all is quiet: every input has ended in one visible way, and that way is true. */
   checkEnds({ read, turns }) {
-    for (const { id, end, output, tokens, outcome, wasCut } of this.inputs.values()) {
+    for (const { id, end, output, usageCount, outcome, wasCut, wasStopped } of this.inputs.values()) {
       assert(end !== undefined, `${id} never ended`)
       if (end !== "input.unconfirmed")
         assert.equal(read.has(id), end === "input.delivered", `${id} ended as ${end}, which is not true`)
       if (output === undefined) continue
-      const turn = turns.get(id) ?? { said: "", tokens: 0 }
-      const kept = wasCut ? turn.said.slice(0, output.length) : turn.said
-      assert.equal(output, kept, "a run's output is not what its agent said")
-      assert(wasCut ? tokens <= turn.tokens : tokens === turn.tokens, "a run's usage is not what its agent used")
-      assert(outcome !== "run.completed" || turn.hasCompleted, "a run completed, and its agent's turn did not")
+      const turn = turns.get(id) ?? { said: "", usageCount: 0 }
+      const mayLackItsEnd = wasCut || (wasStopped && turn.keeper?.hasDied)
+      const kept = mayLackItsEnd ? turn.said.slice(0, output.length) : turn.said
+      assert(output === kept, `the output of ${id} is not what its agent said`)
+      assert(
+        mayLackItsEnd ? usageCount <= turn.usageCount : usageCount === turn.usageCount,
+        `the usage of ${id} is not what its agent used`,
+      )
+      if (turns.has(id) && !wasCut && !wasStopped && !turn.isCancelled)
+        assert.equal(outcome, turn.outcome, `the run of ${id} did not end as its agent's turn did`)
     }
   }
 }

@@ -3,6 +3,8 @@ import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import { runFailure } from "../../src/host/keeper/run-failure.ts"
 
+const TOO_MUCH_FOR_THE_RESERVE = "x".repeat(270_000)
+
 /** Agents that do one thing, chosen by chance, each time that the simulation gives them a turn. */
 export class SimulatedAgents {
   alive = new Set()
@@ -41,7 +43,7 @@ export class SimulatedAgents {
   #begin(process, { inputId, text }, end) {
     const { keeper, launch } = process
     if (keeper.isGone) return
-    process.turn = { inputId, end, said: "", tokens: 0, steers: [], handed: new Set(), asking: new Set() }
+    process.turn = { keeper, inputId, end, said: "", usageCount: 0, steers: [], handed: new Set(), asking: new Set() }
     this.turns.set(inputId, process.turn)
     this.#read(keeper, inputId, text)
     this.world.duties.checkEnvironment(inputId, launch.environment.SENDER)
@@ -90,7 +92,7 @@ export class SimulatedAgents {
   finish(process, result = undefined) {
     const { turn } = process
     process.turn = undefined
-    turn.hasCompleted = result === undefined
+    turn.outcome = result === undefined ? "run.completed" : "run.failed"
     turn.end(result ?? Effect.succeed("completed"))
   }
 
@@ -107,15 +109,16 @@ export class SimulatedAgents {
     const { chance } = this.world
     const { keeper, launch, turn } = process
     const { steers } = turn
-    const say = () => {
-      const text = `${chance.below(100)} `
+    const say = (words, endsItem) => {
+      const text = `${turn.inputId} ${words} `
       turn.said += text
       launch.emit({ type: "text", kind: "assistant_message", text })
-      if (chance.happens(0.3)) launch.emit({ type: "text.end" })
+      if (endsItem) launch.emit({ type: "text.end" })
     }
     const spend = () => {
-      turn.tokens += 1
-      launch.emit({ type: "usage", usage: { input_tokens: 1 }, cumulative: false })
+      const { accepted } = this.world.model.inputs.get(turn.inputId)
+      turn.usageCount += 1
+      launch.emit({ type: "usage", usage: { input_tokens: accepted.sequence }, cumulative: false })
     }
     const advanceSteer = (progress) => () => {
       const { inputId, text } = progress === "taken" ? steers[0] : steers.shift()
@@ -124,10 +127,12 @@ export class SimulatedAgents {
     }
     const die = () => {
       process.hasDied = true
+      turn.outcome = "run.failed"
       Deferred.unsafeDone(process.gone, Effect.succeed(runFailure("agent_exited", "It died.")))
     }
     chance.weighted([
-      [5, say],
+      [5, () => say(chance.below(100), chance.happens(0.3))],
+      [this.world.isDiskFull ? 1 : 0, () => say(TOO_MUCH_FOR_THE_RESERVE, true)],
       [2, () => this.#ask(process)],
       [1, spend],
       [steers.length && 3, advanceSteer("taken")],

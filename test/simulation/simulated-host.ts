@@ -69,8 +69,7 @@ export class SimulatedHost {
       const run = statement.run.bind(statement)
       statement.run = (...values) => {
         if (sql === "COMMIT") this.mayCrash()
-        if (this.isDead || (this.world.isDiskFull && this.world.chance.happens(sql === "COMMIT" ? 0.5 : 0.05)))
-          throw diskFull()
+        if (this.isDead || this.world.refusesWrite(sql === "COMMIT")) throw diskFull()
         const result = run(...values)
         if (sql === "COMMIT") this.mayCrash()
         return result

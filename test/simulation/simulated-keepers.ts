@@ -20,6 +20,7 @@ class SimulatedKeeper {
   told = { runs: new Set(), inputs: new Set(), environments: new Set(), credential: undefined }
   /** How long the log was when a host saw that it had gone. */
   missedAt = undefined
+  greetedHost = undefined
   wires = []
   isAlone = false
 
@@ -117,7 +118,7 @@ class SimulatedKeeper {
       hostEnd.listen(
         (account) => {
           if (host.isDead) return
-          if (account.type === "greeting") this.world.duties.noteGreeting(host, this)
+          if (account.type === "greeting") this.greetedHost = host
           onAccount(account)
         },
         () => {
@@ -150,6 +151,7 @@ export class SimulatedKeepers {
   start(host, sessionId) {
     host.mayCrash()
     if (host.isDead) throw new Error("A dead host starts nothing.")
+    if (this.world.refusesWrite(false)) throw Object.assign(new Error("no space left on device"), { code: "ENOSPC" })
     const keeper = new SimulatedKeeper(this.world, sessionId, `${sessionId}-${this.all.length}`)
     this.all.push(keeper)
     return keeper.connect(host, false)

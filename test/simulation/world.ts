@@ -46,6 +46,7 @@ class World {
     this.chance = new Chance(seed)
     this.crashRate = this.chance.pick([0, 0.002, 0.01])
     this.deathRate = this.chance.pick([0, 0, 0.02])
+    this.fullDiskRefusalRate = this.chance.pick([0.5, 1])
     this.delayRate = this.chance.pick([0, 0.2, 0.7])
   }
 
@@ -56,6 +57,11 @@ class World {
     } catch (error) {
       this.failure ??= error
     }
+  }
+
+  /** A full disk may still have room for a write now and then. */
+  refusesWrite(isCommit) {
+    return this.isDiskFull && this.chance.happens(isCommit ? this.fullDiskRefusalRate : 0.05)
   }
 
   async tick() {
@@ -112,6 +118,7 @@ class World {
     if (this.failure !== undefined) throw this.failure
     this.model.catchUp()
     this.duties.checkLosses()
+    this.duties.checkPauses()
     await this.reviveHost()
   }
 
@@ -135,7 +142,7 @@ class World {
     this.isDiskFull = false
     for (let round = 0; round < CATCHING_UP_ROUNDS; round += 1) {
       await this.pass(4)
-      if (this.duties.owed.length === 0) return
+      if (this.duties.owed.length === 0) return this.duties.checkCredentials()
       this.clock.advance(300)
     }
     assert.fail(this.duties.owed.join("; "))
