@@ -31,7 +31,7 @@ const verb = process.argv.slice(2, 4).find((word) => /^[a-z][a-z-]{0,19}$/.test(
 const generation = `${DROVER_BUILD_ID}-`
 const cacheFile = join(folder, `${generation}${process.version}-${process.arch}-${DROVER_BUNDLE}-${verb}`)
 
-// Every running agent has an MCP server, which only passes calls on, so its size counts for more than its speed.
+// An MCP server lives long and only passes calls on, so its size counts for more than its speed.
 // A cache is valid only under the flags that it was made with, so they are set first.
 if (verb === "mcp")
   require("node:v8").setFlagsFromString("--optimize-for-size --no-opt --no-sparkplug --semi-space-growth-factor=1")

@@ -12,6 +12,12 @@ export const PROTOCOL_REVISION: number = DROVER_PROTOCOL_REVISION
 
 export const routeOf = (name: OperationName): `/${string}` => `/v2/${name}`
 
+/** Where a keeper posts each MCP request of its agent, for one JSON-RPC message in reply. Later hosts must keep serving it. */
+export const TOOLS_ROUTE = "/keeper/mcp"
+
+/** MCP clients commonly give up on a call after a minute. */
+export const LONGEST_TOOL_CALL_MS = 50_000
+
 export const headers = {
   idempotencyKey: "idempotency-key",
   version: "drover-version",
@@ -20,6 +26,8 @@ export const headers = {
   umask: "drover-umask",
   path: "drover-path",
   allowance: "drover-allowance",
+  /** How long ago a keeper first tried the request that it now sends again. */
+  elapsedMs: "drover-elapsed-ms",
 } as const
 
 export const httpStatusOfKind: Readonly<Record<RefusalKind, number>> = {

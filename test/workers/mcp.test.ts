@@ -1,32 +1,9 @@
 import { existsSync } from "node:fs"
 import { join } from "node:path"
-import { Client } from "@modelcontextprotocol/client"
-import { StdioClientTransport } from "@modelcontextprotocol/client/stdio"
-import { expect, onTestFinished, test } from "vitest"
-import { builtCli, script, TestHome } from "../support/home.ts"
+import { expect, test } from "vitest"
+import { builtCli, TestHome } from "../support/home.ts"
+import { connect, connectAs, showServer } from "./mcp-client.ts"
 import { RepositoryHome } from "./repository.ts"
-
-const connect = async (home, server) => {
-  const client = new Client({ name: "test", version: "1" })
-  await client.connect(new StdioClientTransport({ ...server, env: { ...home.env, ...server.env }, cwd: home.work }))
-  onTestFinished(() => client.close())
-  const call = async (name, given) => {
-    const { content, isError } = await client.callTool({ name, arguments: given })
-    const result = JSON.parse(content[0].text)
-    expect(isError === true).toBe(result.error !== undefined)
-    return result
-  }
-  return { call, tools: (await client.listTools()).tools }
-}
-
-/** Starts the server that the host gave a session's agent, as that agent would. */
-const connectAs = async (home, sessionId) => {
-  const [{ command, args, env }] = JSON.parse(atob((await home.event(sessionId, "output.text")).data.text)).mcpServers
-  const variables = { DROVER_AGENT_RUN: "1", ...Object.fromEntries(env.map(({ name, value }) => [name, value])) }
-  return { ...(await connect(home, { command, args, env: variables })), env: variables }
-}
-
-const showServer = script({ leakOpening: true }, { tool: "end of item" }, { gate: "never" })
 
 test("the official client drives a whole session through a profile", async () => {
   const home = new TestHome()

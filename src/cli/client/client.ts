@@ -9,7 +9,7 @@ import { Disconnected, exchange } from "./exchange.ts"
 import { homeFile } from "./home.ts"
 import { patienceFor, untilFrozen } from "./liveness.ts"
 import { Client, type ClientOptions } from "./service.ts"
-import { dial, dialRunning, requireNotStopped, startAndDial } from "./socket.ts"
+import { dial, dialRevived, dialRunning, requireNotStopped, startAndDial } from "./socket.ts"
 import { ownAllowance, surroundingsOf } from "./surroundings.ts"
 
 /** So many connections in a row may be lost at once before a command gives up. */
@@ -49,7 +49,11 @@ const connectFor = Effect.fnUntraced(function* (
   const found = yield* dial(options.home)
   if (found !== undefined) return found
   const onlyLooks = manner === "as-found" || manner === "until-exit"
-  if (!onlyLooks && manner !== "deliberate") yield* requireNotStopped(options)
+  if (!onlyLooks && manner !== "deliberate") {
+    yield* requireNotStopped(options)
+    const revived = yield* dialRevived(options)
+    if (revived !== undefined) return revived
+  }
   if (!onlyLooks && options.mayStartHost) return yield* startAndDial
   return (yield* dialRunning(options.home)) ?? (yield* notRunning())
 })

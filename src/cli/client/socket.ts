@@ -1,9 +1,11 @@
 import { existsSync, statSync } from "node:fs"
 import { connect, type Socket } from "node:net"
 import * as Effect from "effect/Effect"
+import { AGENT_RUN_VARIABLE } from "../../domain/protocol.ts"
 import { type Refusal, refusal } from "../../domain/refusal.ts"
 import { homeFile } from "./home.ts"
 import { runHostEntry } from "./host-process.ts"
+import { hasKeepers } from "./keepers.ts"
 import { type Client, type ClientOptions, clientOptions } from "./service.ts"
 import { withShortPath } from "./socket-path.ts"
 
@@ -50,10 +52,31 @@ export const dialRunning = Effect.fnUntraced(function* (home: string): Effect.fn
   }
 })
 
-export const requireNotStopped = ({ home, memory }: ClientOptions): Effect.Effect<void, Refusal> =>
-  memory.hasReachedHost && existsSync(homeFile(home, "stopped"))
+const isHosted = ({ variables }: ClientOptions): boolean => variables[AGENT_RUN_VARIABLE] === "1"
+
+/** A hosted agent was using the host, even if this is its first command. */
+export const requireNotStopped = (options: ClientOptions): Effect.Effect<void, Refusal> =>
+  (options.memory.hasReachedHost || isHosted(options)) && existsSync(homeFile(options.home, "stopped"))
     ? refusal("host_stopped", "The host was stopped. Start it again with: drover host start")
     : Effect.void
+
+/** Long enough for a service manager, and for a keeper's first few tries. */
+const REVIVAL_PATIENCE_MS = 15_000
+
+/** A hosted agent waits for the host that its keeper brings back. One of its own would have the agent's sandbox and variables. */
+export const dialRevived = Effect.fnUntraced(function* (
+  options: ClientOptions,
+): Effect.fn.Return<Socket | undefined, Refusal> {
+  if (!isHosted(options) || !(yield* hasKeepers(options.home))) return undefined
+  const deadline = Date.now() + REVIVAL_PATIENCE_MS
+  while (Date.now() < deadline) {
+    yield* Effect.sleep(POLL_MS)
+    const socket = yield* dial(options.home)
+    if (socket !== undefined) return socket
+    yield* requireNotStopped(options)
+  }
+  return undefined
+})
 
 /**
  * Starts a host and connects to it. Of several that start at once, one takes the lock and the others' commands wait for it.

@@ -1,47 +1,32 @@
-import { McpServer } from "@modelcontextprotocol/server"
 import { serveStdio } from "@modelcontextprotocol/server/stdio"
 import * as Effect from "effect/Effect"
-import { VERSION } from "../../domain/protocol.ts"
-import { type Refusal, refusal } from "../../domain/refusal.ts"
+import type { Either } from "effect/Either"
+import { callTool, type ToolBackend, type ToolCall } from "../../domain/mcp/calls.ts"
+import { serverFor } from "../../domain/mcp/server.ts"
+import type { Self } from "../../domain/mcp/tools.ts"
+import type { OperationName } from "../../domain/operations/index.ts"
+import type { Refusal } from "../../domain/refusal.ts"
+import { newKey, single } from "../client/client.ts"
+import { inheritedEnvironment } from "../client/credentials.ts"
 import { Client, type ClientOptions } from "../client/service.ts"
-import { boundedJson, callTool } from "./calls.ts"
 import { stdioTransport } from "./stdio.ts"
-import { type Self, toolsFor } from "./tools.ts"
+
+const ask = (
+  operation: OperationName,
+  input: object,
+  idempotencyKey?: string,
+): Effect.Effect<object, Refusal, Client> =>
+  Effect.map(single({ operation, input: () => input, idempotencyKey }), ({ outcome }) => outcome)
 
 /** Serves the operations as MCP tools on stdio, until stdin closes. It is a bundle of its own, which `drover mcp` loads. */
 export const serveMcp = (self: Self, options: ClientOptions): void => {
-  const tools = toolsFor(self)
-  const answer = (
-    work: Effect.Effect<object, Refusal, Client>,
-    signal: AbortSignal,
-  ): Promise<{ content: Array<{ type: "text"; text: string }>; isError?: true }> =>
-    work.pipe(
-      Effect.match({
-        onSuccess: (result) => ({ content: [{ type: "text" as const, text: boundedJson(result) }] }),
-        onFailure: (error) => ({
-          content: [{ type: "text" as const, text: boundedJson({ error: error.body }) }],
-          isError: true as const,
-        }),
-      }),
-      Effect.provideService(Client, { options: { ...options, upgradesHost: false }, refused: undefined }),
-      (effect) => Effect.runPromise(effect, { signal }),
-    )
-
-  serveStdio(
-    () => {
-      const mcp = new McpServer({ name: "drover", version: VERSION }, { capabilities: { tools: {} } })
-      // The host validates each call against the operation's own schema, so the tools bypass the SDK's validator.
-      mcp.server.setRequestHandler("tools/list", () => ({
-        tools: tools.map(({ actions: _, ...listed }) => listed as never),
-      }))
-      mcp.server.setRequestHandler("tools/call", ({ params }, context) => {
-        const tool = tools.find(({ name }) => name === params.name)
-        const unknown = (): Refusal =>
-          refusal("operation_not_found", `There is no tool "${params.name}" for this caller.`)
-        return answer(tool ? callTool(tool, params.arguments ?? {}, self) : unknown(), context.mcpReq.signal)
-      })
-      return mcp
-    },
-    { transport: stdioTransport() },
-  )
+  const environment = inheritedEnvironment(options)
+  const call = (request: ToolCall, signal: AbortSignal): Promise<Either<object, Refusal>> => {
+    const backend: ToolBackend<Client> = { self, query: ask, command: ask, key: newKey(), environment, elapsedMs: 0 }
+    const client = { options: { ...options, upgradesHost: false }, refused: undefined }
+    return Effect.runPromise(Effect.either(Effect.provideService(callTool(request, backend), Client, client)), {
+      signal,
+    })
+  }
+  serveStdio(() => serverFor(self, call), { transport: stdioTransport() })
 }

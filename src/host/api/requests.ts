@@ -32,7 +32,7 @@ const readBody = (request: IncomingMessage): Effect.Effect<string, Refusal> =>
     request.on("end", () => resume(Effect.succeed(Buffer.concat(chunks).toString())))
   })
 
-const readJson = (request: IncomingMessage): Effect.Effect<unknown, Refusal> =>
+export const readJson = (request: IncomingMessage): Effect.Effect<unknown, Refusal> =>
   Effect.flatMap(readBody(request), (text) =>
     Effect.try({
       try: () => JSON.parse(text || "{}"),
@@ -45,7 +45,10 @@ const readJson = (request: IncomingMessage): Effect.Effect<unknown, Refusal> =>
   )
 
 /** An unknown field is refused, because ignoring a misspelt guard such as `expectedRunId` would be unsafe. */
-const decodeInput = <Name extends OperationName>(name: Name, body: unknown): Either.Either<InputOf<Name>, Refusal> => {
+export const decodeInput = <Name extends OperationName>(
+  name: Name,
+  body: unknown,
+): Either.Either<InputOf<Name>, Refusal> => {
   const refuse = (place: string, problem: string): Refusal => refusal("invalid_request", `${place}: ${problem}`)
   if (!isRecord(body)) return Either.left(refuse("The request", "must be a JSON object"))
   const { input } = operations[name]
@@ -82,18 +85,17 @@ export const readSender = (request: HttpServerRequest, caller: Caller): Effect.E
   })
 }
 
-/** The header is percent-encoded, so that a key may be any text. */
-export const readIdempotencyKey = (request: HttpServerRequest): Effect.Effect<string | undefined, Refusal> => {
-  const header = request.headers[headers.idempotencyKey]
-  if (header === undefined) return Effect.succeed(undefined)
-  const key = Either.getOrElse(
-    Either.try(() => decodeURIComponent(header)),
-    () => "",
-  )
-  return key.length > 0 && key.length <= limits.keyCharacters
+export const requireKey = (key: string | undefined): Effect.Effect<string, Refusal> =>
+  key !== undefined && key.length > 0 && key.length <= limits.keyCharacters
     ? Effect.succeed(key)
     : refusal(
         "invalid_request",
         `An idempotency key has 1 to ${limits.keyCharacters} characters, and is percent-encoded in its header.`,
       )
+
+/** The header is percent-encoded, so that a key may be any text. */
+export const readIdempotencyKey = (request: HttpServerRequest): Effect.Effect<string | undefined, Refusal> => {
+  const header = request.headers[headers.idempotencyKey]
+  if (header === undefined) return Effect.succeed(undefined)
+  return requireKey(Either.getOrUndefined(Either.try(() => decodeURIComponent(header))))
 }

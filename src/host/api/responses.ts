@@ -15,7 +15,9 @@ export const jsonResponse = (body: object, status = 200): Response.HttpServerRes
   Response.uint8Array(Buffer.from(lineOf(body)), { status, contentType: "application/json" })
 
 /** Whatever goes wrong, the client gets a refusal. A fault of Drover's own also goes to the host's log. */
-const refusalFor = Effect.fnUntraced(function* (cause: Cause.Cause<Refusal>): Effect.fn.Return<Refusal, never, Home> {
+export const refusalFor = Effect.fnUntraced(function* (
+  cause: Cause.Cause<Refusal>,
+): Effect.fn.Return<Refusal, never, Home> {
   if (Cause.isInterruptedOnly(cause)) return yield* Effect.interrupt
   const fault = Cause.squash(cause)
   if (!(fault instanceof Refusal)) yield* Effect.logError("A request failed.", cause)

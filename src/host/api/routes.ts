@@ -11,7 +11,7 @@ import type { Scope } from "effect/Scope"
 import { api, type EndpointOf } from "../../domain/api.ts"
 import { type Caller, owner } from "../../domain/authority.ts"
 import { type OperationName, operationNames, operations } from "../../domain/operations/index.ts"
-import { type ErrorReply, headers, routeOf } from "../../domain/protocol.ts"
+import { type ErrorReply, headers, routeOf, TOOLS_ROUTE } from "../../domain/protocol.ts"
 import { type Refusal, refusal } from "../../domain/refusal.ts"
 import { Authorities } from "../core/authorities.ts"
 import type { Lines } from "../core/handler.ts"
@@ -56,6 +56,17 @@ const refuseUnknown = (request: HttpServerRequest, ownerVerifier: string): Effec
       `There is no operation at ${request.method} ${request.url.slice(0, 200)}. Each is a POST to /v2/NAME.`,
     ),
   )
+
+/** The MCP library is loaded when the first agent asks for its tools. */
+const respondToKeeper = Effect.fnUntraced(function* (
+  request: HttpServerRequest,
+  ownerVerifier: string,
+): Effect.fn.Return<HttpServerResponse, Refusal, Serving> {
+  const caller = yield* identify(request, ownerVerifier, undefined)
+  if (caller.sessionId === undefined) return yield* refuseUnknown(request, ownerVerifier)
+  const { answerAgent } = yield* Effect.promise(() => import("./agent-tools.ts"))
+  return jsonResponse(yield* answerAgent(request, caller))
+}, Effect.interruptible)
 
 const respond = Effect.fnUntraced(
   function* (
@@ -116,11 +127,13 @@ export const httpApp = Effect.fnUntraced(function* (
     ),
   )
   const routed = Effect.provide(yield* Effect.provide(HttpApiBuilder.httpApp, platform), platform)
-  const unknown = HttpServerRequest.pipe(
-    Effect.flatMap((request) => refuseUnknown(request, ownerVerifier)),
+  const unrouted = HttpServerRequest.pipe(
+    Effect.flatMap((request) =>
+      (request.url === TOOLS_ROUTE ? respondToKeeper : refuseUnknown)(request, ownerVerifier),
+    ),
     Effect.catchAllCause(refusalResponse),
-    Effect.provide(yield* Effect.context<Gate>()),
+    Effect.provide(yield* Effect.context<Serving>()),
   )
   // Each endpoint answers its own failures, so one that comes this far says that there is no such route.
-  return Effect.orElse(routed, () => unknown)
+  return Effect.orElse(routed, () => unrouted)
 })

@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto"
 import * as Context from "effect/Context"
+import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import type { Scope } from "effect/Scope"
@@ -43,11 +44,16 @@ export const invalidCredential = (): Refusal =>
 
 const NOBODY = "0".repeat(64)
 
+/** How long a call waits for its agent's keeper, when that is slower to answer a new host than its agent is to call. */
+const GREETING_PATIENCE_MS = 30_000
+
 const make = Effect.gen(function* () {
   const profiles = yield* Profiles
   const log = yield* EventLog
   const states = yield* SessionStates
   const hosted = new Map<string, { readonly sessionId: SessionId; readonly verifier: string }>()
+  /** The holders whose keepers have not yet said what their credential is. */
+  const expected = new Map<string, Deferred.Deferred<void>>()
   const watchers = new Set<() => void>()
   log.onCommit((events) => {
     if (events.some(({ profile }) => profile !== undefined)) for (const check of watchers) check()
@@ -67,27 +73,46 @@ const make = Effect.gen(function* () {
       : invalidCredential()
   }
 
+  const identify = (holder: string, credential: string): Effect.Effect<Caller, Refusal> => {
+    const profile = profiles.all().get(holder)
+    const agent = hosted.get(holder)
+    const isGenuine = matchesVerifier(credential, (profile ?? agent)?.verifier ?? NOBODY)
+    const session = isGenuine && agent !== undefined ? states.getUnlessQuarantined(agent.sessionId) : undefined
+    if (session !== undefined) return Effect.succeed(hostedCaller(session, (author) => profileOf(author)?.policy))
+    return isGenuine && profile?.state === "active" ? Effect.succeed(callerOf(profile)) : invalidCredential()
+  }
+
   return Authorities.of({
     identify: (credential) => {
       const holder = holderOf(credential) ?? ""
-      const profile = profiles.all().get(holder)
-      const agent = hosted.get(holder)
-      const isGenuine = matchesVerifier(credential, (profile ?? agent)?.verifier ?? NOBODY)
-      const session = isGenuine && agent !== undefined ? states.getUnlessQuarantined(agent.sessionId) : undefined
-      if (session !== undefined) return Effect.succeed(hostedCaller(session, (author) => profileOf(author)?.policy))
-      return isGenuine && profile?.state === "active" ? Effect.succeed(callerOf(profile)) : invalidCredential()
+      const greeted = expected.get(holder)
+      return greeted === undefined
+        ? identify(holder, credential)
+        : Effect.flatMap(Effect.timeoutOption(greeted, GREETING_PATIENCE_MS), () => identify(holder, credential))
     },
-    host: (sessionId) => {
+    host: Effect.fnUntraced(function* (sessionId) {
       const holder = holderOfSession(sessionId)
       const entry = { sessionId, verifier: NOBODY }
-      const hosting: Hosting = {
-        newCredential: credentialFor(holder, randomBytes(32).toString("base64url")),
-        accept: (credential) => void hosted.set(holder, Object.assign(entry, { verifier: sha256(credential) })),
+      const greeted = yield* Deferred.make<void>()
+      const stopExpecting = (): void => {
+        if (expected.get(holder) === greeted) expected.delete(holder)
+        Deferred.unsafeDone(greeted, Effect.void)
       }
-      return Effect.acquireRelease(Effect.succeed(hosting), () =>
-        Effect.sync(() => hosted.get(holder) === entry && hosted.delete(holder)),
+      expected.set(holder, greeted)
+      yield* Effect.addFinalizer(() =>
+        Effect.sync(() => {
+          if (hosted.get(holder) === entry) hosted.delete(holder)
+          stopExpecting()
+        }),
       )
-    },
+      return {
+        newCredential: credentialFor(holder, randomBytes(32).toString("base64url")),
+        accept: (credential: string) => {
+          hosted.set(holder, Object.assign(entry, { verifier: sha256(credential) }))
+          stopExpecting()
+        },
+      }
+    }),
     lapse,
     untilLapsed: (caller) =>
       Effect.async<never, Refusal>((resume) => {

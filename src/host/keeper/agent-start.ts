@@ -1,4 +1,3 @@
-import { join } from "node:path"
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import type { Scope } from "effect/Scope"
@@ -17,6 +16,7 @@ import { type Agent, type Launch, type McpEndpoint, Runners } from "./runners/ru
 import { variablesFor } from "./runtimes/contained/variables.ts"
 import type { SessionAtWork } from "./runtimes/runtime.ts"
 import { type Place, Runtimes } from "./runtimes/runtime.ts"
+import { openToolPipes } from "./tools/pipes.ts"
 import type { Valve } from "./valve.ts"
 
 export type Starting = Runners | Runtimes | Home
@@ -106,15 +106,16 @@ const mcpSecretNames = ({ mcpServers = {} }: AgentDefinition): ReadonlyArray<str
 
 /** Drover's own tools, with a credential that works only while its keeper lives. A contained agent cannot reach the socket. */
 const ownMcpServer = Effect.fnUntraced(function* (
-  { setup }: SessionAtWork,
-  credential: string | undefined,
+  { session: { setup }, environment: { umask } }: Assignment,
+  surroundings: Surroundings,
   secrets: Secrets,
-): Effect.fn.Return<ReadonlyArray<McpEndpoint>, never, Runners | Home> {
+): Effect.fn.Return<ReadonlyArray<McpEndpoint>, RunFailure, Runners | Home | Scope> {
+  const credential = surroundings.credential()
   if (credential === undefined || setup.runtime !== "local" || !(yield* Runners)[setup.runner].capabilities.mcpServers)
     return []
   const env = { DROVER_HOME: (yield* Home).path, [CREDENTIAL_VARIABLE]: credential }
   secrets.add(env, [CREDENTIAL_VARIABLE])
-  return [{ name: "drover", command: [process.execPath, join(__dirname, "drover.cjs"), "mcp", "--no-start"], env }]
+  return [{ name: "drover", command: yield* openToolPipes(surroundings.keeperId, umask), env }]
 })
 
 /** Time that the agent spends waiting for a caller, as for a sign-in, is not held against it. */
@@ -132,11 +133,13 @@ const startTimeout = Effect.fnUntraced(function* (
 })
 
 const openAgent = Effect.fnUntraced(function* (
-  { session, definition, environment: caller, settings }: Assignment,
-  { keeperId, valve, credential, patience, onOwnTurn }: Surroundings,
+  assignment: Assignment,
+  surroundings: Surroundings,
   recorder: Recorder,
   secrets: Secrets,
 ): Effect.fn.Return<StartedAgent, RunFailure, Starting | Scope> {
+  const { session, definition, environment: caller, settings } = assignment
+  const { keeperId, valve, patience, onOwnTurn } = surroundings
   const runners = yield* Runners
   const runtimes = yield* Runtimes
   const { setup, thinking, context } = session
@@ -150,6 +153,8 @@ const openAgent = Effect.fnUntraced(function* (
     recorder.emit({ type: "text.end" })
   }
   const site = { session, definition, environment, caller, settings, keeperId, tell }
+  // Before the place, so that the pipes outlast the processes that use them.
+  const ownServers = yield* ownMcpServer(assignment, surroundings, secrets)
   const bare = yield* runtimes[setup.runtime].open(site)
   const place: Place = {
     ...bare,
@@ -163,7 +168,7 @@ const openAgent = Effect.fnUntraced(function* (
     environment,
     model: setup.model,
     thinking,
-    mcpServers: [...mcpEndpoints(definition, variables), ...(yield* ownMcpServer(session, credential(), secrets))],
+    mcpServers: [...mcpEndpoints(definition, variables), ...ownServers],
     contextId: context?.contextId,
     patience,
     onOwnTurn,

@@ -24,6 +24,10 @@ const noteFile = (home: HomeService, keeperId: string): string => join(home.file
 /** It is relative to the home, where hosts and keepers work, because a socket's whole path may be too long. */
 export const socketOf = (keeperId: string): string => join(homeFiles.keepers, `${keeperId}.sock`)
 
+/** The named pipes through which its agent calls Drover's tools. */
+export const toolsFolderOf = (home: HomeService, keeperId: string): string =>
+  join(home.file("keepers"), `${keeperId}.tools`)
+
 export const register = (home: HomeService, note: Omit<KeeperNote, "home" | "createdMs">): void => {
   mkdirSync(home.file("keepers"), { recursive: true, mode: 0o700 })
   const content: KeeperNote = { ...note, home: statSync(home.path).ino, createdMs: Date.now() }
@@ -31,7 +35,8 @@ export const register = (home: HomeService, note: Omit<KeeperNote, "home" | "cre
 }
 
 export const unregister = (home: HomeService, keeperId: string): void => {
-  for (const file of [noteFile(home, keeperId), join(home.path, socketOf(keeperId))]) rmSync(file, { force: true })
+  for (const file of [noteFile(home, keeperId), join(home.path, socketOf(keeperId)), toolsFolderOf(home, keeperId)])
+    rmSync(file, { recursive: true, force: true })
 }
 
 /** This home's keepers that are alive, the oldest first. */

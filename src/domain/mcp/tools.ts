@@ -1,7 +1,7 @@
 import * as JSONSchema from "effect/JSONSchema"
 import type * as Schema from "effect/Schema"
-import { isMet } from "../../domain/operations/declare.ts"
-import { type InputOf, type NameOfKind, type OutcomeOf, operations } from "../../domain/operations/index.ts"
+import { isMet } from "../operations/declare.ts"
+import { type InputOf, type NameOfKind, type OutcomeOf, operations } from "../operations/index.ts"
 
 export type Callable = NameOfKind<"command" | "query" | "task">
 export type Self = OutcomeOf<"whoami">
@@ -57,6 +57,10 @@ export const defaultsOf = (
 export interface Tool {
   readonly name: string
   readonly actions: ReadonlyMap<string, ToolAction>
+}
+
+interface Listing {
+  readonly name: string
   readonly description: string
   readonly inputSchema: {
     readonly type: "object"
@@ -77,7 +81,7 @@ const plainly = (schema: object): object => {
 /** A message is given as `text`. */
 export const argumentOf = (field: string): string => (field === "message" ? "text" : field)
 
-const toolOf = (name: string, actions: ReadonlyMap<string, ToolAction>, self: Self): Tool => {
+export const listingOf = ({ name, actions }: Tool, self: Self): Listing => {
   const properties: Record<string, object> = actions.has(name)
     ? {}
     : { action: { type: "string", enum: [...actions.keys()] } }
@@ -97,7 +101,6 @@ const toolOf = (name: string, actions: ReadonlyMap<string, ToolAction>, self: Se
   })
   return {
     name,
-    actions,
     description: lines.join("\n"),
     inputSchema: { type: "object", properties, required: actions.has(name) ? [] : ["action"] },
   }
@@ -109,5 +112,5 @@ export const toolsFor = (self: Self): ReadonlyArray<Tool> =>
     const actions = new Map(
       Object.entries(all).filter(([, [operation]]) => isMet(operations[operation].needs, self.capabilities)),
     )
-    return actions.size === 0 ? [] : toolOf(name, actions, self)
+    return actions.size === 0 ? [] : { name, actions }
   })
