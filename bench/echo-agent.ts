@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto"
 import { createInterface } from "node:readline"
+import { type ServerCommand, useTools } from "./echo-tools.ts"
 import { replyTo } from "./script.ts"
 
 // The ACP agent that Drover and acpx both run. It loads no library, so that it adds little to either's time.
@@ -7,7 +8,11 @@ import { replyTo } from "./script.ts"
 interface Request {
   readonly id?: string | number
   readonly method: string
-  readonly params: { readonly sessionId: string; readonly prompt: ReadonlyArray<{ readonly text?: string }> }
+  readonly params: {
+    readonly sessionId: string
+    readonly prompt: ReadonlyArray<{ readonly text?: string }>
+    readonly mcpServers: ReadonlyArray<ServerCommand>
+  }
 }
 
 const send = (message: object): Promise<void> | undefined =>
@@ -16,6 +21,7 @@ const send = (message: object): Promise<void> | undefined =>
     : new Promise((resolve) => process.stdout.once("drain", resolve))
 
 let cancel = (): void => {}
+let server: ServerCommand | undefined
 
 const takeTurn = async ({ sessionId, prompt }: Request["params"]): Promise<object> => {
   const text = prompt.at(-1)?.text ?? ""
@@ -29,7 +35,7 @@ const takeTurn = async ({ sessionId, prompt }: Request["params"]): Promise<objec
     send({ id: randomUUID(), method: "session/request_permission", params: { sessionId, toolCall, options } })
     return cancelled
   }
-  for await (const chunk of replyTo(text)) {
+  for await (const chunk of text === "list" && server ? useTools(server) : replyTo(text)) {
     const update = { sessionUpdate: "agent_message_chunk", content: { type: "text", text: chunk } }
     await send({ method: "session/update", params: { sessionId, update } })
   }
@@ -39,7 +45,10 @@ const takeTurn = async ({ sessionId, prompt }: Request["params"]): Promise<objec
 const methods: Record<string, (params: Request["params"]) => unknown> = {
   // After a `session/load`, acpx sleeps until 80 ms have passed in silence. After a `session/resume` it goes straight on.
   initialize: () => ({ protocolVersion: 1, agentCapabilities: { sessionCapabilities: { resume: {} } } }),
-  "session/new": () => ({ sessionId: randomUUID() }),
+  "session/new": ({ mcpServers }) => {
+    server = mcpServers[0]
+    return { sessionId: randomUUID() }
+  },
   "session/resume": () => ({}),
   "session/prompt": takeTurn,
   "session/cancel": () => cancel(),

@@ -11,6 +11,7 @@ import { cli } from "./sections/cli.ts"
 import { containers } from "./sections/containers.ts"
 import { floors } from "./sections/floors.ts"
 import { history } from "./sections/history.ts"
+import { keepers } from "./sections/keepers.ts"
 import { maintenance } from "./sections/maintenance.ts"
 import { memory } from "./sections/memory.ts"
 import { operations } from "./sections/operations.ts"
@@ -36,6 +37,7 @@ const byDefault: Record<string, Section> = {
   maintenance,
   profiles,
   memory,
+  keepers,
 }
 const sections: Record<string, Section> = { ...byDefault, runners, containers, soak }
 
