@@ -26,7 +26,7 @@ import { Home } from "../../os/home.ts"
 import { isLiving, type ProcessIdentity, processTable } from "../../os/process-table.ts"
 
 /** A keeper passes text on and waits, so its size counts for more than its speed. */
-const NODE_FLAGS = ["--max-semi-space-size=1", "--v8-pool-size=1"]
+const NODE_FLAGS = ["--max-semi-space-size=1", "--v8-pool-size=1", "--optimize-for-size", "--no-opt", "--no-sparkplug"]
 
 const SERVICE_MANAGER_MS = 5000
 const POLL_MS = 10
