@@ -3,7 +3,8 @@ import { readFileSync } from "node:fs"
 import { join } from "node:path"
 import { describe, expect, onTestFinished, test } from "vitest"
 import { programs, setUpProgram } from "../agents/programs.ts"
-import { ScriptedModel } from "../agents/scripted-model.ts"
+import { PAUSE, ScriptedModel } from "../agents/scripted-model.ts"
+import { killAndAwaitHost } from "../keepers/kept-home.ts"
 import { eventually } from "../support/processes.ts"
 import { containedHome, processesWith } from "./harness.ts"
 
@@ -23,14 +24,33 @@ const withClaude = async (kind, own = {}) => {
 }
 
 describe.each(["docker", "e2b"])("claude in %s", (kind) => {
-  test("resumes with its history after a crash in a tool, and is not resumable once that is gone", async () => {
+  test("goes on through a kill of the host in a tool, and a restart in mid-reply", async () => {
+    const { home, model, run, inWork } = await withClaude(kind)
+    const tail = `tail -f /dev/null ${home.work}/none`
+    const reply = `This is nearly all ${PAUSE} that I have to say to you.`
+    home.write("slow.sh", `echo once >>ran; ${tail}; true`)
+    const id = await home.launch("claude", model.script(run("sh slow.sh"), { say: reply }))
+    await home.event(id, "tool.started")
+    const [pid] = await eventually(() => processesWith(` ${tail}`).length > 0 && processesWith(` ${tail}`))
+    await killAndAwaitHost(home)
+    expect(processesWith(` ${tail}`)).toEqual([pid])
+    process.kill(pid)
+
+    await model.paused()
+    await home.ok("host", "restart")
+    model.release()
+    expect(await home.wait(id)).toMatchObject({ run_id: id, state: "completed", final: reply })
+    expect([readFileSync(inWork("ran"), "utf8"), model.requests.length]).toEqual(["once\n", 2])
+  })
+
+  test("resumes with its history after its keeper died in a tool, and is not resumable once that is gone", async () => {
     const { home, model, run, send } = await withClaude(kind)
     const tail = `tail -f /dev/null ${home.work}/none`
     const task = model.script(run(tail))
     const id = await home.launch("claude", task)
     await home.event(id, "tool.started")
     await eventually(() => processesWith(` ${tail}`).length > 0)
-    await home.crash()
+    await home.crashWithKeepers()
     expect((await home.wait(id)).error.code).toBe("host_lost")
     expect(processesWith(tail)).toEqual([])
     expect((await send(id, model.script({ say: "Back." }))).final).toBe("Back.")

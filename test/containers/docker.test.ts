@@ -49,7 +49,7 @@ test("a warm turn does not call the engine, and a stop removes the container", a
   expect(await containersOf(id)).toEqual([])
 })
 
-test("after a crash the next host removes the container through the caller's engine, and no other home calls it", async () => {
+test("after its keeper died the next host removes the container through the caller's engine, and no other home calls it", async () => {
   const { home } = await containedHome("busybox")
   const engine = notingEngine(home, "podman")
   const address = `unix://${home.root}/unused.sock`
@@ -57,7 +57,7 @@ test("after a crash the next host removes the container through the caller's eng
   // Only the tests' own engine is on this PATH.
   const env = { PATH: home.folder("bin"), DOCKER_HOST: address }
   await home.wait(await home.launch("shell", "true", "--yolo", { env }))
-  await home.crash()
+  await home.crashWithKeepers()
   await home.cli("host", "start", { env })
   expect([(await home.ok("clean", { env })).eligible.containers, engine.calls()]).toEqual([0, []])
 
@@ -66,7 +66,7 @@ test("after a crash the next host removes the container through the caller's eng
   const copy = new TestHome()
   cpSync(join(home.path, "runtimes"), join(copy.path, "runtimes"), { recursive: true })
   await copy.ok("host", "start")
-  await home.crash()
+  await home.crashWithKeepers()
   await eventually(async () => (await podman("ps", "--quiet", `--filter=label=drover.session=${id}`)) === "")
   expect(await containersOf(id)).toHaveLength(1)
   expect((await home.wait(id)).error.code).toBe("host_lost")

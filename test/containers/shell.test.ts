@@ -105,7 +105,7 @@ describe.each(["busybox", "docker", "e2b"])("shell in %s", (kind) => {
     })
   })
 
-  test("keeps its own home over idle and a crash, after which nothing of it runs", async () => {
+  test("keeps its own home over idle and its keeper's death, after which nothing of it runs", async () => {
     const { home, run, send } = await containedHome(kind, { config: { warmAgentSeconds: 1 } })
     const [idle, cut] = [uniqueSleep(), uniqueSleep()]
     const { session_id: id } = await run(`echo kept >~/note; ${idle} >/dev/null 2>&1 &`)
@@ -114,7 +114,7 @@ describe.each(["busybox", "docker", "e2b"])("shell in %s", (kind) => {
     await eventually(() => !isSleeping(idle))
     await home.ok("send", id, `cat ~/note; echo early >early; ${cut}`)
     await home.event(id, "output.text", ({ data }) => data.text === "kept\n")
-    await home.crash()
+    await home.crashWithKeepers()
     expect((await home.wait(id)).error.code).toBe("host_lost")
     expect(isSleeping(cut)).toBe(false)
     expect((await send(id, "cat ~/note")).final).toBe("kept\n")
