@@ -53,7 +53,7 @@ export interface Session {
   readonly run?: Run | undefined
   /** The processes that its runs have left running. Their commands are stored under `textAt`. */
   readonly jobs?: { readonly count: number; readonly textAt: number; readonly isStopping: boolean } | undefined
-  /** Who had a hand in the latest run, and in those whose jobs go on. Its agent may still be at work for them. */
+  /** Who had a hand in the latest run, and in those whose jobs it found going on. Its agent may still work for them. */
   readonly lastAuthorship?: Authorship | undefined
   readonly lastOutcome?: "completed" | "failed" | "cancelled" | undefined
   readonly queue: Queue
@@ -96,7 +96,7 @@ export const initialSession = ({ sessionId, sequence, data }: EventOf<"session.c
 
 const ended = (session: Session, lastOutcome: Session["lastOutcome"]): Partial<Session> => ({
   lastOutcome,
-  lastAuthorship: jointly(session.run?.input, session.jobs && session.lastAuthorship),
+  lastAuthorship: jointly(session.run?.input, session.lastAuthorship),
 })
 
 const changesOf = (session: Session, event: Event): Partial<Session> | undefined => {
@@ -127,6 +127,8 @@ const changesOf = (session: Session, event: Event): Partial<Session> | undefined
       return {
         latestRun: { runId: event.runId, startedAt: event.sequence },
         jobs: session.jobs && { ...session.jobs, isStopping: false },
+        // A job that ends late in this run may still cause a turn after it.
+        lastAuthorship: session.jobs && session.lastAuthorship,
       }
     case "jobs.running":
       return {

@@ -19,6 +19,10 @@ export const afterwork = {
       given: [started("a", byCi), hasJobs, completed, finished("b")],
       events: opensRun(byCi),
     },
+    "is under the cap of an earlier run whose job ended just before the latest did": {
+      given: [started("a", byCi), hasJobs, completed, started("b"), jobsEnded("finished"), completed],
+      events: opensRun(byCi),
+    },
     "is not under the cap of a run that left nothing": {
       given: [finished("a", byCi), finished("b")],
       events: opensRun(asOwner),
