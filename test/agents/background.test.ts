@@ -3,6 +3,7 @@ import { join } from "node:path"
 import { expect, test } from "vitest"
 import { isAlive } from "../support/processes.ts"
 import { agentHome, answerNext, slowCommand } from "./harness.ts"
+import { PAUSE } from "./scripted-model.ts"
 
 const isWaitingNote = ({ data }) => data.text.startsWith("Waiting for the agent to go on")
 
@@ -14,6 +15,8 @@ const building = async (config = undefined) => {
   const afterwards = [tools.run("touch late"), { say: "Built." }]
   return { home, model, slow, afterwards, task: model.script(build, { say: "Still building." }, ...afterwards) }
 }
+
+const endless = { say: `Going on${PAUSE} and on, without an end.` }
 
 const ownRunOf = (home, id) => home.event(id, "run.started", ({ data }) => data.unprompted)
 
@@ -70,9 +73,37 @@ test("claude: a steer reaches an agent that waits for its command, and kill ends
   expect(isAlive(pid)).toBe(false)
 })
 
+test("claude: a foreground run says what it waits for, and Ctrl-C ends both", async () => {
+  const { home, slow, task } = await building()
+  const run = home.start("run", "claude", task, "--yolo")
+  const pid = await slow.started()
+  await run.until(({ stderr }) => stderr.includes(`or for a queued input: ${slow.command}`))
+  run.child.kill("SIGINT")
+  expect(await run.done).toMatchObject({ code: 130, stdout: "Still building.\n" })
+  expect(isAlive(pid)).toBe(false)
+})
+
+test("claude: a command outlasts a failed turn, and the run that its end opens can be killed", async () => {
+  const { home, model } = await agentHome("claude")
+  const slow = slowCommand(home)
+  const build = { call: { name: "Bash", input: { command: slow.command, run_in_background: true } } }
+  const reply = { error: 400, say: "Out of order." }
+  const id = await home.launch("claude", model.script(build, reply), "--yolo")
+  expect((await home.wait(id)).state).toBe("failed")
+  expect((await home.ok("sessions", "status", id)).jobs).toEqual([slow.command])
+
+  Object.assign(reply, { ...endless, error: undefined })
+  slow.finish()
+  const { runId } = await ownRunOf(home, id)
+  await model.paused()
+  await home.ok("kill", id)
+  expect(await home.wait(id)).toMatchObject({ state: "cancelled", run_id: runId })
+})
+
+const goal = (name, input) => ({ call: { name, namespace: "goals", input } })
+
 test("codex: a run lasts until its goal is reached", async () => {
   const { home, model, tools } = await agentHome("codex")
-  const goal = (name, input) => ({ call: { name, namespace: "goals", input } })
   const task = model.script(
     goal("create_goal", { objective: "Build it" }),
     { say: "Working on it." },
@@ -97,4 +128,54 @@ test("codex: a command that outlasts its turn is a job, and keeps its agent unti
   expect(isAlive(pid)).toBe(true)
   await home.ok("kill", id)
   expect(isAlive(pid)).toBe(false)
+})
+
+test("codex: a goal that was killed does not go on after the next input", async () => {
+  const { home, model } = await agentHome("codex")
+  const task = model.script(goal("create_goal", { objective: "Build it" }), { say: "Working on it." }, endless)
+  const id = await home.launch("codex", task, "--yolo")
+  await model.paused()
+  await home.ok("kill", id)
+  await home.ok("send", id, model.script({ say: "Something else." }, goal("update_goal", { status: "complete" })))
+  expect(await home.wait(id)).toMatchObject({ state: "completed", final: "Something else." })
+})
+
+/** An extension or plugin of the user's, which gives its agent a message once the file `wake` exists. */
+const wakers = {
+  pi: (whenWoken) => [
+    ".pi/agent/extensions/waker.js",
+    `export default (pi) => {
+      pi.on("session_start", () => {
+        ${whenWoken('pi.sendMessage({ customType: "waker", content: "Go on", display: true }, { triggerTurn: true })')}
+      })
+    }`,
+  ],
+  opencode: (whenWoken) => [
+    ".config/opencode/plugins/waker.js",
+    `export const Waker = async ({ client }) => {
+      let id
+      ${whenWoken('client.session.promptAsync({ path: { id }, body: { parts: [{ type: "text", text: "Go on" }] } })')}
+      return { "chat.message": async ({ sessionID }) => void (id = sessionID) }
+    }`,
+  ],
+}
+
+test.each(Object.keys(wakers))("%s: a turn that an extension begins has a run of its own", async (agent) => {
+  const { home, model, tools } = await agentHome(agent)
+  const whenWoken = (action) => `const timer = setInterval(() => {
+    if (!existsSync(${JSON.stringify(join(home.work, "wake"))})) return
+    clearInterval(timer)
+    ${action}
+  }, 50)`
+  const [file, source] = wakers[agent](whenWoken)
+  home.write(join(home.env.HOME, file), `import { existsSync } from "node:fs"\n${source}`)
+  const task = model.script(tools.run("true"), { say: "Watching." }, tools.run("touch late"), { say: "Built." })
+  const id = await home.launch(agent, task, "--yolo")
+  expect((await home.wait(id)).final).toBe("Watching.")
+
+  home.write("wake", "")
+  const { runId } = await ownRunOf(home, id)
+  expect((await answerNext(home, id, "allow")).details.command).toBe("touch late")
+  expect(await home.wait(id)).toMatchObject({ state: "completed", run_id: runId, final: "Built." })
+  expect((await home.events()).filter(({ type }) => type === "jobs.running")).toEqual([])
 })

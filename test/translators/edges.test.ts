@@ -1,7 +1,10 @@
 import { expect, test } from "vitest"
 import { translateTurnUsage } from "../../src/host/keeper/runners/acp/translate.ts"
 import * as claude from "../../src/host/keeper/runners/claude/translate.ts"
+import * as codex from "../../src/host/keeper/runners/codex/translate.ts"
 import { guardRedirection } from "../../src/host/keeper/runners/opencode/plugin.ts"
+import * as opencode from "../../src/host/keeper/runners/opencode/translate.ts"
+import * as pi from "../../src/host/keeper/runners/pi/translate.ts"
 import { recording, translatorMaker } from "./replay.ts"
 
 // Orders and shapes of messages that a real program gives only now and then.
@@ -111,4 +114,47 @@ test("pi: a steer is known by its expanded text, and is not taken for a prompt w
   const heard = { type: "message_end", message: { role: "user", content: [{ type: "text", text: "Expanded" }] } }
   expect(translate({ type: "queue_update", steering: ["Expanded"] }, heard)).toEqual([])
   expect(translate(heard)).toEqual([{ type: "steer", inputId: "steer", progress: "read" }])
+})
+
+const codexTurn = (method, id) => ({ method, params: { threadId: "main", turn: { id, status: "completed" } } })
+const opencodeStatus = (type) => ({ type: "session.status", properties: { sessionID: "main", status: { type } } })
+
+test.each([
+  {
+    name: "codex",
+    translator: codex,
+    prompting: { threadId: "main", isPrompting: true },
+    turn: (id) => [codexTurn("turn/started", id), codexTurn("turn/completed", id)],
+    acceptance: { id: 1, result: { turn: { id: "prompted" } } },
+  },
+  {
+    name: "opencode",
+    translator: opencode,
+    prompting: { sessionId: "main", isPrompting: true },
+    turn: () => [opencodeStatus("busy"), opencodeStatus("idle")],
+    acceptance: {
+      type: "message.part.updated",
+      properties: { part: { type: "text", text: "The prompt" } },
+    },
+  },
+  {
+    name: "pi",
+    translator: pi,
+    prompting: { isPrompting: true },
+    turn: () => [{ type: "agent_start" }, { type: "agent_settled" }],
+    acceptance: { type: "response", command: "prompt", success: true },
+  },
+])("$name: a turn of its own that ends as a prompt is sent does not end the prompt's", (agent) => {
+  const state = { ...agent.translator.initialState(), ...agent.prompting }
+  const typesOf = (messages) =>
+    messages.flatMap((one) => agent.translator.translate(state, one)).map(({ type }) => type)
+  expect(typesOf([...agent.turn("own"), agent.acceptance])).not.toContain("turn.end")
+  expect(typesOf(agent.turn("prompted"))).toContain("turn.end")
+})
+
+test("codex: a prompt's turn ends if the one that it joined is over before the prompt is accepted", () => {
+  const state = { ...codex.initialState(), threadId: "main", isPrompting: true }
+  for (const method of ["turn/started", "turn/completed"]) codex.translate(state, codexTurn(method, "own"))
+  const signals = codex.translate(state, { id: 1, result: { turn: { id: "own" } } })
+  expect(signals.at(-1)).toEqual({ type: "turn.end", ending: "completed" })
 })

@@ -31,11 +31,12 @@ const activityOf = ({ type, data }: EventRecord, showsInput: boolean): Text => {
   if (type === "tool.completed") return toolResult(item)
   if (type === "request.decided" && data.resolution === "denied")
     return styled("yellow", "A permission was denied by the authorization mode.")
+  if (type === "output.text") return styled("dim", item.text ?? "")
   const isInput = data.kind === "user_message" && (showsInput || type === "input.delivered")
   return isInput ? styled("green", indent(item.text ?? "", "> ")) : undefined
 }
 
-/** The reply goes to stdout as it streams, and tool activity to stderr. */
+/** The reply goes to stdout as it streams, and tool activity and notes to stderr. */
 export const humanPrinter = ({ out, err }: OutputService, showsInput: boolean): Printer => {
   /** Text arrives twice, as a delta and then stored, and deltas may be late or missing. Offsets sort that out. */
   const printedLength = new Map<string, number>()
@@ -73,7 +74,7 @@ export const humanPrinter = ({ out, err }: OutputService, showsInput: boolean): 
           text = "",
           continues,
         } = record.data as Partial<Item> & Pick<Item, "nodeId" | "kind"> & { offset: number }
-        return printPiece({ itemId: nodeId, itemKind: kind, offset, text }, continues === true)
+        if (kind !== "system") return printPiece({ itemId: nodeId, itemKind: kind, offset, text }, continues === true)
       }
       const activity = activityOf(record, showsInput)
       return activity === undefined ? Effect.void : Effect.zipRight(endLine, err.write([escaped(activity), "\n"]))

@@ -77,8 +77,10 @@ export const makeKeeper = Effect.fnUntraced(function* (
     host?.send({ type: "vacant", afterRunId: run?.runId })
   }
   const askForRun = (): void => {
-    if (!isAtWork() && tenancy.tenant()?.lease?.agent.ownTurns?.isWaiting())
-      frames.post({ type: "run.open", runId: undefined })
+    const tenant = tenancy.tenant()
+    // An agent that is being ended may still react to the death of its commands.
+    if (isAtWork() || tenant === undefined || tenant.isLeaving) return
+    if (tenant.lease?.agent.ownTurns?.isWaiting()) frames.post({ type: "run.open", runId: undefined })
   }
   const patience = Effect.suspend(() =>
     Effect.ignore(Effect.timeout(followed.await, (latest?.settings.backgroundSeconds ?? 0) * 1000)),

@@ -84,6 +84,15 @@ const inputOf = ({ text, images }: ModelMessage): ReadonlyArray<JsonObject> => [
   ...images.map(({ mediaType, data }) => ({ type: "image", url: `data:${mediaType};base64,${data}` })),
 ]
 
+/** Codex stores a goal with its conversation, and would take the cancelled work up again after the next input. */
+const pauseGoal = Effect.fnUntraced(function* (
+  { request }: Channel,
+  threadId: string,
+): Effect.fn.Return<void, RunFailure> {
+  const { goal } = asObject(yield* request("thread/goal/get", { threadId }))
+  if (asObject(goal).status === "active") yield* request("thread/goal/set", { threadId, status: "paused" })
+})
+
 export const open = (launch: Launch): Effect.Effect<Agent, RunFailure, Scope> =>
   Effect.gen(function* () {
     const state = initialState()
@@ -104,30 +113,31 @@ export const open = (launch: Launch): Effect.Effect<Agent, RunFailure, Scope> =>
     state.threadId = threadId
     const effort = launch.thinking === "off" ? "none" : launch.thinking
 
-    return {
-      turn: (prompt) =>
-        turn(
-          Effect.flatMap(messageOf(prompt), (message) =>
-            request("turn/start", { threadId, input: inputOf(message), effort }),
-          ).pipe(
-            // The prompt joins a turn that Codex began by itself, and no other is announced.
-            Effect.map(() => state.working.has(threadId) && channel.act([{ type: "turn.begin" }])),
-          ),
+    const begin = (message: ModelMessage): Effect.Effect<unknown, RunFailure> => {
+      state.isPrompting = true
+      return Effect.tapError(request("turn/start", { threadId, input: inputOf(message), effort }), () =>
+        Effect.sync(() => (state.isPrompting = false)),
+      )
+    }
+
+    // An interrupt leaves commands running. Ending them through Codex lets its sandbox remove its mount points.
+    const interrupt = cancelling(() =>
+      Effect.forEach([...state.working], ([threadId, turnId]) =>
+        Effect.zipRight(
+          Effect.ignore(request("turn/interrupt", { threadId, turnId })),
+          Effect.suspend(() => request("thread/backgroundTerminals/clean", { threadId })),
         ),
+      ),
+    )
+
+    return {
+      turn: (prompt) => turn(Effect.flatMap(messageOf(prompt), begin)),
       steer: steering((message, { inputId: clientUserMessageId }) => {
         const expectedTurnId = state.working.get(threadId)
         const steer = { threadId, expectedTurnId, clientUserMessageId, input: inputOf(message) }
         return Effect.as(request("turn/steer", steer), "taken")
       }),
-      // An interrupt leaves commands running. Ending them through Codex lets its sandbox remove its mount points.
-      cancel: cancelling(() =>
-        Effect.forEach([...state.working], ([threadId, turnId]) =>
-          Effect.zipRight(
-            Effect.ignore(request("turn/interrupt", { threadId, turnId })),
-            Effect.suspend(() => request("thread/backgroundTerminals/clean", { threadId })),
-          ),
-        ),
-      ),
+      cancel: Effect.zipRight(Effect.ignore(interrupt), pauseGoal(channel, threadId)),
       ownTurns,
       tasks: () => [...state.lastingCommands.values()],
       gone,

@@ -19,6 +19,9 @@ export interface State extends Calls {
   /** The commands that have outlasted their turn, by item. */
   readonly lastingCommands: Map<unknown, string>
   goalReports: number
+  /** A prompt has been sent and not yet accepted, so a turn that ends now may be one of Codex's own. */
+  isPrompting: boolean
+  lastEndedTurnId: unknown
   ending: TurnEnding
 }
 
@@ -32,6 +35,8 @@ export const initialState = (): State => ({
   tokensSeen: new Map(),
   lastingCommands: new Map(),
   goalReports: 0,
+  isPrompting: false,
+  lastEndedTurnId: undefined,
   ending: "completed",
 })
 
@@ -72,7 +77,15 @@ const stopSignals = (state: State, threadId: string): Signals => {
   state.commandArguments.clear()
   for (const [id, item] of state.items)
     if (item.type === "commandExecution") state.lastingCommands.set(id, asText(item.command))
-  return [{ type: "turn.end", ending: state.ending }]
+  return state.isPrompting ? [] : [{ type: "turn.end", ending: state.ending }]
+}
+
+/** A prompt may join a turn that Codex began by itself. No other is announced then, and that one may be over already. */
+const acceptanceSignals = (state: State, turnId: unknown): Signals => {
+  if (!state.isPrompting || turnId === undefined) return []
+  state.isPrompting = false
+  if (turnId === state.lastEndedTurnId && state.working.size === 0) return [{ type: "turn.end", ending: state.ending }]
+  return [...state.working.values()].some((id) => id === turnId) ? [{ type: "turn.begin" }] : []
 }
 
 /** A sub-agent's first turn may start only after its parent's has ended. */
@@ -147,7 +160,10 @@ const notificationSignals = (state: State, method: unknown, params: JsonObject):
     case "thread/goal/cleared":
       return threadId === state.threadId ? goalSignals(state, asObject(params.goal)) : []
     case "turn/completed":
-      if (threadId === state.threadId) state.ending = endingOf(asObject(params.turn))
+      if (threadId === state.threadId) {
+        state.ending = endingOf(asObject(params.turn))
+        state.lastEndedTurnId = asObject(params.turn).id
+      }
       return stopSignals(state, threadId)
     case "thread/closed":
       return stopSignals(state, threadId)
@@ -161,7 +177,10 @@ const notificationSignals = (state: State, method: unknown, params: JsonObject):
 /** Translates one message of the app server, and keeps `state` current. */
 export const translate = (state: State, message: JsonObject): Signals => {
   const { id, method, params, result, error } = message
-  if (method === undefined)
-    return [{ type: "response", id, result, error: error ? asText(asObject(error).message) : undefined }]
+  if (method === undefined) {
+    const cause = error ? asText(asObject(error).message) : undefined
+    const turnId = asObject(asObject(result).turn).id
+    return [{ type: "response", id, result, error: cause }, ...acceptanceSignals(state, turnId)]
+  }
   return id === undefined ? notificationSignals(state, method, asObject(params)) : translateRequest(state, message)
 }

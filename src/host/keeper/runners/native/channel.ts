@@ -1,27 +1,30 @@
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
-import * as FiberHandle from "effect/FiberHandle"
 import * as FiberMap from "effect/FiberMap"
 import type { Scope } from "effect/Scope"
-import { type RunFailure, runFailure } from "../../run-failure.ts"
+import type { RunFailure } from "../../run-failure.ts"
 import type { AgentProcess } from "../../runtimes/runtime.ts"
 import { readJsonLines, writeJsonLine } from "../json-lines.ts"
 import type { JsonObject } from "../json-values.ts"
 import type { Agent, Answer, Launch } from "../runner.ts"
 import { type ModelMessage, messageOf } from "./briefing.ts"
+import { PendingCalls } from "./calls.ts"
+import { makeRest } from "./rest.ts"
 import { type Signal, type Signals, type TurnEnding, wholeText } from "./signals.ts"
 import type { UnreadSteer, UnreadSteers } from "./steers.ts"
 
 const CANCEL_LEAD_MS = 1000
-
-/** An agent that goes on by itself does so within milliseconds of the cause. */
-const RESUME_GRACE_MS = 2000
 
 /** Each program has its own spelling of JSON-RPC. */
 export interface Dialect {
   readonly frame: (id: string, method: string, params: JsonObject | undefined) => JsonObject
   readonly translate: (message: JsonObject) => Signals
   readonly steers: UnreadSteers
+  /** Takes back from the program the steers that it had not read when a turn ended. */
+  readonly withdraw?: (
+    request: Channel["request"],
+    unread: ReadonlyArray<UnreadSteer>,
+  ) => Effect.Effect<unknown, RunFailure>
 }
 
 /** Requests in both directions over a program's stdin and stdout, and the turn that is in progress. */
@@ -31,14 +34,8 @@ export interface Channel {
   readonly request: (method: string, params?: JsonObject) => Effect.Effect<unknown, RunFailure>
   /** Acts on signals that come from the transport rather than from a message. */
   readonly act: (signals: Signals) => void
-  /**
-   * Sends a prompt, and waits for the turn to end and for any steer that is being handed over.
-   * Then `withdraw` takes back from the program the steers that it never read.
-   */
-  readonly turn: (
-    prompt: Effect.Effect<unknown, RunFailure>,
-    withdraw?: (unread: ReadonlyArray<UnreadSteer>) => Effect.Effect<unknown, RunFailure>,
-  ) => Effect.Effect<"completed" | "cancelled", RunFailure>
+  /** Sends a prompt, and waits for the turn to end and for any steer that is being handed over. */
+  readonly turn: (prompt: Effect.Effect<unknown, RunFailure>) => Effect.Effect<"completed" | "cancelled", RunFailure>
   /** Makes an agent's `steer` from what hands one over. A steer that the program refuses is left unreported. */
   readonly steering: (
     handOver: (message: ModelMessage, steer: UnreadSteer) => Effect.Effect<"taken" | "handled" | undefined, RunFailure>,
@@ -54,21 +51,16 @@ export interface Channel {
 export const openChannel = Effect.fnUntraced(function* (
   process: AgentProcess,
   { emit, ask, patience, onOwnTurn }: Launch,
-  { frame, translate, steers }: Dialect,
+  { frame, translate, steers, withdraw }: Dialect,
 ): Effect.fn.Return<Channel, never, Scope> {
   const gone = yield* Deferred.make<RunFailure>()
   const asking = yield* FiberMap.make<unknown>()
   const fork = yield* FiberMap.runtime(asking)()
   const exclusively = (yield* Effect.makeSemaphore(1)).withPermits(1)
   const begun = yield* Effect.makeLatch(true)
-  const awaited = new Map<unknown, (outcome: Effect.Effect<unknown, RunFailure>) => void>()
-  let lastId = 0
+  const calls = new PendingCalls()
+  const rest = yield* makeRest(patience, steers, (note) => act(wholeText("system", note)))
   let ending: Deferred.Deferred<TurnEnding> | undefined
-  const whileResting = yield* FiberHandle.makeRuntime<never>()
-  let isResting = false
-  let promises: ReadonlyMap<string, string> = new Map()
-  /** Only the run that began some work waits for it. Otherwise a dev server would hold up every later run. */
-  let inherited = promises
   /** What the agent has done in a turn that has no run yet. */
   let unclaimed: Array<Signal> | undefined
 
@@ -77,27 +69,11 @@ export const openChannel = Effect.fnUntraced(function* (
     if (ending !== undefined) Deferred.unsafeDone(ending, Effect.succeed(how))
     ending = undefined
     begun.unsafeOpen()
-    stopResting()
+    rest.stop()
   }
-
-  const stopResting = (): void => {
-    if (isResting) whileResting(Effect.void)
-    isResting = false
-  }
-  const awaitedWork = (): ReadonlyArray<string> =>
-    [...promises].flatMap(([key, description]) => (inherited.has(key) ? [] : description))
-
-  const promisesKept = Effect.gen(function* () {
-    yield* Effect.sleep(RESUME_GRACE_MS)
-    const note = `Waiting for the agent to go on by itself, or for a queued input: ${awaitedWork().join("; ")}`
-    if (awaitedWork().length > 0) act(wholeText("system", note))
-    while (awaitedWork().length > 0) yield* Effect.sleep(RESUME_GRACE_MS)
-    yield* Effect.sleep(RESUME_GRACE_MS)
-  })
 
   const restOrEnd = (how: TurnEnding): void => {
-    isResting = how === "completed" && ending !== undefined && awaitedWork().length > 0
-    if (isResting) whileResting(Effect.map(Effect.raceFirst(patience, promisesKept), () => endTurn(how)))
+    if (how === "completed" && ending !== undefined && rest.isDue()) rest.start(() => endTurn(how))
     else endTurn(how)
   }
 
@@ -108,10 +84,7 @@ export const openChannel = Effect.fnUntraced(function* (
   const actOn = (signal: Signal): void => {
     switch (signal.type) {
       case "response":
-        awaited.get(signal.id)?.(
-          signal.error === undefined ? Effect.succeed(signal.result) : runFailure("agent_error", signal.error),
-        )
-        awaited.delete(signal.id)
+        calls.settle(signal)
         break
       case "ask":
         fork(
@@ -130,13 +103,13 @@ export const openChannel = Effect.fnUntraced(function* (
         begun.unsafeOpen()
         break
       case "work.begin":
-        stopResting()
+        rest.stop()
         if (ending !== undefined) break
         unclaimed = []
         onOwnTurn()
         break
       case "work.promised":
-        promises = signal.promises
+        rest.expect(signal.promises)
         break
       case "turn.end":
         restOrEnd(signal.ending)
@@ -167,22 +140,24 @@ export const openChannel = Effect.fnUntraced(function* (
       exit = reason
       claim(isNoBeginning)
       Deferred.unsafeDone(gone, Effect.succeed(reason))
-      for (const resume of awaited.values()) resume(reason)
+      calls.failAll(reason)
       endTurn(reason)
     }),
     Effect.forkScoped,
   )
 
-  const work: Channel["turn"] = Effect.fnUntraced(function* (prompt, withdraw) {
+  const request: Channel["request"] = (method, params) => exit ?? calls.make((id) => send(frame(id, method, params)))
+
+  const work: Channel["turn"] = Effect.fnUntraced(function* (prompt) {
     if (exit !== undefined) return yield* exit
     const ended = yield* Deferred.make<TurnEnding>()
     ending = ended
-    inherited = promises
+    rest.startRun()
     begun.unsafeClose()
     const refused = Effect.catchAll(prompt, (failure) => Effect.sync(() => endTurn(failure)))
     const how = yield* Effect.raceFirst(Effect.zipRight(refused, Effect.never), ended)
     const unread = yield* exclusively(Effect.sync(() => steers.dropAll()))
-    if (withdraw !== undefined && unread.length > 0) yield* Effect.ignore(withdraw(unread))
+    if (withdraw !== undefined && unread.length > 0) yield* Effect.ignore(withdraw(request, unread))
     if (typeof how === "string") return how
     // A program keeps the credentials that it started with, so a new sign-in needs a new process.
     if (how.code === "authentication_required") yield* Deferred.succeed(gone, how)
@@ -201,7 +176,8 @@ export const openChannel = Effect.fnUntraced(function* (
   return {
     send,
     duringTurn,
-    cancelling: (interrupt) => duringTurn(() => (isResting ? Effect.sync(() => endTurn("cancelled")) : interrupt())),
+    cancelling: (interrupt) =>
+      duringTurn(() => (rest.isResting() ? Effect.sync(() => endTurn("cancelled")) : interrupt())),
     ownTurns: { isWaiting: () => unclaimed !== undefined, join: work(join) },
     steering: (handOver) => (prompt) =>
       Effect.flatMap(messageOf(prompt), (message) =>
@@ -214,19 +190,12 @@ export const openChannel = Effect.fnUntraced(function* (
         }),
       ),
     act,
-    turn: (prompt, withdraw) =>
+    turn: (prompt) =>
       Effect.suspend(() => {
         claim(isNoBeginning)
-        return work(prompt, withdraw)
+        return work(prompt)
       }),
-    request: (method, params) => {
-      if (exit !== undefined) return exit
-      const id = `drover-${++lastId}`
-      const outcome = Effect.runSync(Deferred.make<unknown, RunFailure>())
-      awaited.set(id, (effect) => Deferred.unsafeDone(outcome, effect))
-      send(frame(id, method, params))
-      return Deferred.await(outcome)
-    },
+    request,
     gone: Deferred.await(gone),
   }
 })

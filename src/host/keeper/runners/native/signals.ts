@@ -27,6 +27,8 @@ export type Signal =
   | { readonly type: "work.promised"; readonly promises: ReadonlyMap<string, string> }
   | { readonly type: "turn.end"; readonly ending: TurnEnding }
 
+export type SignalOf<Type extends Signal["type"]> = Extract<Signal, { readonly type: Type }>
+
 export type Signals = ReadonlyArray<Signal>
 
 /** What a model is told when it may not go ahead. */

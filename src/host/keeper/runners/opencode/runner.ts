@@ -100,8 +100,11 @@ export const open = (launch: Launch): Effect.Effect<Agent, RunFailure, Scope> =>
       steers: state.steers,
       frame: (id, method, params) => ({ id, method, params }),
       translate: (message) => translate(state, message),
+      // A steer that stayed in the history would reach the model a second time, when the queue brings it again.
+      withdraw: (request, unread) =>
+        Effect.all(unread.map(({ key }) => request(`DELETE /session/${state.sessionId}/message/${key}`))),
     })
-    const { request, turn, steering, duringTurn, gone } = channel
+    const { request, turn, steering, duringTurn, ownTurns, gone } = channel
     yield* requireVersion(launch, program, asText(asObject(yield* request("GET /global/health")).version))
     const config = asObject(yield* request("GET /config"))
     const sessionId = yield* openSession(launch, channel)
@@ -122,19 +125,17 @@ export const open = (launch: Launch): Effect.Effect<Agent, RunFailure, Scope> =>
     const begin = (prompt: Prompt): Effect.Effect<unknown, RunFailure> =>
       Effect.flatMap(messageOf(prompt), (message) => {
         state.ending = "completed"
+        state.isPrompting = true
         launch.emit({ type: "context", contextId: sessionId, resumable: true })
         return request(`POST ${session}/message`, { ...settings, parts: partsOf(prompt.inputId, message) })
       }).pipe(
         Effect.tapError(() => Effect.sleep(EVENT_LAG_MS)),
+        Effect.tapError(() => Effect.sync(() => (state.isPrompting = false))),
         Effect.mapError((failure) => (typeof state.ending === "string" ? failure : state.ending)),
       )
 
     return {
-      // A steer that stayed in the history would reach the model a second time, when the queue brings it again.
-      turn: (prompt) =>
-        turn(begin(prompt), (unread) =>
-          Effect.all(unread.map(({ key }) => request(`DELETE ${session}/message/${key}`))),
-        ),
+      turn: (prompt) => turn(begin(prompt)),
       // With `noReply` it is only stored: work in progress finds it, and it never starts more.
       steer: steering((message, steer) => {
         const parts = partsOf(steer.inputId, message)
@@ -144,6 +145,7 @@ export const open = (launch: Launch): Effect.Effect<Agent, RunFailure, Scope> =>
         })
       }),
       cancel: duringTurn(() => request(`POST ${session}/abort`)),
+      ownTurns,
       gone,
     } satisfies Agent
   }).pipe(explainingStart(launch, program))

@@ -23,6 +23,8 @@ export interface State {
   readonly background: Set<string>
   /** Whether the conversation has been at work since the last turn ended. */
   isBusy: boolean
+  /** A prompt has been sent and not yet stored, so work that ends now is OpenCode's own. */
+  isPrompting: boolean
   ending: TurnEnding
 }
 
@@ -36,6 +38,7 @@ export const initialState = (): State => ({
   early: new Map(),
   background: new Set(),
   isBusy: false,
+  isPrompting: false,
   ending: "completed",
 })
 
@@ -75,6 +78,8 @@ const noteUserText = ({ steers, background }: State, part: JsonObject): void => 
 const textPartSignals = (state: State, part: JsonObject): Signals => {
   const messageKind = state.writing.get(part.messageID)
   if (messageKind === undefined) {
+    // A plugin may rewrite the prompt, so any text will do.
+    state.isPrompting = false
     noteUserText(state, part)
     return []
   }
@@ -139,14 +144,15 @@ const partSignals = (state: State, part: JsonObject): Signals => {
 /** After an error or a cancel the session goes idle twice, the first time before its last message is complete. */
 const statusSignals = (state: State, { type }: JsonObject): Signals => {
   if (type !== "idle") {
+    const beginning: Signals = state.isBusy ? [] : [{ type: "work.begin" }]
     state.isBusy = true
-    return [{ type: "turn.begin" }]
+    return [...beginning, { type: "turn.begin" }]
   }
   const awaitsResults = state.background.size > 0 && state.ending === "completed"
   if (!state.isBusy || state.writing.size > 0 || awaitsResults) return []
   state.isBusy = false
   state.parts.clear()
-  return [{ type: "turn.end", ending: state.ending }]
+  return state.isPrompting ? [] : [{ type: "turn.end", ending: state.ending }]
 }
 
 const responseSignals = ({ id, status, body }: JsonObject): Signals => {

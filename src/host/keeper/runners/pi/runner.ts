@@ -61,10 +61,12 @@ export const open = (launch: Launch): Effect.Effect<Agent, RunFailure, Scope> =>
     const process = yield* launch.place.launch([...commandOf(launch, program), ...(yield* flagsOf(launch))], {
       [SERVERS_VARIABLE]: JSON.stringify(servers),
     })
-    const { request, act, turn, steering, duringTurn, gone } = yield* openChannel(process, launch, {
+    const { request, act, turn, steering, duringTurn, ownTurns, gone } = yield* openChannel(process, launch, {
       steers: state.steers,
       frame: (id, type, params) => ({ id, type, ...params }),
       translate: (message) => translate(state, message),
+      // What stays in Pi's queue would reach the model with the next prompt.
+      withdraw: (request) => request("clear_queue"),
     })
     const { sessionId, messageCount } = asObject(yield* request("get_state"))
     if (state.version === undefined)
@@ -77,16 +79,17 @@ export const open = (launch: Launch): Effect.Effect<Agent, RunFailure, Scope> =>
 
     const begin = (message: ModelMessage): Effect.Effect<void, RunFailure> =>
       Effect.gen(function* () {
+        state.isPrompting = true
+        state.ending = "completed"
         const { disposition } = asObject(yield* request("prompt", { ...inputOf(message), streamingBehavior: "steer" }))
         // An extension's command has run by now, and may have started work.
         if (disposition === "handled" && asObject(yield* request("get_state")).isStreaming !== true)
-          act([{ type: "turn.end", ending: "completed" }])
+          act([{ type: "turn.end", ending: state.ending }])
         else act([{ type: "turn.begin" }])
       }).pipe(Effect.mapError(explained))
 
     return {
-      // What stays in Pi's queue would reach the model with the next prompt.
-      turn: (prompt) => turn(Effect.flatMap(messageOf(prompt), begin), () => request("clear_queue")),
+      turn: (prompt) => turn(Effect.flatMap(messageOf(prompt), begin)),
       steer: steering((message) =>
         Effect.map(request("steer", inputOf(message)), (result) =>
           asObject(result).disposition === "handled" ? "handled" : "taken",
@@ -94,6 +97,7 @@ export const open = (launch: Launch): Effect.Effect<Agent, RunFailure, Scope> =>
       ),
       // Without `clear_queue`, a waiting steer would enter the history although no model saw it.
       cancel: duringTurn(() => Effect.all([request("clear_queue"), request("abort")])),
+      ownTurns,
       gone,
     } satisfies Agent
   }).pipe(explainingStart(launch, program))

@@ -15,6 +15,8 @@ export interface State {
   queuedSteers: number
   /** The first user message of a turn is its prompt, even if a steer has the same text. */
   awaitsPrompt: boolean
+  /** A prompt has been sent and not yet accepted, so work that settles now is Pi's own. */
+  isPrompting: boolean
   /** How the latest model call ended. Pi may try again after an error. */
   ending: TurnEnding
 }
@@ -25,6 +27,7 @@ export const initialState = (): State => ({
   contextId: undefined,
   queuedSteers: 0,
   awaitsPrompt: true,
+  isPrompting: false,
   ending: "completed",
 })
 
@@ -60,6 +63,8 @@ const userSignals = (state: State, { content }: JsonObject): Signals => {
 
 const assistantSignals = (state: State, { stopReason, errorMessage, usage }: JsonObject): Signals => {
   const cause = asText(errorMessage)
+  // A turn that an extension began may have no prompt.
+  state.awaitsPrompt = false
   state.ending = stopReason === "error" ? modelFailure(programs.pi, cause, isSignInError(cause)) : "completed"
   if (stopReason === "length") state.ending = cutShort(programs.pi)
   const { contextId } = state
@@ -98,13 +103,17 @@ export const translate = (state: State, message: JsonObject): Signals => {
       const { summary, usage } = asObject(message.result)
       return [...wholeText("summary", asText(summary)), ...usageSignals(usage)]
     }
+    case "agent_start":
+      return [{ type: "work.begin" }]
     case "agent_settled":
       state.awaitsPrompt = true
+      if (state.isPrompting) return []
       return [{ type: "turn.end", ending: message.aborted === true ? "cancelled" : state.ending }]
     case "extension_ui_request":
       if (message.statusKey === markers.ready) state.version = asText(message.statusText)
       return message.method === "notify" ? wholeText("system", asText(message.message)) : translateDialog(message)
     case "response": {
+      if (message.command === "prompt") state.isPrompting = false
       const error = message.success === true ? undefined : asText(message.error)
       return [{ type: "response", id: message.id, result: message.data, error }]
     }
