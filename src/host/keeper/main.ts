@@ -23,7 +23,7 @@ import { wireOver } from "./socket-wire.ts"
 // A keeper's entry point. It is started inside the home, and its descriptor 3 is the connection to the host that started it.
 
 /** A host that lasts this long has started properly, even if it had nothing to store. */
-const SOUND_HOST_MS = 1000
+const SOUND_HOST_MS = 30_000
 
 const [homePath, keeperId] = process.argv.slice(2) as [string, string]
 const home = homeAt(homePath)
