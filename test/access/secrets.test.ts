@@ -1,5 +1,6 @@
 import { readdirSync, readFileSync, statSync } from "node:fs"
 import { join } from "node:path"
+import * as Either from "effect/Either"
 import { expect, test } from "vitest"
 import { TestHome } from "../support/home.ts"
 
@@ -60,11 +61,21 @@ test("a profile's runs get its connection or the session's environment, and no s
   await cli("host", "backup", join(home.path, "copy"))
   await cli("ps", "--profile", "other", "--profile-credential-file", join(home.path, "credentials/ci"))
   await home.crash()
-  const files = readdirSync(home.path, { recursive: true }).filter(
-    (name) => statSync(join(home.path, name)).isFile() && name !== "credentials/ci",
+  // The indexer outlives the host by a moment, and removes its journal as it goes.
+  const files = new Map(
+    readdirSync(home.path, { recursive: true })
+      .filter(
+        (name) => name !== "credentials/ci" && statSync(join(home.path, name), { throwIfNoEntry: false })?.isFile(),
+      )
+      .flatMap((name) =>
+        Either.getOrElse(
+          Either.try(() => [[name, readFileSync(join(home.path, name), "latin1")]]),
+          () => [],
+        ),
+      ),
   )
-  expect(files).toEqual(expect.arrayContaining(["log.db", "log.db-wal", "host.log", "copy"]))
+  expect([...files.keys()]).toEqual(expect.arrayContaining(["log.db", "log.db-wal", "host.log", "copy"]))
   const secret = new RegExp(["secret-(of|renewed|given)", ...credentials].join("|"))
-  expect(files.filter((name) => secret.test(readFileSync(join(home.path, name), "latin1")))).toEqual([])
+  expect([...files.keys()].filter((name) => secret.test(files.get(name)))).toEqual([])
   expect(outputs.filter((output) => secret.test(output))).toEqual([])
 })

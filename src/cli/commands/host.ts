@@ -67,8 +67,13 @@ const exitCodeOf = (child: ChildProcess): Effect.Effect<number> =>
 /** Passes signals on to the host, and exits as it does. */
 const serveInForeground: Action<number> = Effect.gen(function* () {
   yield* requireOwner
+  // A signal that came while the host was starting would otherwise end this command alone, and leave the host.
+  const early: Array<NodeJS.Signals> = []
+  let pass = (signal: NodeJS.Signals): unknown => early.push(signal)
+  for (const signal of ["SIGTERM", "SIGINT", "SIGHUP"] as const) process.on(signal, () => pass(signal))
   const { child } = yield* runHostEntry("serve", { foreground: true })
-  for (const signal of ["SIGTERM", "SIGINT", "SIGHUP"] as const) process.on(signal, () => child.kill(signal))
+  pass = (signal) => child.kill(signal)
+  early.forEach(pass)
   return yield* exitCodeOf(child)
 })
 

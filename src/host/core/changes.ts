@@ -29,6 +29,8 @@ export interface ChangesService {
    * It fails when the host is exiting and nothing is left to read.
    */
   readonly after: (after: number, sessionIds?: ReadonlyArray<SessionId>) => Effect.Effect<void, Refusal>
+  /** The same for the host's own work. An exit is no failure of that, since the next host takes it up. */
+  readonly forHost: (after: number, sessionId: SessionId) => Effect.Effect<void>
   readonly subscribe: (
     sessionIds: ReadonlyArray<SessionId> | undefined,
     wantsDelta: ((sessionId: SessionId) => boolean) | undefined,
@@ -97,6 +99,7 @@ const make = Effect.gen(function* () {
 
   return Changes.of({
     after: waitFor,
+    forHost: (after, sessionId) => Effect.orElse(waitFor(after, [sessionId]), () => Effect.never),
     subscribe: Effect.fnUntraced(function* (sessionIds, wantsDelta) {
       const backlog = new DeltaBacklog()
       const receive = (delta: Delta): unknown => wantsDelta?.(delta.sessionId) && backlog.add(delta, log.head())

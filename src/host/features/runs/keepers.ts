@@ -177,7 +177,7 @@ const make = Effect.gen(function* () {
         if (answer !== undefined) return answer
         if (runId === undefined || session?.run?.runId !== runId) return { resolution: "cancelled" }
         if (!isSent) links.get(sessionId)?.send({ type: "ask", requestId, request })
-        yield* Effect.orElse(changes.after(log.head(), [sessionId]), () => Effect.interrupt)
+        yield* changes.forHost(log.head(), sessionId)
       }
     }),
     dismiss: (sessionId) =>

@@ -32,7 +32,7 @@ const settled = Effect.fnUntraced(function* (owner: WorktreeOwner): Effect.fn.Re
   const states = yield* SessionStates
   const log = yield* EventLog
   const changes = yield* Changes
-  while (isChanging(states.get(owner.id)?.worktree)) yield* changes.after(log.head(), [owner.id])
+  while (isChanging(states.get(owner.id)?.worktree)) yield* changes.forHost(log.head(), owner.id)
   const session = states.get(owner.id)
   return session && ownsWorktree(session) ? session : owner
 })
