@@ -92,8 +92,10 @@ const watchJobs = Effect.fnUntraced(function* (tenant: Tenant, jobs: JobList): E
     const hasJobs = jobs.of(tenant).length > 0
     yield* hasJobs ? Effect.timeoutOption(tenant.released.await, LOOK_EVERY_MS) : tenant.released.await
     yield* tenant.released.close
+    const { idleSinceMs } = tenant
     yield* Effect.sleep(FIRST_LOOK_MS)
-    if (!hasJobs && tenant.idleSinceMs === undefined) continue
+    const hasStayedIdle = idleSinceMs !== undefined && idleSinceMs === tenant.idleSinceMs
+    if (!hasJobs && !hasStayedIdle) continue
     yield* lookForStrays(tenant)
     jobs.update(tenant, knownJobsOf(tenant))
   }
